@@ -1,1 +1,12 @@
-//! Fixtures for the live tests.
+//! Fixtures for the live tests: images made without a registry, a host outside the sandbox's
+//! machine, and a registry that asks for a password.
+//!
+//! A fixture that cannot be set up panics with the reason, which fails the test that asked for it.
+
+mod image;
+mod outside;
+mod registry;
+
+pub use image::Image;
+pub use outside::Outside;
+pub use registry::Registry;
