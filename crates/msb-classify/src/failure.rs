@@ -1,0 +1,137 @@
+//! Picks the message that matters out of msb's output, and names its cause.
+
+use std::fmt;
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use crate::report::{Printed, Wrapped};
+use crate::signature::identify;
+use crate::{Cause, Report, advice, text};
+
+/// A failed msb command: its cause, and what msb said.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Failure {
+    cause: Cause,
+    text: String,
+}
+
+impl Failure {
+    /// The cause, with whatever the message tells about it.
+    pub fn cause(&self) -> &Cause {
+        &self.cause
+    }
+
+    /// A stable name for the cause, such as `missing-bindings`.
+    pub fn kind(&self) -> &'static str {
+        self.cause.kind()
+    }
+
+    /// Whether the same request may succeed later, with nothing corrected.
+    pub fn is_transient(&self) -> bool {
+        self.cause.is_transient()
+    }
+
+    /// What a person can do about it.
+    pub fn advice(&self) -> String {
+        advice::advice(&self.cause)
+    }
+
+    /// msb's own words on one line, free of control characters. For an unknown failure this is
+    /// everything that was looked at.
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+}
+
+impl fmt::Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(if self.text.is_empty() { "msb gave no reason" } else { &self.text })
+    }
+}
+
+impl std::error::Error for Failure {}
+
+/// Classifies the stderr of a failed msb command, from its last [`INPUT_LIMIT`](crate::INPUT_LIMIT)
+/// bytes.
+///
+/// Of several errors, the first known one counts, except that missing bindings outrank a transient
+/// failure: no retry could get past them. A message pasted without its `error:` is understood too.
+pub fn classify(stderr: &str) -> Failure {
+    let cleaned = text::clean(text::tail(stderr));
+    let Printed { errors, strays } = Printed::parse(&cleaned);
+    let known = if errors.is_empty() {
+        choose(strays.iter().filter_map(|line| from_line(line, line)))
+    } else if errors.iter().any(is_batch_summary) {
+        choose(strays.iter().filter_map(|line| from_line(line, line.split_once(": ")?.1)))
+    } else {
+        choose(errors.iter().filter_map(from_error))
+    };
+    known.unwrap_or_else(|| {
+        let words = text::one_line(&cleaned);
+        let text = words.strip_prefix("error: ").unwrap_or(&words).to_owned();
+        Failure { cause: Cause::Unknown, text }
+    })
+}
+
+fn choose(mut failures: impl Iterator<Item = Failure>) -> Option<Failure> {
+    let first = failures.next()?;
+    if !first.is_transient() {
+        return Some(first);
+    }
+    failures.find(|later| matches!(later.cause, Cause::MissingBindings { .. })).or(Some(first))
+}
+
+fn from_line(line: &str, message: &str) -> Option<Failure> {
+    identify(message).map(|(_, cause)| Failure { cause, text: line.to_owned() })
+}
+
+fn from_error(error: &Wrapped<'_>) -> Option<Failure> {
+    let (_, cause, report) = error
+        .readings()
+        .into_iter()
+        .filter_map(|report| identify(&message(&report)).map(|(row, cause)| (row, cause, report)))
+        .min_by_key(|(row, ..)| *row)?;
+    Some(Failure { cause, text: report.to_string() })
+}
+
+/// A boot or exec failure has its reason in the first detail. All other details are hints.
+fn message(report: &Report) -> String {
+    let Report { headline, details } = report;
+    match details.first() {
+        Some(reason) if headline.starts_with("failed to ") && headline.ends_with('"') => {
+            format!("{headline}: {reason}")
+        }
+        _ => headline.clone(),
+    }
+}
+
+/// A fork of several children prints `NAME: MESSAGE` for each failure, then only counts them.
+fn is_batch_summary(error: &Wrapped<'_>) -> bool {
+    let headline = &error.readings()[0].headline;
+    headline.trim_start_matches(|c: char| c.is_ascii_digit()).starts_with(" batch children failed")
+}
+
+static LISTENER_FAILED: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(concat!(
+        r"(?m)^(?:[^ \n]+ +)?ERROR [a-z_:]+ (published (?:TCP|UDP) port listener failed ",
+        r"bind=([^ \n]+) error=(?:.*\(os error ([0-9]+)\))?.*)",
+    ))
+    .expect("the pattern is valid")
+});
+
+/// Finds a published port that could not be opened, in the output of `msb logs --source system`.
+///
+/// msb boots all the same and exits 0, so its log is the only evidence. The cause is
+/// [`Cause::PortInUse`], or [`Cause::BootFailed`] when the port failed for another reason, such as
+/// a lack of privilege.
+pub fn port_conflict(system_log: &str) -> Option<Failure> {
+    let cleaned = text::clean(system_log);
+    let line = LISTENER_FAILED.captures(&cleaned)?;
+    let cause = match line.get(3).map(|code| code.as_str()) {
+        // EADDRINUSE on Linux, macOS and Windows.
+        Some("98" | "48" | "10048") => Cause::PortInUse { address: line[2].parse().ok() },
+        _ => Cause::BootFailed,
+    };
+    Some(Failure { cause, text: line[1].trim().to_owned() })
+}

@@ -1,0 +1,20 @@
+#![doc = include_str!("../README.md")]
+
+mod advice;
+mod cause;
+mod failure;
+mod output;
+mod recovery;
+pub mod reply;
+mod report;
+mod signature;
+mod text;
+mod version;
+
+pub use cause::Cause;
+pub use failure::{Failure, classify, port_conflict};
+pub use output::{artifact_path, loaded_images};
+pub use recovery::{Recovery, Step};
+pub use report::Report;
+pub use text::INPUT_LIMIT;
+pub use version::Version;
