@@ -21,11 +21,15 @@ pub(crate) fn advice(cause: &Cause) -> String {
         Cause::BootFailed => "Read `msb logs --source system NAME` for the reason, and remove the \
             sandbox with `msb rm -f` before another try."
             .into(),
-        Cause::NoVirtualization => "This host has no KVM. Turn on virtualization in the firmware \
-            (nested virtualization, in a VM) and load the KVM module, or use Docker instead."
+        Cause::NoVirtualization => "This host has no KVM that you can use. Turn on virtualization \
+            (nested, in a VM), load the KVM module and check that you may open /dev/kvm, or use \
+            Docker instead."
             .into(),
         Cause::RuntimeProbe => "msb's check of its own binary timed out, which happens on a busy \
             host. Try again; if it keeps failing, upgrade msb."
+            .into(),
+        Cause::RuntimeMissing => "msb's installation is incomplete. Run `msb doctor` to see what \
+            is missing, and install msb again."
             .into(),
         Cause::MountSource => {
             "The host path of a mount cannot be used. Create it, or correct the mount.".into()

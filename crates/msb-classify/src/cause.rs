@@ -21,6 +21,8 @@ pub enum Cause {
     NoVirtualization,
     /// msb's check of its own binary ran out of time, which it reports as a missing feature.
     RuntimeProbe,
+    /// A part of msb's installation is missing.
+    RuntimeMissing,
     /// The host side of a mount is missing or unusable.
     MountSource,
     /// A host port is taken.
@@ -182,6 +184,7 @@ impl Cause {
             Self::BootFailed => "boot-failed",
             Self::NoVirtualization => "no-virtualization",
             Self::RuntimeProbe => "runtime-probe",
+            Self::RuntimeMissing => "runtime-missing",
             Self::MountSource => "mount-source",
             Self::PortInUse { .. } => "port-in-use",
             Self::SandboxExists { .. } => "sandbox-exists",

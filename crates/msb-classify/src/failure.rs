@@ -58,17 +58,17 @@ impl std::error::Error for Failure {}
 /// Of several errors, the first known one counts, except that missing bindings outrank a transient
 /// failure: no retry could get past them. A message pasted without its `error:` is understood too.
 pub fn classify(stderr: &str) -> Failure {
-    let cleaned = text::clean(text::tail(stderr));
-    let Printed { errors, strays } = Printed::parse(&cleaned);
+    let cleaned = text::clean(text::last_lines(stderr));
+    let Printed { errors, strays, decorated } = Printed::parse(&cleaned);
     let known = if errors.is_empty() {
         choose(strays.iter().filter_map(|line| from_line(line, line)))
     } else if errors.iter().any(is_batch_summary) {
         choose(strays.iter().filter_map(|line| from_line(line, line.split_once(": ")?.1)))
     } else {
-        choose(errors.iter().filter_map(from_error))
+        choose(errors.iter().filter_map(|error| from_error(error, decorated)))
     };
     known.unwrap_or_else(|| {
-        let words = text::one_line(&cleaned);
+        let words = text::one_line(&text::clean(text::tail(stderr)));
         let text = words.strip_prefix("error: ").unwrap_or(&words).to_owned();
         Failure { cause: Cause::Unknown, text }
     })
@@ -86,13 +86,19 @@ fn from_line(line: &str, message: &str) -> Option<Failure> {
     identify(message).map(|(_, cause)| Failure { cause, text: line.to_owned() })
 }
 
-fn from_error(error: &Wrapped<'_>) -> Option<Failure> {
-    let (_, cause, report) = error
-        .readings()
-        .into_iter()
-        .filter_map(|report| identify(&message(&report)).map(|(row, cause)| (row, cause, report)))
+/// Takes the reading that gives the most specific cause, and of equals the likeliest.
+fn from_error(error: &Wrapped<'_>, decorated: bool) -> Option<Failure> {
+    let readings = error.readings();
+    let unwrapped = Some(error.first_lines()).filter(|first| !decorated && *first != readings[0]);
+    let (_, cause, words) = unwrapped
+        .iter()
+        .map(|reading| (reading, &readings[0]))
+        .chain(readings.iter().map(|reading| (reading, reading)))
+        .filter_map(|(reading, words)| {
+            identify(&message(reading)).map(|(row, cause)| (row, cause, words))
+        })
         .min_by_key(|(row, ..)| *row)?;
-    Some(Failure { cause, text: report.to_string() })
+    Some(Failure { cause, text: words.to_string() })
 }
 
 /// A boot or exec failure has its reason in the first detail. All other details are hints.

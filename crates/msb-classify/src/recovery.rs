@@ -77,6 +77,9 @@ impl Recovery {
             Step::Wait(Duration::from_millis(first_ms << earlier.min(5)).min(2 * pause))
         };
         Some(match cause {
+            // These can strike before msb has checked the name, so a sandbox of that name may be
+            // someone else's, and must not be removed.
+            Cause::RuntimeProbe => (3, Step::Wait(pause)),
             Cause::StateDb => (10, doubling(100)),
             Cause::InstallLock => (15, Step::Wait(pause)),
             Cause::SnapshotBusy => (10, doubling(250)),
@@ -84,9 +87,7 @@ impl Recovery {
             Cause::AgentUnreachable | Cause::Starting { .. } if !self.boots => {
                 (120, Step::Wait(Duration::from_millis(250)))
             }
-            Cause::RuntimeProbe if !self.boots => (3, Step::Wait(pause)),
             _ if !self.boots => return None,
-            Cause::RuntimeProbe => (3, Step::RemoveAndRetry(pause)),
             Cause::AgentRelayExit | Cause::BootTimeout | Cause::AgentUnreachable => {
                 (1, Step::RemoveAndRetry(pause))
             }

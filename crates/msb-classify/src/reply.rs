@@ -160,8 +160,8 @@ pub struct Snapshot {
     pub group: Option<String>,
     /// What it captured.
     pub scope: Scope,
-    /// Where it is: the one selector that is never ambiguous.
-    pub artifact_path: String,
+    /// Where it is, unless it is remote. A path is the one selector that is never ambiguous.
+    pub artifact_path: Option<String>,
 }
 
 /// What a snapshot captured.

@@ -25,7 +25,7 @@ impl Report {
     /// Finds every report in the last [`INPUT_LIMIT`](crate::INPUT_LIMIT) bytes of `stderr`, in
     /// order. Warnings, progress lines and a shell's decoration are skipped.
     pub fn parse(stderr: &str) -> Vec<Self> {
-        let cleaned = text::clean(text::tail(stderr));
+        let cleaned = text::clean(text::last_lines(stderr));
         let printed = Printed::parse(&cleaned);
         printed.errors.iter().map(|error| error.readings()[0].clone()).collect()
     }
@@ -47,11 +47,15 @@ pub(crate) struct Printed<'a> {
     pub(crate) errors: Vec<Wrapped<'a>>,
     /// Lines that belong to no error or warning.
     pub(crate) strays: Vec<&'a str>,
+    /// Whether PowerShell, which wraps long lines, has handled the output. msb itself never wraps.
+    pub(crate) decorated: bool,
 }
 
 impl<'a> Printed<'a> {
     pub(crate) fn parse(cleaned: &'a str) -> Self {
-        let mut printed = Self::default();
+        let decorated =
+            cleaned.lines().any(|line| program_prefix(line).is_ok() || decoration(line).is_ok());
+        let mut printed = Self { decorated, ..Self::default() };
         let mut within = Within::Nothing;
         let mut in_decoration = false;
         for line in cleaned.lines().map(Line::parse) {
@@ -117,6 +121,11 @@ impl<'a> Wrapped<'a> {
         }
     }
 
+    /// The reading in which nothing was wrapped, and the extra lines are some other program's.
+    pub(crate) fn first_lines(&self) -> Report {
+        self.join(|lines| lines[0].trim().to_owned())
+    }
+
     fn join(&self, join_lines: impl Fn(&[&str]) -> String) -> Report {
         let mut parts = self.parts.iter().map(|lines| join_lines(lines));
         Report { headline: parts.next().unwrap_or_default(), details: parts.collect() }
@@ -175,7 +184,7 @@ fn decoration(line: &str) -> IResult<&str, Line<'_>> {
     alt((
         value(Line::Decoration, position),
         value(Line::DecorationEnd, (plus(), tag("FullyQualifiedErrorId"))),
-        value(Line::Decoration, plus()),
+        value(Line::Decoration, (plus(), tag("CategoryInfo"))),
     ))
     .parse(line)
 }

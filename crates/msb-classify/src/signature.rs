@@ -27,14 +27,15 @@ const SIGNATURES: &[Signature] = &[
     (r"sandbox process exited \(exit (?:status|code): 0\) before agent relay", |_| Cause::AgentRelayExit),
     (r"sandbox process exited \((.+?)\) before agent relay", |f| Cause::BootCrash { status: f.text(1) }),
     (r#"sandbox "[^"]*" startup timed out"#, |_| Cause::BootTimeout),
-    (r"CPU virtualization is not available|/dev/kvm is not ", |_| Cause::NoVirtualization),
-    (r"[^ ]+ is not supported by this backend: selected msb runtime does not support network\.http\.deny_response", |_| Cause::RuntimeProbe),
+    (r"CPU virtualization is not available|/dev/kvm (?:is not|could not) ", |_| Cause::NoVirtualization),
+    (r"[^ ]+ is not supported by this backend: selected msb runtime does not support (?:network\.http\.deny_response|runtime\.guest_clock)", |_| Cause::RuntimeProbe),
+    (r"libkrunfw not found|microsandbox runtime (?:is not installed|installation is incomplete)", |_| Cause::RuntimeMissing),
     (r"mount: |mount [^ ]+: |mount-(?:dir|file|disk) source ", |_| Cause::MountSource),
 
     // A sandbox's state.
-    (r"sandbox already exists: (?:sandbox )?'?([^' ]*)", |f| Cause::SandboxExists { name: f.text(1) }),
+    (r"sandbox already exists: (?:sandbox )?'?([^' ]+)", |f| Cause::SandboxExists { name: f.text(1) }),
     (r"sandbox '([^']*)' already exists", |f| Cause::SandboxExists { name: f.text(1) }),
-    (r"sandbox not found: ([^ ]*)", |f| Cause::SandboxNotFound { name: f.text(1) }),
+    (r"sandbox not found: ([^ ]+)", |f| Cause::SandboxNotFound { name: f.text(1) }),
     (r"sandbox still running", |_| Cause::StillRunning),
     (r#"(?:sandbox )+['"]([^'"]*)['"] (?:is not running|has no live runtime)"#, |f| Cause::NotRunning { name: f.get(1) }),
     (r"detached execution requires a running sandbox(?:; start it with `msb start ([^`]*)`)?", |f| Cause::NotRunning { name: f.get(1) }),
@@ -42,7 +43,7 @@ const SIGNATURES: &[Signature] = &[
     (r"sandbox '([^']*)' is in state Starting ", |f| Cause::Starting { name: f.text(1) }),
     (r"sandbox '([^']*)' is in state ([A-Za-z]+) and cannot", |f| Cause::WrongState { name: f.text(1), state: f.text(2) }),
     (r#"agent client error: connect |(?:sandbox )*"[^"]*" has no agent endpoint"#, |_| Cause::AgentUnreachable),
-    (r"graceful stop of sandbox .* timed out", |_| Cause::StopTimeout),
+    (r"graceful stop of sandbox .* timed out|timed out after [^ ]+ waiting for sandbox [^ ]+ to stop", |_| Cause::StopTimeout),
 
     // Commands in the guest.
     (r#"failed to exec "((?:[^"\\]|\\.)*)"(?:: ([a-z ]+):)?"#, |f| Cause::ExecSpawn { program: f.text(1), reason: f.get(2).unwrap_or_else(|| "exec".into()) }),
@@ -58,7 +59,7 @@ const SIGNATURES: &[Signature] = &[
     (r"(?:invalid config: )?sandbox runtime socket path is too long(?:: shortest derived path is ([0-9]+) bytes.* shorter than ([0-9]+) bytes)?", |f| Cause::SocketPathTooLong { length: f.get(1), limit: f.get(2) }),
 
     // Images and registries.
-    (r"(?:image error: )?image not (?:cached|found): ([^ ]*)", |f| Cause::ImageMissing { reference: f.text(1) }),
+    (r"(?:(?:image error: )?image not (?:cached|found)|snapshot image missing from cache): ([^ ]+)", |f| Cause::ImageMissing { reference: f.text(1) }),
     (r"image error: cache error at (.+): ", |f| Cause::ImageCache { path: f.text(1) }),
     (r"image in use by sandbox", |_| Cause::ImageInUse),
     (r"(?:image error: )?no manifest for platform ([^ ]+)", |f| Cause::ImagePlatform { platform: f.text(1) }),
@@ -70,14 +71,15 @@ const SIGNATURES: &[Signature] = &[
     (r"(?:image error: )?registry error: (?:Image manifest not found|Registry error: )", |_| Cause::RegistryMissing),
 
     // Snapshots.
-    (r"(?:invalid config: )?restore requires destination bindings for: ([^;]*)", |f| Cause::MissingBindings { paths: guest_paths(&f.text(1)) }),
+    (r"(?:invalid config: )?restore requires destination bindings for: ([^;]*);", missing_bindings),
+    (r"(?:invalid config: )?restore requires destination bindings for: (.*)", missing_bindings),
     (r"(?:invalid config: )?(?:restore cannot add uncaptured|a full snapshot must restore with|external mount .* must retain captured)", |_| Cause::RestoreMismatch),
     (r#"(?:invalid config: )?sandbox "[^"]*" has an incomplete restore"#, |_| Cause::IncompleteRestore),
     (r"(?:invalid config: )?sandbox '[^']*' (?:has no OCI image pinned|uses a tmpfs root disk)", |_| Cause::CannotSnapshot),
     (r"(?:control client error: control operation rejected by peer: )?full capture and fork are unavailable while managed jobs", |_| Cause::JobsActive),
-    (r"snapshot already exists: (.*)", |f| Cause::SnapshotExists { path: f.get(1).filter(|path: &String| is_absolute(path)) }),
+    (r"snapshot already exists: (.+)", |f| Cause::SnapshotExists { path: f.get(1).filter(|path: &String| is_absolute(path)) }),
     (r"snapshot not found: snapshot group (.*) has no head selected", |f| Cause::SnapshotNotFound { reference: f.text(1) }),
-    (r"snapshot not found: (.*?)(?:: [^:]* \(os error [0-9]+\))?$", |f| Cause::SnapshotNotFound { reference: f.text(1) }),
+    (r"snapshot not found: (.+?)(?:: [^:]* \(os error [0-9]+\))?$", |f| Cause::SnapshotNotFound { reference: f.text(1) }),
     (r"(?:invalid config: )?cannot remove current head ([^; ]+)(?:.*'msb snapshot head ([^: ]+):)?", |f| Cause::HeadRemoval { id: f.text(1), group: f.get(2) }),
     (r"snapshot ([^ ]+) has [0-9]+ indexed child snapshot", |f| Cause::SnapshotHasChildren { id: f.text(1) }),
     (r"(?:invalid config: )?snapshot identity ([^ ]+) has [0-9]+ local copies", |f| Cause::SnapshotAmbiguous { id: f.text(1) }),
@@ -91,14 +93,15 @@ const SIGNATURES: &[Signature] = &[
         "invalid config: |invalid size |invalid digit |environment variable '|volume (?:must|options) ",
         "|mount option \"|port must be |--vsock |inline secret values |restore --net-rule requires ",
         "|ambiguous copy endpoint |msb copy requires |`[^`]*` is (?:a port,|not a recognized) ",
-        "|failed to create upper.ext4: image size is too small",
+        "|failed to create upper.ext4: image size is too small|network builder: ",
+        "|sandbox has no default command|volume (?:not found|already exists): ",
     ), |_| Cause::InvalidConfig),
-    (r"[A-Za-z: ]+ is not supported by this backend", |_| Cause::Unsupported),
+    (r"[^ ]+ (?:operations )?is not supported by this backend", |_| Cause::Unsupported),
 
     // The operating system. Error 5 is "access denied", in any language, on Windows only.
-    (r"io error: (?:Input/output|I/O) error|cache error at |stat ", |_| Cause::FileAccess),
+    (r"io error: (?:Input/output|I/O) error|cache error at |stat |sandbox fs error: |patch failed: ", |_| Cause::FileAccess),
     (r"io error: [^/\\]*\(os error 5\)$", |_| Cause::AccessDenied),
-    (r"(?:[^/\\]*[ =])?(?:(?i-u:address already in use|port is already allocated)(?: \(os error [0-9]+\))?|\(os error 10048\))$", |f| Cause::PortInUse { address: f.text(0).split([' ', '=']).find_map(|word| word.trim_end_matches(':').parse().ok()) }),
+    (r#"(?:[^/\\"'`]*(?:: |=))?(?:(?i-u:address already in use|port is already allocated)(?: \(os error [0-9]+\))?|[^"'`]*\(os error 10048\))$"#, |f| Cause::PortInUse { address: f.text(0).split([' ', '=']).find_map(|word| word.trim_end_matches(':').parse().ok()) }),
     (r"io error: ", |_| Cause::FileAccess),
     (r#"failed to start ""#, |_| Cause::BootFailed),
 ];
@@ -137,9 +140,12 @@ impl Fields<'_> {
 }
 
 /// Reads `mount /a, disk /b c`. msb allows no comma in a guest path.
-fn guest_paths(list: &str) -> Vec<String> {
-    list.split(',')
+fn missing_bindings(fields: &Fields<'_>) -> Cause {
+    let paths = fields
+        .text(1)
+        .split(',')
         .map(|item| item.find('/').map_or(item, |root| &item[root..]).trim().to_owned())
         .filter(|path| !path.is_empty())
-        .collect()
+        .collect();
+    Cause::MissingBindings { paths }
 }

@@ -15,14 +15,17 @@ static INVISIBLE: LazyLock<Regex> = LazyLock::new(|| {
         .expect("the pattern is valid")
 });
 
-/// The last [`INPUT_LIMIT`] bytes, without a line that the limit cuts: its remainder could be a
-/// quoted path that reads like an error.
+/// The last [`INPUT_LIMIT`] bytes.
 pub(crate) fn tail(text: &str) -> &str {
-    if text.len() <= INPUT_LIMIT {
-        return text;
-    }
-    let (dropped, kept) = text.split_at(text.ceil_char_boundary(text.len() - INPUT_LIMIT));
-    if dropped.ends_with('\n') {
+    &text[text.ceil_char_boundary(text.len().saturating_sub(INPUT_LIMIT))..]
+}
+
+/// The [`tail`] without a line that the limit cuts, whose remainder could be a quoted path that
+/// reads like an error.
+pub(crate) fn last_lines(text: &str) -> &str {
+    let kept = tail(text);
+    let dropped = &text[..text.len() - kept.len()];
+    if dropped.is_empty() || dropped.ends_with('\n') {
         return kept;
     }
     kept.split_once('\n').map_or("", |(_, whole_lines)| whole_lines)
