@@ -101,7 +101,8 @@ const SIGNATURES: &[Signature] = &[
     // The operating system. Error 5 is "access denied", in any language, on Windows only.
     (r"io error: (?:Input/output|I/O) error|cache error at |stat |sandbox fs error: |patch failed: ", |_| Cause::FileAccess),
     (r"io error: [^/\\]*\(os error 5\)$", |_| Cause::AccessDenied),
-    (r#"(?:[^/\\"'`]*(?:: |=))?(?:(?i-u:address already in use|port is already allocated)(?: \(os error [0-9]+\))?|[^"'`]*\(os error 10048\))$"#, |f| Cause::PortInUse { address: f.text(0).split([' ', '=']).find_map(|word| word.trim_end_matches(':').parse().ok()) }),
+    (r"io error: .*\(os error 10048\)$", |_| Cause::PortInUse { address: None }),
+    (r#"(?:[^/\\"'`]*(?:: |=))?(?i-u:address already in use|port is already allocated)(?: \(os error [0-9]+\))?$"#, port_in_use),
     (r"io error: ", |_| Cause::FileAccess),
     (r#"failed to start ""#, |_| Cause::BootFailed),
 ];
@@ -148,4 +149,11 @@ fn missing_bindings(fields: &Fields<'_>) -> Cause {
         .filter(|path| !path.is_empty())
         .collect();
     Cause::MissingBindings { paths }
+}
+
+fn port_in_use(fields: &Fields<'_>) -> Cause {
+    let message = fields.text(0);
+    let address =
+        message.split([' ', '=']).find_map(|word| word.trim_end_matches(':').parse().ok());
+    Cause::PortInUse { address }
 }
