@@ -83,3 +83,10 @@ fn a_reply_without_what_is_needed_names_the_command_and_the_key() {
     assert!(error.contains("`msb inspect`") && error.contains("missing field `rules`"), "{error}");
     assert!(reply::sandboxes("").is_err());
 }
+
+/// Recorded from msb 0.7.11, with kinds of mount and destination that the captures lack.
+#[test]
+fn rules_mounts_and_ports_of_other_kinds() {
+    let config = reply::inspect(include_str!("inspect-many-rules.json")).unwrap().config;
+    insta::assert_debug_snapshot!((config.network, config.mounts, config.labels));
+}
