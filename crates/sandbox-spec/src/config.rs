@@ -1,0 +1,258 @@
+//! A whole sandbox as validated values, and the rules between them.
+
+use std::collections::HashSet;
+use std::hash::Hash;
+use std::net::SocketAddr;
+use std::num::NonZeroU32;
+use std::str::FromStr;
+use std::time::Duration;
+
+use crate::error::invalid;
+use crate::{
+    Argv, Capability, CopyIn, Cpus, Env, GuestPath, ImageRef, Labels, Mount, NetworkName,
+    NetworkPolicy, OnBoot, Port, Ready, SandboxName, Secret, Size, SpecError, Tmpfs, User,
+};
+
+/// Everything that describes a sandbox. [`Spec`](crate::Spec) builds one from text.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Config {
+    /// The image.
+    pub image: ImageRef,
+    /// When the image is pulled.
+    pub pull: PullPolicy,
+    /// The name, or `None` for a made-up one.
+    pub name: Option<SandboxName>,
+    /// Replaces the image's entrypoint, and drops the image's command.
+    pub entrypoint: Option<Argv>,
+    /// Replaces the image's command.
+    pub command: Option<Argv>,
+    /// Added to the image's variables, for the workload and every exec.
+    pub env: Env,
+    /// Replaces the image's working folder.
+    pub workdir: Option<GuestPath>,
+    /// Replaces the image's user.
+    pub user: Option<User>,
+    /// Labels to find it by.
+    pub labels: Labels,
+    /// What it may use up.
+    pub limits: Limits,
+    /// Where its root file system lives.
+    pub root: Root,
+    /// Capabilities that it loses.
+    pub dropped_capabilities: Vec<Capability>,
+    /// Published ports.
+    pub ports: Vec<Port>,
+    /// Host paths that it sees.
+    pub mounts: Vec<Mount>,
+    /// Folders in memory.
+    pub tmpfs: Vec<Tmpfs>,
+    /// Files copied in at the first start.
+    pub copies: Vec<CopyIn>,
+    /// What it may reach.
+    pub policy: NetworkPolicy,
+    /// An existing network to join.
+    pub network: Option<NetworkName>,
+    /// An egress check that must pass before the workload starts.
+    pub require_filtered: Option<EgressRequirement>,
+    /// Whether it can use the host's SSH agent.
+    pub ssh_agent: bool,
+    /// Host variables that it may send but not see.
+    pub secrets: Vec<Secret>,
+    /// Commands for each cold boot, in order.
+    pub on_boot: Vec<OnBoot>,
+    /// Checks that must all pass before it is handed over.
+    pub ready: Vec<Ready>,
+    /// How long they may take, if not the client's default.
+    pub ready_timeout: Option<Duration>,
+}
+
+/// Bounds on what a sandbox uses. `None` is the backend's default.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Limits {
+    /// Processor time.
+    pub cpus: Option<Cpus>,
+    /// Memory.
+    pub memory: Option<Size>,
+    /// Processes and threads.
+    pub processes: Option<NonZeroU32>,
+    /// The size of `/dev/shm`.
+    pub shm: Option<Size>,
+    /// How long each boot may last.
+    pub lifetime: Option<Duration>,
+}
+
+/// Where the writable root file system lives.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Root {
+    /// On disk, at the backend's default size.
+    #[default]
+    Default,
+    /// On a disk of this size.
+    Disk(Size),
+    /// In memory, where no disk checkpoint can reach it.
+    Tmpfs(Size),
+}
+
+/// When an image is fetched from its registry.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum PullPolicy {
+    /// Only if the backend does not have it.
+    #[default]
+    IfMissing,
+    /// At each start.
+    Always,
+    /// Never.
+    Never,
+}
+
+impl PullPolicy {
+    /// `if-missing`, `always` or `never`.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::IfMissing => "if-missing",
+            Self::Always => "always",
+            Self::Never => "never",
+        }
+    }
+}
+
+impl FromStr for PullPolicy {
+    type Err = SpecError;
+
+    fn from_str(text: &str) -> Result<Self, SpecError> {
+        match text {
+            "if-missing" | "missing" => Ok(Self::IfMissing),
+            "always" => Ok(Self::Always),
+            "never" => Ok(Self::Never),
+            _ => Err(invalid("pull policy", text, "use if-missing, always or never")),
+        }
+    }
+}
+
+/// An egress check whose verdict must be `filtered`.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct EgressRequirement {
+    /// Addresses that the host can reach and the sandbox must not.
+    pub targets: Vec<SocketAddr>,
+    /// Host ports that the sandbox is meant to reach.
+    pub allowed_host_ports: Vec<u16>,
+    /// The image that the probe runs in, if not the default.
+    pub probe_image: Option<ImageRef>,
+}
+
+impl Config {
+    /// The image as it is, with every default.
+    pub fn new(image: ImageRef) -> Self {
+        Self {
+            image,
+            pull: PullPolicy::default(),
+            name: None,
+            entrypoint: None,
+            command: None,
+            env: Env::default(),
+            workdir: None,
+            user: None,
+            labels: Labels::default(),
+            limits: Limits::default(),
+            root: Root::default(),
+            dropped_capabilities: Vec::new(),
+            ports: Vec::new(),
+            mounts: Vec::new(),
+            tmpfs: Vec::new(),
+            copies: Vec::new(),
+            policy: NetworkPolicy::default(),
+            network: None,
+            require_filtered: None,
+            ssh_agent: false,
+            secrets: Vec::new(),
+            on_boot: Vec::new(),
+            ready: Vec::new(),
+            ready_timeout: None,
+        }
+    }
+
+    /// The workload's argv, given the image's own entrypoint and command. The rule is Docker's.
+    pub fn resolve_argv(
+        &self,
+        entrypoint: &[String],
+        command: &[String],
+    ) -> Result<Argv, SpecError> {
+        let command = if self.entrypoint.is_some() { &[] } else { command };
+        let entrypoint = self.entrypoint.as_ref().map_or(entrypoint, Argv::words);
+        let words = [entrypoint, self.command.as_ref().map_or(command, Argv::words)].concat();
+        refuse(
+            words
+                .is_empty()
+                .then(|| format!("the image {} has no command of its own; give one", self.image)),
+        )?;
+        Argv::new(words)
+    }
+
+    /// Refuses options that do not fit together.
+    pub fn check(&self) -> Result<(), SpecError> {
+        self.check_files()?;
+        self.check_network()?;
+        self.check_commands()
+    }
+
+    fn check_files(&self) -> Result<(), SpecError> {
+        let tmpfs = || self.tmpfs.iter().map(|tmpfs| &tmpfs.guest);
+        let points = || self.mounts.iter().map(|mount| &mount.guest).chain(tmpfs());
+        let covers_root = points().any(|point| *point == GuestPath::root());
+        refuse(
+            covers_root
+                .then(|| "nothing can be mounted on `/`; choose a folder below it".to_owned()),
+        )?;
+        refuse(repeated(points()).map(|point| format!("two mounts use {point}; keep one")))?;
+        refuse(self.copies.iter().find_map(|CopyIn { guest, .. }| {
+            let point = points().find(|point| guest.is_within(point))?;
+            Some(format!(
+                "the copy to {guest} lies under the mount at {point}; copy it once the sandbox runs"
+            ))
+        }))
+    }
+
+    fn check_network(&self) -> Result<(), SpecError> {
+        let fixed =
+            self.ports.iter().filter_map(|port| Some((port.bind, port.host?, port.protocol)));
+        refuse(
+            repeated(fixed)
+                .map(|(_, host, _)| format!("host port {host} is published twice; keep one")),
+        )?;
+        let network = self.network.as_ref().filter(|_| self.policy != NetworkPolicy::Default);
+        refuse(network.map(|name| {
+            format!("the network {name} conflicts with a closed network policy; choose one")
+        }))
+    }
+
+    fn check_commands(&self) -> Result<(), SpecError> {
+        for Ready::Exec(words) in &self.ready {
+            refuse(
+                words.is_empty().then(|| "a readiness command is empty; name a program".to_owned()),
+            )?;
+            Argv::new(words)?;
+        }
+        Argv::new(self.on_boot.iter().map(|command| &command.script))?;
+        let mut names = self.secrets.iter().map(Secret::variable);
+        let exposed = names.find(|name| self.env.get(name).is_some());
+        refuse(
+            exposed.map(|name| {
+                format!("{name} is both a secret and a plain variable; keep the secret")
+            }),
+        )
+    }
+}
+
+fn refuse(conflict: Option<String>) -> Result<(), SpecError> {
+    conflict.map_or(Ok(()), |text| Err(SpecError::Conflict(text)))
+}
+
+fn repeated<T: Copy + Eq + Hash>(mut items: impl Iterator<Item = T>) -> Option<T> {
+    let mut seen = HashSet::new();
+    items.find(|item| !seen.insert(*item))
+}

@@ -1,0 +1,154 @@
+//! Environment variables, env files, secrets and labels.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::str::FromStr;
+
+use crate::error::{SpecError, invalid};
+use crate::network::Domain;
+
+/// The largest env file that [`parse_env_file`] reads.
+pub const ENV_FILE_LIMIT: usize = 4 << 20;
+
+/// Declares a map of text whose entries have all passed `$check`.
+macro_rules! checked_map {
+    ($(#[$doc:meta])* $name:ident, $check:path) => {
+        $(#[$doc])*
+        #[derive(Debug, Clone, Default, PartialEq, Eq)]
+        pub struct $name(BTreeMap<String, String>);
+
+        impl $name {
+            /// Adds an entry, or replaces its value.
+            pub fn set(&mut self, key: &str, value: &str) -> Result<(), SpecError> {
+                $check(key, value)?;
+                self.0.insert(key.to_owned(), value.to_owned());
+                Ok(())
+            }
+
+            /// The value of `key`.
+            pub fn get(&self, key: &str) -> Option<&str> {
+                self.0.get(key).map(String::as_str)
+            }
+
+            /// The entries, sorted by key.
+            pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
+                self.0.iter().map(|(key, value)| (key.as_str(), value.as_str()))
+            }
+
+            /// Adds the entries of `other`, which win.
+            pub fn merge(&mut self, other: &Self) {
+                self.0.extend(other.0.clone());
+            }
+        }
+    };
+}
+
+checked_map!(
+    /// Environment variables.
+    Env, check_variable
+);
+
+checked_map!(
+    /// Labels to find a sandbox by.
+    Labels, check_label
+);
+
+fn is_key(key: &str) -> bool {
+    !key.is_empty() && !key.contains(|c: char| c == '=' || c.is_whitespace() || c.is_control())
+}
+
+fn check_variable(key: &str, value: &str) -> Result<(), SpecError> {
+    // Linux refuses to start a program with a longer string in its environment.
+    const LIMIT: usize = (128 << 10) - 64;
+    if !is_key(key) {
+        Err(invalid("variable name", key, "use a name without `=` or white space"))
+    } else if value.contains('\0') || key.len() + value.len() > LIMIT {
+        Err(invalid("variable", key, "its value must be under 128 KiB, with no NUL byte"))
+    } else {
+        Ok(())
+    }
+}
+
+fn check_label(key: &str, value: &str) -> Result<(), SpecError> {
+    if !is_key(key) || value.contains('\0') {
+        Err(invalid("label", key, "use a key without `=` or white space, and no NUL byte"))
+    } else if key.starts_with("sandkeep.") {
+        Err(invalid("label", key, "the prefix `sandkeep.` is reserved"))
+    } else {
+        Ok(())
+    }
+}
+
+/// A variable's name and its value. Without a value it stands for the host's variable.
+pub type EnvLine = (String, Option<String>);
+
+/// Reads Docker's env file format: `KEY=VALUE` or `KEY` lines, blank lines and `#` comments.
+///
+/// Values are literal, quotes included. CRLF and a byte order mark change nothing.
+pub fn parse_env_file(bytes: &[u8]) -> Result<Vec<EnvLine>, SpecError> {
+    if bytes.len() > ENV_FILE_LIMIT {
+        return Err(SpecError::TooLarge { what: "the env file", limit: ENV_FILE_LIMIT });
+    }
+    let text = str::from_utf8(bytes).map_err(|error| SpecError::EnvFile {
+        line: bytes[..error.valid_up_to()].split(|b| *b == b'\n').count(),
+        problem: "the text is not UTF-8; save the file as UTF-8".to_owned(),
+    })?;
+    let lines = text.trim_start_matches('\u{feff}').lines().flat_map(|line| line.split('\r'));
+    (1..)
+        .zip(lines.map(str::trim_start))
+        .filter(|(_, text)| !text.is_empty() && !text.starts_with('#'))
+        .map(|(line, text)| {
+            let (key, value) =
+                text.split_once('=').map_or((text.trim_end(), None), |(k, v)| (k, Some(v)));
+            check_variable(key, value.unwrap_or_default())
+                .map(|()| (key.to_owned(), value.map(str::to_owned)))
+                .map_err(|error| SpecError::EnvFile { line, problem: error.to_string() })
+        })
+        .collect()
+}
+
+/// A host variable that the guest may send to some hosts, yet never sees: `ENV@HOST[,HOST]`.
+///
+/// This holds the variable's name only.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Secret {
+    variable: String,
+    hosts: Vec<Domain>,
+}
+
+impl Secret {
+    /// The name of the variable, on the host and in the guest.
+    pub fn variable(&self) -> &str {
+        &self.variable
+    }
+
+    /// The hosts that may receive its value.
+    pub fn hosts(&self) -> &[Domain] {
+        &self.hosts
+    }
+}
+
+impl FromStr for Secret {
+    type Err = SpecError;
+
+    fn from_str(text: &str) -> Result<Self, SpecError> {
+        let expected = "use ENV@HOST[,HOST], and put the value in the variable ENV";
+        // What follows an `=` is a value given by mistake, which no message may repeat.
+        let refusal = || invalid("secret", text.split('=').next().unwrap_or_default(), expected);
+        let (variable, hosts) = text.split_once('@').ok_or_else(refusal)?;
+        if variable.is_empty() || !variable.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'_')
+        {
+            return Err(refusal());
+        }
+        let hosts =
+            hosts.split(',').map(str::parse).collect::<Result<_, _>>().map_err(|_| refusal())?;
+        Ok(Self { variable: variable.to_owned(), hosts })
+    }
+}
+
+impl fmt::Display for Secret {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let hosts: Vec<_> = self.hosts.iter().map(Domain::as_str).collect();
+        write!(f, "{}@{}", self.variable, hosts.join(","))
+    }
+}

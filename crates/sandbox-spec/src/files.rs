@@ -1,0 +1,171 @@
+//! Guest paths, and the ways in which files get there.
+
+use std::fmt;
+use std::path::PathBuf;
+use std::str::FromStr;
+
+use crate::error::{SpecError, invalid};
+use crate::quantity::Size;
+
+/// An absolute path in the guest, with no `.`, `..` or repeated slash.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct GuestPath(String);
+
+impl GuestPath {
+    /// `/`.
+    pub fn root() -> Self {
+        Self("/".to_owned())
+    }
+
+    /// The path as text.
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
+    /// The folder that holds it and its last part; `None` for `/`.
+    pub fn split(&self) -> Option<(Self, &str)> {
+        let (parent, name) = self.0.rsplit_once('/').filter(|(_, name)| !name.is_empty())?;
+        Some((if parent.is_empty() { Self::root() } else { Self(parent.to_owned()) }, name))
+    }
+
+    /// The path of `relative` below this one.
+    pub fn join(&self, relative: &str) -> Result<Self, SpecError> {
+        format!("{self}/{relative}").parse()
+    }
+
+    /// Whether this is `folder` or lies below it.
+    pub fn is_within(&self, folder: &Self) -> bool {
+        let rest = self.0.strip_prefix(folder.0.trim_end_matches('/'));
+        rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+    }
+}
+
+impl FromStr for GuestPath {
+    type Err = SpecError;
+
+    fn from_str(text: &str) -> Result<Self, SpecError> {
+        let parts: Vec<_> = text.split('/').filter(|part| !matches!(*part, "" | ".")).collect();
+        if !text.starts_with('/')
+            || text.len() > 4096
+            || text.contains('\0')
+            || parts.contains(&"..")
+        {
+            return Err(invalid(
+                "guest path",
+                text,
+                "use an absolute path of up to 4096 bytes, without `..`",
+            ));
+        }
+        Ok(Self(format!("/{}", parts.join("/"))))
+    }
+}
+
+impl fmt::Display for GuestPath {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.0)
+    }
+}
+
+impl AsRef<str> for GuestPath {
+    fn as_ref(&self) -> &str {
+        &self.0
+    }
+}
+
+/// A host file or folder that the guest sees: `HOST:GUEST[:ro|:rw]`.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Mount {
+    /// The source. It is always a path, never the name of a volume.
+    pub host: PathBuf,
+    /// Where it appears.
+    pub guest: GuestPath,
+    /// Whether the guest's writes are refused.
+    pub read_only: bool,
+}
+
+impl Mount {
+    /// A mount from its parts.
+    pub fn new(host: impl Into<PathBuf>, guest: GuestPath, read_only: bool) -> Self {
+        Self { host: host.into(), guest, read_only }
+    }
+}
+
+impl FromStr for Mount {
+    type Err = SpecError;
+
+    fn from_str(text: &str) -> Result<Self, SpecError> {
+        match text.split(':').collect::<Vec<_>>()[..] {
+            ["", ..] => None,
+            [host, guest] | [host, guest, "rw"] => Some(Self::new(host, guest.parse()?, false)),
+            [host, guest, "ro"] => Some(Self::new(host, guest.parse()?, true)),
+            _ => None,
+        }
+        .ok_or_else(|| {
+            invalid("mount", text, "use HOST:GUEST or HOST:GUEST:ro, with no `:` in either path")
+        })
+    }
+}
+
+/// A folder in the guest's memory: `GUEST[:SIZE]`. No disk checkpoint holds its files.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Tmpfs {
+    /// Where it appears.
+    pub guest: GuestPath,
+    /// The most that it may hold.
+    pub size: Option<Size>,
+}
+
+impl Tmpfs {
+    /// A tmpfs mount from its parts.
+    pub fn new(guest: GuestPath, size: Option<Size>) -> Self {
+        Self { guest, size }
+    }
+}
+
+impl FromStr for Tmpfs {
+    type Err = SpecError;
+
+    fn from_str(text: &str) -> Result<Self, SpecError> {
+        Ok(match text.split_once(':') {
+            Some((guest, size)) => {
+                Self::new(guest.parse()?, Some(size.trim_start_matches("size=").parse()?))
+            }
+            None => Self::new(text.parse()?, None),
+        })
+    }
+}
+
+/// A host file or folder that is copied in before the workload starts: `HOST:GUEST`.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct CopyIn {
+    /// The source.
+    pub host: PathBuf,
+    /// The copy's path, or an existing folder to put it in.
+    pub guest: GuestPath,
+}
+
+impl CopyIn {
+    /// As with `cp`, a `guest` that ends in `/` is a folder to put the copy in.
+    pub fn new(host: impl Into<PathBuf>, guest: &str) -> Result<Self, SpecError> {
+        let (host, path): (PathBuf, GuestPath) = (host.into(), guest.parse()?);
+        let guest = match host.file_name() {
+            Some(name) if guest.ends_with('/') => path.join(&name.to_string_lossy())?,
+            _ => path,
+        };
+        Ok(Self { host, guest })
+    }
+}
+
+impl FromStr for CopyIn {
+    type Err = SpecError;
+
+    fn from_str(text: &str) -> Result<Self, SpecError> {
+        match text.find(":/") {
+            Some(colon) if colon > 0 => Self::new(&text[..colon], &text[colon + 1..]),
+            _ => Err(invalid("copy", text, "use HOST:GUEST with an absolute guest path")),
+        }
+    }
+}

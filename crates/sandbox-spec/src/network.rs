@@ -1,0 +1,168 @@
+//! What a sandbox may reach.
+
+use std::fmt;
+use std::net::IpAddr;
+use std::num::NonZeroU16;
+use std::ops::RangeInclusive;
+use std::str::FromStr;
+
+use nom::branch::alt;
+use nom::bytes::complete::is_not;
+use nom::character::complete::char;
+use nom::combinator::opt;
+use nom::sequence::{delimited, preceded};
+
+use crate::error::{SpecError, invalid, parse_all};
+use crate::names::checked_text;
+use crate::port::{Protocol, port_number, protocol_suffix};
+
+/// The egress policy. Published ports stay reachable under each.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum NetworkPolicy {
+    /// The backend's own default, which reaches the internet.
+    #[default]
+    Default,
+    /// Nothing.
+    None,
+    /// These targets and nothing else.
+    Allow(Vec<AllowRule>),
+}
+
+impl NetworkPolicy {
+    /// The allowed targets; empty unless this is an allowlist.
+    pub fn rules(&self) -> &[AllowRule] {
+        match self {
+            Self::Allow(rules) => rules,
+            Self::Default | Self::None => &[],
+        }
+    }
+}
+
+checked_text!(
+    /// A DNS name in ASCII.
+    Domain,
+    "domain",
+    "use a name such as example.com; write other scripts in punycode",
+    |text| {
+        let is_label = |label: &str| {
+            label.len() <= 63
+                && label.starts_with(|c: char| c.is_ascii_alphanumeric())
+                && label.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'-')
+        };
+        // A mistyped address, such as 10.0.0.256, must not pass as a name.
+        let ends_in_a_word = text.rsplit('.').next().is_some_and(|last| last.parse::<u64>().is_err());
+        text.len() <= 253 && text.split('.').all(is_label) && ends_in_a_word
+    }
+);
+
+/// Where an [`AllowRule`] leads.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Target {
+    /// `host`: the machine that runs the sandbox.
+    Host,
+    /// One address.
+    Address(IpAddr),
+    /// A network, as an address and a prefix length.
+    Cidr(IpAddr, u8),
+    /// One name.
+    Domain(Domain),
+    /// `*.example.com`: a name and all below it.
+    Suffix(Domain),
+}
+
+impl Target {
+    fn parse(text: &str) -> Option<Self> {
+        if let Some((address, prefix)) = text.split_once('/') {
+            let (address, prefix): (IpAddr, u8) = (address.parse().ok()?, prefix.parse().ok()?);
+            let bits = if address.is_ipv4() { 32 } else { 128 };
+            (prefix <= bits).then_some(Self::Cidr(address, prefix))
+        } else if let Ok(address) = text.parse() {
+            Some(Self::Address(address))
+        } else if let Some(suffix) = text.strip_prefix("*.") {
+            suffix.parse().ok().map(Self::Suffix)
+        } else if text == "host" {
+            Some(Self::Host)
+        } else {
+            text.parse().ok().map(Self::Domain)
+        }
+    }
+}
+
+impl fmt::Display for Target {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Host => f.write_str("host"),
+            Self::Address(IpAddr::V6(address)) => write!(f, "[{address}]"),
+            Self::Address(address) => write!(f, "{address}"),
+            Self::Cidr(IpAddr::V6(address), prefix) => write!(f, "[{address}/{prefix}]"),
+            Self::Cidr(address, prefix) => write!(f, "{address}/{prefix}"),
+            Self::Domain(name) => write!(f, "{name}"),
+            Self::Suffix(name) => write!(f, "*.{name}"),
+        }
+    }
+}
+
+/// One entry of an allowlist: `TARGET:PORT[-PORT][/udp]`, with IPv6 in brackets.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct AllowRule {
+    target: Target,
+    ports: RangeInclusive<NonZeroU16>,
+    protocol: Protocol,
+}
+
+impl AllowRule {
+    /// Where the guest may go.
+    pub fn target(&self) -> &Target {
+        &self.target
+    }
+
+    /// The ports that it may use there.
+    pub fn ports(&self) -> RangeInclusive<u16> {
+        self.ports.start().get()..=self.ports.end().get()
+    }
+
+    /// The protocol that it may use.
+    pub fn protocol(&self) -> Protocol {
+        self.protocol
+    }
+}
+
+impl FromStr for AllowRule {
+    type Err = SpecError;
+
+    fn from_str(text: &str) -> Result<Self, SpecError> {
+        let target = alt((delimited(char('['), is_not("]"), char(']')), is_not(":")));
+        let grammar = (
+            target,
+            preceded(char(':'), port_number),
+            opt(preceded(char('-'), port_number)),
+            protocol_suffix,
+        );
+        parse_all(text, grammar)
+            .and_then(|(target, first, last, protocol)| {
+                let ports = first..=last.unwrap_or(first);
+                (!ports.is_empty()).then_some(Self {
+                    target: Target::parse(target)?,
+                    ports,
+                    protocol,
+                })
+            })
+            .ok_or_else(|| {
+                let expected = "use an address, CIDR, domain or `host` with a port, such as \
+                                example.com:443, 10.0.0.0/8:53/udp or [2001:db8::1]:80";
+                invalid("allowed target", text, expected)
+            })
+    }
+}
+
+impl fmt::Display for AllowRule {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}", self.target, self.ports.start())?;
+        if self.ports.end() != self.ports.start() {
+            write!(f, "-{}", self.ports.end())?;
+        }
+        write!(f, "/{}", self.protocol)
+    }
+}

@@ -1,0 +1,218 @@
+//! The builder that turns text into a [`Config`].
+
+use std::fmt::Display;
+use std::num::NonZeroU32;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use crate::error::invalid;
+use crate::{
+    Argv, Config, CopyIn, EgressRequirement, Mount, NetworkPolicy, OnBoot, PullPolicy, Ready, Root,
+    SpecError,
+};
+
+/// Describes a sandbox, one option at a time.
+///
+/// No method fails: the first bad value is kept, and [`Spec::build`] returns it.
+#[derive(Debug, Clone)]
+#[must_use]
+pub struct Spec(Result<Config, SpecError>);
+
+impl From<Config> for Spec {
+    fn from(config: Config) -> Self {
+        Self(Ok(config))
+    }
+}
+
+impl Spec {
+    /// A sandbox that runs `image` with the image's own command.
+    pub fn new(image: impl AsRef<str>) -> Self {
+        Self(image.as_ref().parse().map(Config::new))
+    }
+
+    /// The validated values, or the first thing wrong with them.
+    pub fn build(self) -> Result<Config, SpecError> {
+        self.0.and_then(|config| config.check().map(|()| config))
+    }
+
+    fn edit(self, change: impl FnOnce(&mut Config) -> Result<(), SpecError>) -> Self {
+        Self(self.0.and_then(|mut config| change(&mut config).map(|()| config)))
+    }
+
+    fn with<T>(self, value: Result<T, SpecError>, store: impl FnOnce(&mut Config, T)) -> Self {
+        self.edit(|config| value.map(|value| store(config, value)))
+    }
+
+    /// Names the sandbox.
+    pub fn name(self, name: impl AsRef<str>) -> Self {
+        self.with(name.as_ref().parse(), |config, name| config.name = Some(name))
+    }
+
+    /// Says when the image is pulled.
+    pub fn pull(self, policy: PullPolicy) -> Self {
+        self.with(Ok(policy), |config, policy| config.pull = policy)
+    }
+
+    /// Replaces the image's command. Its entrypoint stays.
+    pub fn command(self, argv: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.with(Argv::new(argv), |config, argv| config.command = Some(argv))
+    }
+
+    /// Replaces the image's entrypoint, and drops its command.
+    pub fn entrypoint(self, argv: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.with(Argv::new(argv), |config, argv| config.entrypoint = Some(argv))
+    }
+
+    /// Sets a variable for the workload and every exec.
+    pub fn env(self, key: impl AsRef<str>, value: impl AsRef<str>) -> Self {
+        self.edit(|config| config.env.set(key.as_ref(), value.as_ref()))
+    }
+
+    /// Sets the working folder, which is made if it is missing.
+    pub fn workdir(self, path: impl AsRef<str>) -> Self {
+        self.with(path.as_ref().parse(), |config, path| config.workdir = Some(path))
+    }
+
+    /// Sets who runs the workload and every exec.
+    pub fn user(self, user: impl AsRef<str>) -> Self {
+        self.with(user.as_ref().parse(), |config, user| config.user = Some(user))
+    }
+
+    /// Adds a label.
+    pub fn label(self, key: impl AsRef<str>, value: impl AsRef<str>) -> Self {
+        self.edit(|config| config.labels.set(key.as_ref(), value.as_ref()))
+    }
+
+    /// Limits processor time, as in `2` or `0.5`.
+    pub fn cpus(self, count: impl Display) -> Self {
+        self.with(count.to_string().parse(), |config, cpus| config.limits.cpus = Some(cpus))
+    }
+
+    /// Limits memory, as in `"512M"`.
+    pub fn memory(self, size: impl Display) -> Self {
+        self.with(size.to_string().parse(), |config, size| config.limits.memory = Some(size))
+    }
+
+    /// Limits the number of processes and threads.
+    pub fn max_processes(self, count: u32) -> Self {
+        let count =
+            NonZeroU32::new(count).ok_or_else(|| invalid("process limit", "0", "use 1 or more"));
+        self.with(count, |config, count| config.limits.processes = Some(count))
+    }
+
+    /// Sets the size of `/dev/shm`.
+    pub fn shm_size(self, size: impl Display) -> Self {
+        self.with(size.to_string().parse(), |config, size| config.limits.shm = Some(size))
+    }
+
+    /// Has the backend stop the sandbox this long after each boot.
+    pub fn max_lifetime(self, lifetime: Duration) -> Self {
+        self.with(Ok(lifetime), |config, lifetime| config.limits.lifetime = Some(lifetime))
+    }
+
+    /// Sets the size of the root disk.
+    pub fn root_disk(self, size: impl Display) -> Self {
+        self.edit(|config| set_root(config, Root::Disk(size.to_string().parse()?)))
+    }
+
+    /// Keeps the root file system in memory.
+    pub fn tmpfs_root(self, size: impl Display) -> Self {
+        self.edit(|config| set_root(config, Root::Tmpfs(size.to_string().parse()?)))
+    }
+
+    /// Drops a Linux capability, or `ALL`.
+    pub fn drop_capability(self, name: impl AsRef<str>) -> Self {
+        self.with(name.as_ref().parse(), |config, name| config.dropped_capabilities.push(name))
+    }
+
+    /// Publishes a port on 127.0.0.1, as in `5432`, `"53/udp"`, `"8080:80"` or `"0.0.0.0::80"`.
+    pub fn port(self, port: impl Display) -> Self {
+        self.with(port.to_string().parse(), |config, port| config.ports.push(port))
+    }
+
+    /// Shows a host file or folder to the guest, which may change it.
+    pub fn mount(self, host: impl Into<PathBuf>, guest: impl AsRef<str>) -> Self {
+        self.with(guest.as_ref().parse(), |config, guest| {
+            config.mounts.push(Mount::new(host, guest, false))
+        })
+    }
+
+    /// Shows a host file or folder to the guest, which may only read it.
+    pub fn mount_read_only(self, host: impl Into<PathBuf>, guest: impl AsRef<str>) -> Self {
+        self.with(guest.as_ref().parse(), |config, guest| {
+            config.mounts.push(Mount::new(host, guest, true))
+        })
+    }
+
+    /// Mounts a folder in memory, as in `"/tmp"` or `"/tmp:64M"`.
+    pub fn tmpfs(self, tmpfs: impl AsRef<str>) -> Self {
+        self.with(tmpfs.as_ref().parse(), |config, tmpfs| config.tmpfs.push(tmpfs))
+    }
+
+    /// Copies a host file or folder in before the workload starts.
+    pub fn copy(self, host: impl Into<PathBuf>, guest: impl AsRef<str>) -> Self {
+        self.with(CopyIn::new(host, guest.as_ref()), |config, copy| config.copies.push(copy))
+    }
+
+    /// Denies all egress but what [`Spec::allow`] names.
+    pub fn no_network(self) -> Self {
+        self.edit(|config| {
+            if config.policy == NetworkPolicy::Default {
+                config.policy = NetworkPolicy::None;
+            }
+            Ok(())
+        })
+    }
+
+    /// Allows one target, as in `"example.com:443"`, and denies all that is not allowed.
+    pub fn allow(self, target: impl Display) -> Self {
+        self.with(target.to_string().parse(), |config, rule| {
+            config.policy = NetworkPolicy::Allow([config.policy.rules(), &[rule]].concat());
+        })
+    }
+
+    /// Joins an existing network of the backend.
+    pub fn network(self, name: impl AsRef<str>) -> Self {
+        self.with(name.as_ref().parse(), |config, name| config.network = Some(name))
+    }
+
+    /// Starts the workload only once an egress check has said `filtered`.
+    pub fn require_filtered(self, check: EgressRequirement) -> Self {
+        self.with(Ok(check), |config, check| config.require_filtered = Some(check))
+    }
+
+    /// Lets the guest use the host's SSH agent.
+    pub fn ssh_agent(self) -> Self {
+        self.with(Ok(true), |config, on| config.ssh_agent = on)
+    }
+
+    /// Lets the guest send a host variable to some hosts, as in `"API_KEY@api.example.com"`.
+    pub fn secret(self, secret: impl AsRef<str>) -> Self {
+        self.with(secret.as_ref().parse(), |config, secret| config.secrets.push(secret))
+    }
+
+    /// Adds a command for the first start and each cold boot.
+    pub fn on_boot(self, command: OnBoot) -> Self {
+        self.with(Ok(command), |config, command| config.on_boot.push(command))
+    }
+
+    /// Adds a check that must pass before the sandbox is handed over.
+    pub fn ready(self, check: Ready) -> Self {
+        self.with(Ok(check), |config, check| config.ready.push(check))
+    }
+
+    /// Bounds the wait for readiness.
+    pub fn ready_timeout(self, timeout: Duration) -> Self {
+        self.with(Ok(timeout), |config, timeout| config.ready_timeout = Some(timeout))
+    }
+}
+
+fn set_root(config: &mut Config, root: Root) -> Result<(), SpecError> {
+    if let (Root::Disk(_), Root::Tmpfs(_)) | (Root::Tmpfs(_), Root::Disk(_)) = (config.root, root) {
+        return Err(SpecError::Conflict(
+            "a root disk conflicts with a tmpfs root; choose one".to_owned(),
+        ));
+    }
+    config.root = root;
+    Ok(())
+}

@@ -1,0 +1,157 @@
+//! The value grammars and the rules between options.
+
+use std::fmt::Display;
+use std::str::FromStr;
+use std::time::Duration;
+
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+use sandbox_spec::*;
+
+#[track_caller]
+fn check<T: FromStr + Display>(good: &[(&str, &str)], bad: &[&str]) {
+    for (text, shown) in good {
+        assert_eq!(
+            text.parse::<T>().ok().map(|value| value.to_string()).as_deref(),
+            Some(*shown),
+            "{text}"
+        );
+    }
+    for text in bad {
+        assert!(text.parse::<T>().is_err(), "{text:?} was accepted");
+    }
+}
+
+#[test]
+fn names_cannot_be_flags_or_paths() {
+    check::<SandboxName>(
+        &[("db-1.x", "db-1.x")],
+        &["a", "-rm", "a/b", "..", "a b", "é1", &"n".repeat(97)],
+    );
+    check::<CheckpointName>(&[("a", "a")], &["", ".hidden", "../x"]);
+    check::<User>(&[("_apt", "_apt"), ("1000:1000", "1000:1000")], &["", "-u", "a:", "a:b:c"]);
+}
+
+#[test]
+fn images_are_never_host_paths() {
+    let good = ["redis", "localhost:5000/a/b:1.2_X", "a@sha256:0f", "ghcr.io/o/n:v1@sha256:0f"];
+    check::<ImageRef>(
+        &good.map(|text| (text, text)),
+        &["", "./root", "/root", "..", "-x", "Redis", "a:", "a b"],
+    );
+    assert_eq!("localhost:5000/a".parse::<ImageRef>().unwrap().registry(), Some("localhost:5000"));
+    assert_eq!("library/redis:7".parse::<ImageRef>().unwrap().registry(), None);
+    assert!(!"localhost:5000/a".parse::<ImageRef>().unwrap().is_versioned());
+}
+
+#[test]
+fn quantities() {
+    let sizes =
+        [("512m", "512M"), ("1.5G", "1536M"), ("1GiB", "1G"), ("2gb", "2G"), ("100b", "100B")];
+    check::<Size>(&sizes, &["512", "0M", "-1G", "1,5G", "1X", "99999999999T", ""]);
+    check::<Cpus>(&[("2", "2"), ("0.25", "0.25")], &["0", "0.0001", "two", "1e3"]);
+    assert_eq!(parse_duration("1.5m"), Ok(Duration::from_secs(90)));
+    assert_eq!(parse_duration("30"), Ok(Duration::from_secs(30)));
+    assert!(parse_duration("0s").is_err() && parse_duration("9999999999d").is_err());
+}
+
+#[test]
+fn ports_stay_on_loopback_unless_asked() {
+    let good = [
+        ("80", "127.0.0.1::80/tcp"),
+        ("8080:80", "127.0.0.1:8080:80/tcp"),
+        ("0:80", "127.0.0.1::80/tcp"),
+        ("0.0.0.0::53/udp", "0.0.0.0::53/udp"),
+        ("[::1]:1:2", "[::1]:1:2/tcp"),
+    ];
+    check::<Port>(&good, &["0", "65536", "80/sctp", "1.2.3.4:80", "host:1:2", "1:2:3"]);
+}
+
+#[test]
+fn allow_rules_need_a_port() {
+    let good = [
+        ("example.com:443", "example.com:443/tcp"),
+        ("*.example.com:443", "*.example.com:443/tcp"),
+        ("10.0.0.0/8:1-9/udp", "10.0.0.0/8:1-9/udp"),
+        ("[2001:db8::/32]:80", "[2001:db8::/32]:80/tcp"),
+        ("host:8080", "host:8080/tcp"),
+    ];
+    check::<AllowRule>(
+        &good,
+        &["example.com", "10.0.0.256:1", "10.0.0.0/33:1", "a,allow@any:1", "a.b:9-1", "::1:80"],
+    );
+}
+
+#[test]
+fn guest_paths() {
+    check::<GuestPath>(&[("//a/./b/", "/a/b"), ("/", "/")], &["a", "/a/../b", "/a\0"]);
+    let path = |text: &str| text.parse::<GuestPath>().unwrap();
+    assert!(path("/a/b").is_within(&path("/a")) && path("/a").is_within(&path("/")));
+    assert!(!path("/ab").is_within(&path("/a")));
+    assert_eq!("dir/f.txt:/etc/".parse::<CopyIn>().unwrap().guest, path("/etc/f.txt"));
+}
+
+#[test]
+fn a_secret_given_inline_is_not_repeated() {
+    let refusal = "TOKEN=hunter2@example.com".parse::<Secret>().unwrap_err().to_string();
+    assert!(refusal.contains("TOKEN") && !refusal.contains("hunter2"), "{refusal}");
+}
+
+#[test]
+fn an_env_file_reads_the_same_however_it_was_saved() {
+    let clean = "# note\nA=1\nB=x=\"é\" \nFROM_HOST\n";
+    let line = |key: &str, value: Option<&str>| (key.to_owned(), value.map(str::to_owned));
+    let expected = vec![line("A", Some("1")), line("B", Some("x=\"é\" ")), line("FROM_HOST", None)];
+    for ending in ["\n", "\r\n", "\r", "\n \n"] {
+        let saved = format!("\u{feff}{}", clean.replace('\n', ending));
+        assert_eq!(parse_env_file(saved.as_bytes()).as_ref(), Ok(&expected), "{saved:?}");
+    }
+    let refusal = |bytes: &[u8]| parse_env_file(bytes).unwrap_err().to_string();
+    assert!(refusal(b"A=1\nB=\xe9\n").starts_with("line 2: the text is not UTF-8"));
+    assert!(refusal(b"\nexport A=1").starts_with("line 2: invalid variable name \"export A\""));
+    assert!(refusal(&vec![b'\n'; ENV_FILE_LIMIT + 1]).contains("limit"));
+}
+
+#[test]
+fn conflicts_are_refused() {
+    let base = || Spec::new("busybox");
+    for (spec, words) in [
+        (base().mount("/h", "/a").tmpfs("/a/"), "two mounts use /a"),
+        (base().tmpfs("/"), "nothing can be mounted"),
+        (base().tmpfs("/tmp").copy("f", "/tmp/f"), "lies under the mount"),
+        (base().port("80:1").port("80:2"), "published twice"),
+        (base().no_network().network("n"), "conflicts with a closed network"),
+        (base().root_disk("1G").tmpfs_root("1G"), "conflicts with a tmpfs root"),
+        (base().secret("K@a.test").env("K", "v"), "both a secret"),
+    ] {
+        let refusal = spec.build().unwrap_err().to_string();
+        assert!(refusal.contains(words), "{refusal}");
+    }
+}
+
+#[test]
+fn the_workload_follows_dockers_rule() {
+    let resolve = |spec: Spec| spec.build()?.resolve_argv(&["entry".into()], &["cmd".into()]);
+    let base = || Spec::new("busybox");
+    assert_eq!(resolve(base()).unwrap().words(), ["entry", "cmd"]);
+    assert_eq!(resolve(base().command(["x"])).unwrap().words(), ["entry", "x"]);
+    assert_eq!(resolve(base().entrypoint(["e"])).unwrap().words(), ["e"]);
+    assert!(resolve(base().entrypoint([""; 0])).is_err());
+}
+
+fn survives_a_round_trip<T: FromStr + Display + PartialEq>(text: &str) -> bool {
+    text.parse::<T>().ok().is_none_or(|value| value.to_string().parse::<T>().ok() == Some(value))
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, cases: 2000, ..Default::default() })]
+
+    #[test]
+    fn what_is_shown_parses_back(text in r"([0-9]{1,4}|[.:/*\[\]-]|::1|1\.2\.3\.4|/udp|a\.b|[GM]){1,6}") {
+        prop_assert!(survives_a_round_trip::<Port>(&text));
+        prop_assert!(survives_a_round_trip::<AllowRule>(&text));
+        prop_assert!(survives_a_round_trip::<Size>(&text));
+        prop_assert!(survives_a_round_trip::<Cpus>(&text));
+        prop_assert!(survives_a_round_trip::<GuestPath>(&text));
+    }
+}
