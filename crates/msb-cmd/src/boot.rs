@@ -1,0 +1,108 @@
+//! The calls that boot a microVM: `create` and `restore`.
+
+use std::path::Path;
+
+use sandbox_spec::{Config, Mount, Root, SandboxName};
+
+use crate::invocation::absolute;
+use crate::policy::policy;
+use crate::refusal::{has_domain_rule, mib, seconds};
+use crate::{Invocation, Refusal, check, check_restorable};
+
+/// The vsock port on which the guest reaches the host's SSH agent.
+pub const SSH_AGENT_PORT: u32 = 3552;
+
+/// A microVM to boot. Each call returns once the guest is up, and starts no workload.
+///
+/// `restore` has no flag for env, workdir or tmpfs mounts, so neither call gives them:
+/// pass the first two to each [`Exec`](crate::Exec), and mount the last in the guest.
+#[derive(Debug, Clone, Copy)]
+pub struct Boot<'a> {
+    name: &'a SandboxName,
+    config: &'a Config,
+    agent_socket: Option<&'a Path>,
+}
+
+impl<'a> Boot<'a> {
+    /// Every port of `config` needs a host port, and every mount an absolute source.
+    pub fn new(name: &'a SandboxName, config: &'a Config) -> Self {
+        Self { name, config, agent_socket: None }
+    }
+
+    /// Routes [`SSH_AGENT_PORT`] to this host socket.
+    pub fn agent_socket(self, agent_socket: Option<&'a Path>) -> Self {
+        Self { agent_socket, ..self }
+    }
+
+    /// Boots from the image, which msb must already have.
+    pub fn create(self) -> Result<Invocation, Refusal> {
+        let config = self.config;
+        let root = match config.root {
+            Root::Disk(size) => Some(mib(size)?),
+            Root::Tmpfs(size) => Some(format!("tmpfs:{}", mib(size)?)),
+            _ => None,
+        };
+        let mut call = policy(limits(self.bindings("create")?, config)?, config)
+            .flag("pull", "never")
+            .flags("root-disk", root)
+            .flags("label", config.labels.iter().map(|(key, value)| format!("{key}={value}")))
+            .flags("secret", &config.secrets);
+        if !config.secrets.is_empty() {
+            call = call.word("--tls-intercept");
+        } else if has_domain_rule(config) {
+            // Strict mode drops TLS that only a name allows, unless it is intercepted.
+            call = call.flag("net-strict", false);
+        }
+        Ok(call.word(&config.image))
+    }
+
+    /// Boots from a snapshot, with the policy and limits that msb would otherwise drop.
+    pub fn restore(self, snapshot: &Path) -> Result<Invocation, Refusal> {
+        check_restorable(self.config)?;
+        Ok(policy(limits(self.bindings("restore")?, self.config)?, self.config)
+            .word(absolute(snapshot)?))
+    }
+
+    fn bindings(self, verb: &str) -> Result<Invocation, Refusal> {
+        check(self.config)?;
+        if let Some(port) = self.config.ports.iter().find(|port| port.host.is_none()) {
+            return Err(Refusal::new(
+                format!("the port {port}"),
+                "it cannot choose a host port; name one",
+            ));
+        }
+        let socket = self.agent_socket.map(absolute).transpose()?;
+        let call = Invocation::new(&[verb])
+            .flag("name", self.name)
+            .flags("user", &self.config.user)
+            .flags("port", &self.config.ports)
+            .flags("vsock", socket.map(|socket| format!("{socket}:{SSH_AGENT_PORT}/stream")));
+        mounts(call, self.config)
+    }
+}
+
+pub(crate) fn limits(call: Invocation, config: &Config) -> Result<Invocation, Refusal> {
+    let cpus = config.limits.cpus.map(|cpus| {
+        let whole = cpus.whole().filter(|count| u8::try_from(*count).is_ok());
+        whole.ok_or_else(|| Refusal::new(format!("{cpus} CPUs"), "use a whole number up to 255"))
+    });
+    Ok(call
+        .flags("cpus", cpus.transpose()?)
+        .flags("memory", config.limits.memory.map(mib).transpose()?)
+        .flags("max-duration", config.limits.lifetime.map(seconds).transpose()?))
+}
+
+pub(crate) fn mounts(call: Invocation, config: &Config) -> Result<Invocation, Refusal> {
+    Ok(call.flags("volume", config.mounts.iter().map(mount).collect::<Result<Vec<_>, _>>()?))
+}
+
+fn mount(mount: &Mount) -> Result<String, Refusal> {
+    let (host, guest) = (absolute(&mount.host)?, mount.guest.as_str());
+    match [host, guest].into_iter().find(|path| path.contains([':', ',', ';'])) {
+        Some(path) => Err(Refusal::new(
+            format!("the mount path {path:?}"),
+            "it has no escape for `:`, `,` or `;`; rename it",
+        )),
+        None => Ok(format!("{host}:{guest}:{}", if mount.read_only { "ro" } else { "rw" })),
+    }
+}

@@ -1,0 +1,25 @@
+#![doc = include_str!("../README.md")]
+
+mod boot;
+mod exec;
+pub mod image;
+mod invocation;
+mod policy;
+mod refusal;
+pub mod sandbox;
+pub mod snapshot;
+
+pub use boot::{Boot, SSH_AGENT_PORT};
+pub use exec::Exec;
+pub use invocation::{ENV_REMOVED, ENV_SET, Invocation};
+pub use refusal::{Refusal, check, check_restorable};
+
+/// `msb --version`.
+pub fn version() -> Invocation {
+    Invocation::new(&["--version"])
+}
+
+/// Asks msb whether this host can boot a microVM.
+pub fn doctor() -> Invocation {
+    Invocation::new(&["doctor"])
+}

@@ -1,0 +1,91 @@
+//! What msb cannot express.
+
+use std::time::Duration;
+
+use sandbox_spec::{Config, Root, Size, Target};
+
+/// An option that msb has no way to honour.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("msb cannot take {what}: {remedy}")]
+#[non_exhaustive]
+pub struct Refusal {
+    /// The option.
+    pub what: String,
+    /// The reason, and the way out.
+    pub remedy: &'static str,
+}
+
+impl Refusal {
+    pub(crate) fn new(what: impl Into<String>, remedy: &'static str) -> Self {
+        Self { what: what.into(), remedy }
+    }
+}
+
+fn refuse(asked: bool, what: &str, remedy: &'static str) -> Result<(), Refusal> {
+    if asked { Err(Refusal::new(what, remedy)) } else { Ok(()) }
+}
+
+/// Refuses the options that msb lacks.
+pub fn check(config: &Config) -> Result<(), Refusal> {
+    let inside = "root in a microVM could undo it; limit its memory and CPUs, run as another user, or use Docker";
+    refuse(config.limits.processes.is_some(), "a process limit", inside)?;
+    refuse(!config.dropped_capabilities.is_empty(), "dropped capabilities", inside)?;
+    refuse(
+        config.network.is_some(),
+        "a named network",
+        "microVMs share no network; publish a port, or use Docker",
+    )?;
+    let too_small = matches!(config.root, Root::Disk(size) if size.bytes() < 256 << 20);
+    refuse(too_small, "a root disk under 256M", "it cannot format one; ask for more")?;
+    for (key, _) in config.labels.iter() {
+        let reserved =
+            ["sandbox.", "microsandbox.", "service."].iter().any(|prefix| key.starts_with(prefix));
+        refuse(
+            reserved,
+            &format!("the label {key}"),
+            "its prefix is reserved; choose another key",
+        )?;
+    }
+    for (key, _) in config.env.iter() {
+        refuse(
+            key.starts_with("MSB_"),
+            &format!("the variable {key}"),
+            "the prefix MSB_ is reserved; rename it",
+        )?;
+    }
+    // Building the flags finds the values that they cannot hold.
+    crate::boot::limits(crate::version(), config)
+        .and_then(|call| crate::boot::mounts(call, config))
+        .map(drop)
+}
+
+/// Refuses the options that `msb restore` would drop, for it has fewer flags than `create`.
+pub fn check_restorable(config: &Config) -> Result<(), Refusal> {
+    let no_secrets = "its restore has no flag for them; save a sandbox that has no secrets";
+    refuse(!config.secrets.is_empty(), "secrets through a restore", no_secrets)?;
+    let no_domains = "its restore cannot let TLS through by name; allow addresses instead";
+    refuse(has_domain_rule(config), "a domain rule through a restore", no_domains)
+}
+
+pub(crate) fn has_domain_rule(config: &Config) -> bool {
+    config
+        .policy
+        .rules()
+        .iter()
+        .any(|rule| matches!(rule.target(), Target::Domain(_) | Target::Suffix(_)))
+}
+
+pub(crate) fn mib(size: Size) -> Result<String, Refusal> {
+    let mib = size.whole_mib().filter(|mib| u32::try_from(*mib).is_ok());
+    mib.map(|mib| format!("{mib}M"))
+        .ok_or_else(|| Refusal::new(format!("the size {size}"), "use a whole number of MiB"))
+}
+
+pub(crate) fn seconds(time: Duration) -> Result<String, Refusal> {
+    refuse(
+        time.is_zero() || time.subsec_nanos() != 0,
+        &format!("the lifetime {time:?}"),
+        "use whole seconds",
+    )?;
+    Ok(format!("{}s", time.as_secs()))
+}

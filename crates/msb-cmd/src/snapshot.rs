@@ -1,0 +1,48 @@
+//! Calls about snapshots.
+//!
+//! Each snapshot is the only member of its group, in a folder of the caller's, so that msb never
+//! refuses to remove it as a group's head.
+
+use std::path::Path;
+
+use sandbox_spec::{CheckpointName, SandboxName};
+
+use crate::invocation::absolute;
+use crate::{Invocation, Refusal};
+
+/// Captures the disk of `sandbox` below `folder`, and with `full` its memory. It keeps running.
+pub fn create(
+    sandbox: &SandboxName,
+    folder: &Path,
+    group: &CheckpointName,
+    full: bool,
+) -> Result<Invocation, Refusal> {
+    let call = Invocation::new(&["snapshot", "create", "state"])
+        .flag("from-sandbox", sandbox)
+        .flag("dest-dir", absolute(folder)?)
+        .flag("group", group);
+    Ok(if full { call.word("--full") } else { call })
+}
+
+/// Removes a snapshot, even if later ones descend from it.
+pub fn remove(snapshot: &Path) -> Result<Invocation, Refusal> {
+    Ok(Invocation::new(&["snapshot", "rm", "--force", absolute(snapshot)?]))
+}
+
+/// Writes a snapshot and its image to one file.
+pub fn save(snapshot: &Path, archive: &Path) -> Result<Invocation, Refusal> {
+    Ok(Invocation::new(&[
+        "snapshot",
+        "save",
+        "--with-image",
+        absolute(snapshot)?,
+        absolute(archive)?,
+    ]))
+}
+
+/// Installs a saved snapshot below `folder`.
+pub fn load(archive: &Path, folder: &Path, group: &CheckpointName) -> Result<Invocation, Refusal> {
+    Ok(Invocation::new(&["snapshot", "load", absolute(archive)?])
+        .flag("dest", absolute(folder)?)
+        .flag("group", group))
+}

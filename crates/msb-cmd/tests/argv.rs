@@ -1,0 +1,83 @@
+//! What the command lines hold, and what is refused.
+
+use std::path::Path;
+use std::time::Duration;
+
+use msb_cmd::{Boot, Exec, Invocation, Refusal};
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+use sandbox_spec::{Argv, Spec};
+
+fn restore(spec: Spec) -> Result<Invocation, Refusal> {
+    Boot::new(&"vm".parse().unwrap(), &spec.build().unwrap()).restore(Path::new("/snap"))
+}
+
+fn base() -> Spec {
+    Spec::new("busybox")
+}
+
+#[test]
+fn a_restore_carries_the_walls() {
+    let spec = base().user("app").cpus(2).memory("1G").max_lifetime(Duration::from_secs(60));
+    let call = restore(
+        spec.port("8080:80").mount_read_only("/a b", "/ws").allow("[2001:db8::/32]:1-9/udp"),
+    )
+    .unwrap();
+    assert_eq!(
+        call.to_string(),
+        "msb restore --name=vm --user=app --port=127.0.0.1:8080:80/tcp '--volume=/a b:/ws:ro' --cpus=2 \
+         --memory=1024M --max-duration=60s --net-default=deny '--net-rule=allow:egress@[2001:db8::/32]:udp:1-9' \
+         --net-rule=allow:ingress@any /snap"
+    );
+}
+
+#[test]
+fn a_host_named_like_a_group_stays_a_name() {
+    let config = base().allow("public:443").build().unwrap();
+    let call = Boot::new(&"vm".parse().unwrap(), &config).create().unwrap();
+    assert!(
+        call.args().contains(&"--net-rule=allow:egress@domain=public:tcp:443".to_owned()),
+        "{call}"
+    );
+}
+
+#[test]
+fn what_msb_lacks_is_refused_by_name() {
+    for (spec, what) in [
+        (base().max_processes(9), "a process limit"),
+        (base().drop_capability("ALL"), "dropped capabilities"),
+        (base().network("n"), "a named network"),
+        (base().cpus(0.5), "0.5 CPUs"),
+        (base().memory("1500K"), "the size 1500K"),
+        (base().root_disk("64M"), "a root disk under 256M"),
+        (base().max_lifetime(Duration::from_millis(1500)), "the lifetime 1.5s"),
+        (base().env("MSB_X", "1"), "the variable MSB_X"),
+        (base().label("service.name", "x"), "the label service.name"),
+        (base().mount("relative", "/a"), "the host path \"relative\""),
+        (base().mount("/a,ro", "/a"), "the mount path \"/a,ro\""),
+        (base().port(80), "the port 127.0.0.1::80/tcp"),
+        (base().secret("K@a.test"), "secrets through a restore"),
+    ] {
+        assert_eq!(restore(spec).unwrap_err().what, what);
+    }
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+    #[test]
+    fn a_mount_is_three_fields_or_is_refused(host in "/[-a:,; =]{0,6}", guest in "/a[-a:,; =]{0,6}") {
+        if let Ok(call) = restore(base().mount(&host, &guest)) {
+            let fields: Vec<_> = call.args()[2].strip_prefix("--volume=").unwrap().split([':', ',', ';']).collect();
+            prop_assert_eq!(fields, [&host, &guest, "rw"]);
+        }
+    }
+
+    #[test]
+    fn text_is_never_a_flag_and_values_are_never_shown(key in "[-a]{1,4}", value in "[- \n'\"$]{0,6}secret") {
+        let env = base().env(&key, &value).build().unwrap().env;
+        let call = Exec::streamed().env(&env).run(&"vm".parse().unwrap(), &Argv::new([&key]).unwrap());
+        prop_assert_eq!(call.args(), ["exec", "--stream", &format!("--env={key}={value}"), "vm", "--", &key]);
+        prop_assert!(!call.to_string().contains("secret"));
+    }
+}
