@@ -1,0 +1,246 @@
+//! The stored form of a sandbox's spec.
+
+use std::collections::BTreeMap;
+use std::net::SocketAddr;
+use std::num::NonZeroU32;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use sandbox_spec::{
+    AllowRule, Argv, Capability, Config, CopyIn, Cpus, EgressRequirement, GuestPath, ImageRef,
+    Mount, NetworkName, NetworkPolicy, OnBoot, Port, Ready, Root, SandboxName, Secret, Size,
+    SpecError, Tmpfs, User,
+};
+use serde::{Deserialize, Serialize};
+
+use super::{FormatError, Text, damaged, texts, value, values};
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct StoredConfig {
+    image: Text<ImageRef>,
+    pull: String,
+    name: Option<Text<SandboxName>>,
+    entrypoint: Option<Vec<String>>,
+    command: Option<Vec<String>>,
+    env: BTreeMap<String, String>,
+    workdir: Option<Text<GuestPath>>,
+    user: Option<Text<User>>,
+    labels: BTreeMap<String, String>,
+    cpus: Option<Text<Cpus>>,
+    memory: Option<Text<Size>>,
+    processes: Option<NonZeroU32>,
+    shm: Option<Text<Size>>,
+    lifetime_ms: Option<u64>,
+    root: StoredRoot,
+    dropped_capabilities: Vec<Text<Capability>>,
+    ports: Vec<Text<Port>>,
+    mounts: Vec<StoredMount>,
+    tmpfs: Vec<StoredTmpfs>,
+    copies: Vec<StoredCopy>,
+    policy: StoredPolicy,
+    network: Option<Text<NetworkName>>,
+    require_filtered: Option<StoredRequirement>,
+    ssh_agent: bool,
+    secrets: Vec<Text<Secret>>,
+    on_boot: Vec<StoredOnBoot>,
+    ready: Vec<StoredReady>,
+    ready_timeout_ms: Option<u64>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum StoredRoot {
+    Default,
+    Disk(Text<Size>),
+    Tmpfs(Text<Size>),
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct StoredMount {
+    host: PathBuf,
+    guest: Text<GuestPath>,
+    read_only: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct StoredTmpfs {
+    guest: Text<GuestPath>,
+    size: Option<Text<Size>>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct StoredCopy {
+    host: PathBuf,
+    guest: String,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum StoredPolicy {
+    Default,
+    None,
+    Allow(Vec<Text<AllowRule>>),
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct StoredRequirement {
+    targets: Vec<SocketAddr>,
+    allowed_host_ports: Vec<u16>,
+    probe_image: Option<Text<ImageRef>>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct StoredOnBoot {
+    script: String,
+    user: Option<Text<User>>,
+    background: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum StoredReady {
+    Exec(Vec<String>),
+}
+
+impl StoredConfig {
+    pub(super) fn of(config: &Config) -> Result<Self, FormatError> {
+        // Only a newer sandbox-spec has further variants. Dropping one could drop a wall.
+        let unknown = |what| damaged(format!("this release cannot store that {what}"));
+        let owned = |(key, value): (&str, &str)| (key.to_owned(), value.to_owned());
+        let words = |argv: &Argv| argv.words().to_vec();
+        let millis = |time: Duration| time.as_millis().try_into().unwrap_or(u64::MAX);
+        let mount = |mount: &Mount| StoredMount {
+            host: mount.host.clone(),
+            guest: Text(mount.guest.clone()),
+            read_only: mount.read_only,
+        };
+        let tmpfs = |tmpfs: &Tmpfs| StoredTmpfs {
+            guest: Text(tmpfs.guest.clone()),
+            size: tmpfs.size.map(Text),
+        };
+        let copy =
+            |copy: &CopyIn| StoredCopy { host: copy.host.clone(), guest: copy.guest.to_string() };
+        let on_boot = |command: &OnBoot| StoredOnBoot {
+            script: command.script.clone(),
+            user: command.user.clone().map(Text),
+            background: command.background,
+        };
+        let ready = |check: &Ready| match check {
+            Ready::Exec(argv) => Ok(StoredReady::Exec(argv.clone())),
+            _ => Err(unknown("readiness check")),
+        };
+        Ok(Self {
+            image: Text(config.image.clone()),
+            pull: config.pull.as_str().to_owned(),
+            name: config.name.clone().map(Text),
+            entrypoint: config.entrypoint.as_ref().map(words),
+            command: config.command.as_ref().map(words),
+            env: config.env.iter().map(owned).collect(),
+            workdir: config.workdir.clone().map(Text),
+            user: config.user.clone().map(Text),
+            labels: config.labels.iter().map(owned).collect(),
+            cpus: config.limits.cpus.map(Text),
+            memory: config.limits.memory.map(Text),
+            processes: config.limits.processes,
+            shm: config.limits.shm.map(Text),
+            lifetime_ms: config.limits.lifetime.map(millis),
+            root: match config.root {
+                Root::Default => StoredRoot::Default,
+                Root::Disk(size) => StoredRoot::Disk(Text(size)),
+                Root::Tmpfs(size) => StoredRoot::Tmpfs(Text(size)),
+                _ => return Err(unknown("root")),
+            },
+            dropped_capabilities: texts(&config.dropped_capabilities),
+            ports: texts(&config.ports),
+            mounts: config.mounts.iter().map(mount).collect(),
+            tmpfs: config.tmpfs.iter().map(tmpfs).collect(),
+            copies: config.copies.iter().map(copy).collect(),
+            policy: match &config.policy {
+                NetworkPolicy::Default => StoredPolicy::Default,
+                NetworkPolicy::None => StoredPolicy::None,
+                NetworkPolicy::Allow(rules) => StoredPolicy::Allow(texts(rules)),
+                _ => return Err(unknown("policy")),
+            },
+            network: config.network.clone().map(Text),
+            require_filtered: config.require_filtered.clone().map(|check| StoredRequirement {
+                targets: check.targets,
+                allowed_host_ports: check.allowed_host_ports,
+                probe_image: check.probe_image.map(Text),
+            }),
+            ssh_agent: config.ssh_agent,
+            secrets: texts(&config.secrets),
+            on_boot: config.on_boot.iter().map(on_boot).collect(),
+            ready: config.ready.iter().map(ready).collect::<Result<_, _>>()?,
+            ready_timeout_ms: config.ready_timeout.map(millis),
+        })
+    }
+
+    pub(super) fn into_config(self) -> Result<Config, SpecError> {
+        let mut config = Config::new(self.image.0);
+        config.pull = self.pull.parse()?;
+        config.name = self.name.map(value);
+        config.entrypoint = self.entrypoint.map(Argv::new).transpose()?;
+        config.command = self.command.map(Argv::new).transpose()?;
+        self.env.iter().try_for_each(|(key, value)| config.env.set(key, value))?;
+        config.workdir = self.workdir.map(value);
+        config.user = self.user.map(value);
+        self.labels.iter().try_for_each(|(key, value)| config.labels.set(key, value))?;
+        config.limits.cpus = self.cpus.map(value);
+        config.limits.memory = self.memory.map(value);
+        config.limits.processes = self.processes;
+        config.limits.shm = self.shm.map(value);
+        config.limits.lifetime = self.lifetime_ms.map(Duration::from_millis);
+        config.root = match self.root {
+            StoredRoot::Default => Root::Default,
+            StoredRoot::Disk(size) => Root::Disk(size.0),
+            StoredRoot::Tmpfs(size) => Root::Tmpfs(size.0),
+        };
+        config.dropped_capabilities = values(self.dropped_capabilities);
+        config.ports = values(self.ports);
+        config.mounts = self
+            .mounts
+            .into_iter()
+            .map(|mount| Mount::new(mount.host, mount.guest.0, mount.read_only))
+            .collect();
+        config.tmpfs = self
+            .tmpfs
+            .into_iter()
+            .map(|tmpfs| Tmpfs::new(tmpfs.guest.0, tmpfs.size.map(value)))
+            .collect();
+        for StoredCopy { host, guest } in self.copies {
+            let mut copy = CopyIn::new("", &guest)?;
+            copy.host = host;
+            config.copies.push(copy);
+        }
+        config.policy = match self.policy {
+            StoredPolicy::Default => NetworkPolicy::Default,
+            StoredPolicy::None => NetworkPolicy::None,
+            StoredPolicy::Allow(rules) => NetworkPolicy::Allow(values(rules)),
+        };
+        config.network = self.network.map(value);
+        config.require_filtered = self.require_filtered.map(|stored| {
+            let mut check = EgressRequirement::default();
+            check.targets = stored.targets;
+            check.allowed_host_ports = stored.allowed_host_ports;
+            check.probe_image = stored.probe_image.map(value);
+            check
+        });
+        config.ssh_agent = self.ssh_agent;
+        config.secrets = values(self.secrets);
+        for stored in self.on_boot {
+            let mut command = OnBoot::shell(stored.script);
+            (command.user, command.background) = (stored.user.map(value), stored.background);
+            config.on_boot.push(command);
+        }
+        config.ready =
+            self.ready.into_iter().map(|StoredReady::Exec(argv)| Ready::Exec(argv)).collect();
+        config.ready_timeout = self.ready_timeout_ms.map(Duration::from_millis);
+        config.check().map(|()| config)
+    }
+}

@@ -1,0 +1,96 @@
+//! The stored form of each record: JSON with a format version.
+//!
+//! The stored types refuse unknown keys, because a key that was skipped could be a wall.
+
+mod config;
+mod records;
+
+use std::fmt::Display;
+use std::str::FromStr;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+/// The version that is written, and the newest that is read.
+pub const FORMAT_VERSION: u32 = 1;
+
+/// The largest record, in bytes.
+pub const RECORD_LIMIT: usize = 4 << 20;
+
+/// Why a record could not be read or written.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum FormatError {
+    /// A later release wrote it.
+    #[error("it has format {0}, and this release reads up to {FORMAT_VERSION}; upgrade Sandkeep")]
+    Newer(u32),
+    /// It is not a record, or holds a value that no record can.
+    #[error("it is damaged: {0}")]
+    Damaged(String),
+    /// It is past [`RECORD_LIMIT`].
+    #[error("it is over the limit of 4 MiB")]
+    TooLarge,
+}
+
+/// A record that has a stored form.
+pub trait Stored: Sized {
+    /// The bytes to store.
+    fn encode(&self) -> Result<Vec<u8>, FormatError>;
+
+    /// Reads what this or an earlier release stored, and validates every value.
+    fn decode(bytes: &[u8]) -> Result<Self, FormatError>;
+}
+
+fn damaged(cause: impl Display) -> FormatError {
+    FormatError::Damaged(cause.to_string())
+}
+
+fn to_json(stored: &impl Serialize) -> Result<Vec<u8>, FormatError> {
+    let mut bytes = serde_json::to_vec_pretty(stored).map_err(damaged)?;
+    bytes.push(b'\n');
+    if bytes.len() > RECORD_LIMIT { Err(FormatError::TooLarge) } else { Ok(bytes) }
+}
+
+fn from_json<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, FormatError> {
+    #[derive(Deserialize)]
+    struct Header {
+        format: u32,
+    }
+
+    if bytes.len() > RECORD_LIMIT {
+        return Err(FormatError::TooLarge);
+    }
+    let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
+    match serde_json::from_slice::<Header>(bytes).map_err(damaged)?.format {
+        0 => Err(damaged("there is no format 0")),
+        1..=FORMAT_VERSION => serde_json::from_slice(bytes).map_err(damaged),
+        newer => Err(FormatError::Newer(newer)),
+    }
+}
+
+/// A value that is stored as the text that users type, and is validated as that is.
+struct Text<T>(T);
+
+impl<T: Display> Serialize for Text<T> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(&self.0)
+    }
+}
+
+impl<'de, T: FromStr<Err: Display>> Deserialize<'de> for Text<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        String::deserialize(deserializer)?.parse().map(Self).map_err(serde::de::Error::custom)
+    }
+}
+
+fn texts<T: Clone>(values: &[T]) -> Vec<Text<T>> {
+    values.iter().cloned().map(Text).collect()
+}
+
+fn values<T>(texts: Vec<Text<T>>) -> Vec<T> {
+    texts.into_iter().map(value).collect()
+}
+
+fn value<T>(text: Text<T>) -> T {
+    text.0
+}

@@ -1,0 +1,15 @@
+#![doc = include_str!("../README.md")]
+
+mod evidence;
+mod format;
+mod plan;
+mod records;
+#[cfg(feature = "store")]
+pub mod store;
+
+pub use evidence::{Evidence, Mismatch, Outcome, Process};
+pub use format::{FORMAT_VERSION, FormatError, RECORD_LIMIT, Stored};
+pub use plan::{PlanError, RestoreOptions, newest_from};
+pub use records::{
+    Artifact, ArtifactRecord, Checkpoint, Hibernation, Id, Location, SandboxRecord, Scope,
+};

@@ -1,0 +1,105 @@
+//! Working out what a restore will boot, before anything is touched.
+
+use sandbox_spec::{
+    Config, Env, GuestPath, Mount, NetworkPolicy, Port, SandboxName, Spec, SpecError,
+};
+
+use crate::{Checkpoint, Scope};
+
+/// What a restore changes. By default, only the name and the host ports.
+#[derive(Debug, Clone, Default)]
+#[non_exhaustive]
+pub struct RestoreOptions {
+    /// The new sandbox's name, or `None` for a made-up one.
+    pub name: Option<SandboxName>,
+    /// Variables to add or replace.
+    pub env: Env,
+    /// Each replaces the recorded mount at its guest path, or is added.
+    pub mounts: Vec<Mount>,
+    /// Each replaces the recorded mapping of its guest port, or is added.
+    pub ports: Vec<Port>,
+    /// Replaces the recorded policy, and the recorded network with it.
+    pub policy: Option<NetworkPolicy>,
+}
+
+impl RestoreOptions {
+    /// Options that only name the new sandbox.
+    pub fn named(name: &str) -> Result<Self, SpecError> {
+        Ok(Self { name: Some(name.parse()?), ..Self::default() })
+    }
+}
+
+/// Why a restore cannot be done as it was asked for.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum PlanError {
+    /// The options conflict with the recorded ones.
+    #[error(transparent)]
+    Spec(#[from] SpecError),
+    /// A resumed process keeps the environment that it had.
+    #[error(
+        "resumed processes cannot see a new value of {0}; leave it out, or restore a disk checkpoint"
+    )]
+    EnvChanged(String),
+    /// A resumed guest keeps the mounts that it had.
+    #[error(
+        "a resumed guest cannot gain the mount at {0} or change its mode; restore a disk checkpoint"
+    )]
+    MountChanged(GuestPath),
+}
+
+impl Checkpoint {
+    /// The spec of the sandbox that restoring this checkpoint makes.
+    pub fn plan(&self, options: &RestoreOptions) -> Result<Config, PlanError> {
+        if let Scope::Full(_) = self.artifact.scope {
+            check_resumable(&self.config, options)?;
+        }
+        let mut config = self.config.clone();
+        config.name.clone_from(&options.name);
+        // The checkpoint holds these files, as the guest left them.
+        config.copies.clear();
+        config.env.merge(&options.env);
+
+        config.mounts.retain(|old| options.mounts.iter().all(|new| new.guest != old.guest));
+        config.mounts.extend_from_slice(&options.mounts);
+
+        // The source, or another copy, may still hold the recorded host ports.
+        let is_kept = |old: &&Port| {
+            options.ports.iter().all(|new| (new.guest, new.protocol) != (old.guest, old.protocol))
+        };
+        config.ports =
+            config.ports.iter().filter(is_kept).map(|port| port.on_host_port(0)).collect();
+        config.ports.extend_from_slice(&options.ports);
+
+        if let Some(policy) = &options.policy {
+            (config.policy, config.network) = (policy.clone(), None);
+        }
+        Ok(Spec::from(config).build()?)
+    }
+}
+
+fn check_resumable(recorded: &Config, options: &RestoreOptions) -> Result<(), PlanError> {
+    if let Some((key, _)) =
+        options.env.iter().find(|(key, value)| recorded.env.get(key) != Some(value))
+    {
+        return Err(PlanError::EnvChanged(key.to_owned()));
+    }
+    let is_recorded = |new: &Mount| {
+        recorded.mounts.iter().any(|old| old.guest == new.guest && old.read_only == new.read_only)
+    };
+    match options.mounts.iter().find(|new| !is_recorded(new)) {
+        Some(mount) => Err(PlanError::MountChanged(mount.guest.clone())),
+        None => Ok(()),
+    }
+}
+
+/// The latest of the checkpoints that were taken from `source`.
+pub fn newest_from(
+    checkpoints: impl IntoIterator<Item = Checkpoint>,
+    source: &SandboxName,
+) -> Option<Checkpoint> {
+    checkpoints
+        .into_iter()
+        .filter(|checkpoint| checkpoint.source == *source)
+        .max_by_key(|checkpoint| checkpoint.created)
+}

@@ -1,0 +1,218 @@
+//! What is remembered about checkpoints, their artifacts and sandboxes.
+
+use std::fmt;
+use std::str::FromStr;
+
+use jiff::Timestamp;
+use sandbox_spec::{CheckpointName, Config, GuestPath, Namespace, Port, SandboxName, Workload};
+
+use crate::{Evidence, FormatError};
+
+/// Tells one sandbox or artifact from every other of the same name. It is shown as 16 hex digits.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Id(u64);
+
+impl From<u64> for Id {
+    fn from(random: u64) -> Self {
+        Self(random)
+    }
+}
+
+impl fmt::Display for Id {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:016x}", self.0)
+    }
+}
+
+impl FromStr for Id {
+    type Err = FormatError;
+
+    fn from_str(text: &str) -> Result<Self, FormatError> {
+        let id = u64::from_str_radix(text, 16).ok().map(Self).filter(|id| id.to_string() == text);
+        id.ok_or_else(|| FormatError::Damaged("an id is not 16 hex digits".to_owned()))
+    }
+}
+
+/// The backend that holds something.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub struct Location {
+    /// `msb`, `docker` or another backend's name.
+    pub backend: String,
+    /// Which of them: an engine's address, or msb's home.
+    pub endpoint: String,
+}
+
+impl Location {
+    /// A location from its parts.
+    pub fn new(backend: impl Into<String>, endpoint: impl Into<String>) -> Self {
+        Self { backend: backend.into(), endpoint: endpoint.into() }
+    }
+}
+
+/// How much of a sandbox was captured.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Scope {
+    /// Its files.
+    Disk,
+    /// Its memory and processes too, with what a resumed guest must show.
+    Full(Evidence),
+}
+
+/// The captured state itself, which the backend and the artifact's folder hold between them.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Artifact {
+    /// Names the folder, and whatever the backend keeps.
+    pub id: Id,
+    /// How much was captured.
+    pub scope: Scope,
+    /// Volumes that were captured apart from the root file system.
+    pub volumes: Vec<GuestPath>,
+}
+
+impl Artifact {
+    /// An artifact from its parts.
+    pub fn new(id: Id, scope: Scope, volumes: Vec<GuestPath>) -> Self {
+        Self { id, scope, volumes }
+    }
+}
+
+/// A saved sandbox: its state, and all that is needed to run it behind the same walls.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Checkpoint {
+    /// The namespace of its name.
+    pub namespace: Namespace,
+    /// Its name.
+    pub name: CheckpointName,
+    /// When it was taken.
+    pub created: Timestamp,
+    /// The sandbox that it was taken from.
+    pub source: SandboxName,
+    /// The backend that can restore it.
+    pub location: Location,
+    /// The sandbox's whole spec.
+    pub config: Config,
+    /// What runs after a cold boot.
+    pub workload: Workload,
+    /// The state.
+    pub artifact: Artifact,
+}
+
+impl Checkpoint {
+    /// The checkpoint of `sandbox` whose state is `artifact`.
+    pub fn of(
+        sandbox: &SandboxRecord,
+        namespace: Namespace,
+        name: CheckpointName,
+        artifact: Artifact,
+        now: Timestamp,
+    ) -> Self {
+        Self {
+            namespace,
+            name,
+            created: now,
+            source: sandbox.name.clone(),
+            location: sandbox.location.clone(),
+            config: sandbox.config.clone(),
+            workload: sandbox.workload.clone(),
+            artifact,
+        }
+    }
+}
+
+/// Written before an artifact is made, so that one which was never finished can be found.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct ArtifactRecord {
+    /// The artifact.
+    pub id: Id,
+    /// The backend that holds it.
+    pub location: Location,
+    /// The checkpoint that it is meant for, if any.
+    pub checkpoint: Option<(Namespace, CheckpointName)>,
+}
+
+impl ArtifactRecord {
+    /// A record from its parts.
+    pub fn new(
+        id: Id,
+        location: Location,
+        checkpoint: Option<(Namespace, CheckpointName)>,
+    ) -> Self {
+        Self { id, location, checkpoint }
+    }
+}
+
+/// Written before a sandbox is made, and kept until the backend no longer has it.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct SandboxRecord {
+    /// Its id.
+    pub id: Id,
+    /// Its name.
+    pub name: SandboxName,
+    /// The backend that runs it.
+    pub location: Location,
+    /// When it was made.
+    pub created: Timestamp,
+    /// Whether it may outlive the process that made it.
+    pub detached: bool,
+    /// Its spec.
+    pub config: Config,
+    /// What runs after a cold boot.
+    pub workload: Workload,
+    /// The published ports, with the host ports that they got.
+    pub ports: Vec<Port>,
+    /// The artifact that it was restored from, which must outlive it.
+    pub origin: Option<Id>,
+    /// Set while it hibernates.
+    pub hibernation: Option<Hibernation>,
+}
+
+impl SandboxRecord {
+    /// The record of an owned sandbox that does not exist yet.
+    pub fn new(
+        id: Id,
+        name: SandboxName,
+        location: Location,
+        config: Config,
+        workload: Workload,
+        now: Timestamp,
+    ) -> Self {
+        let (detached, ports, origin, hibernation) = (false, Vec::new(), None, None);
+        Self {
+            id,
+            name,
+            location,
+            created: now,
+            detached,
+            config,
+            workload,
+            ports,
+            origin,
+            hibernation,
+        }
+    }
+
+    /// The artifacts that it needs.
+    pub fn artifacts(&self) -> impl Iterator<Item = Id> + use<> {
+        let saved = match &self.hibernation {
+            Some(Hibernation::Saved(artifact)) => Some(artifact.id),
+            _ => None,
+        };
+        self.origin.into_iter().chain(saved)
+    }
+}
+
+/// What became of a hibernating sandbox's processes.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Hibernation {
+    /// They are in this artifact.
+    Saved(Artifact),
+    /// They could not be saved, for this reason, and were stopped.
+    Stopped(String),
+}

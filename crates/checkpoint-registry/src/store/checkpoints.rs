@@ -1,0 +1,80 @@
+//! Named checkpoints.
+
+use std::fs;
+use std::path::PathBuf;
+
+use sandbox_spec::{CheckpointName, Namespace};
+
+use super::disk::{self, Lock, Staged};
+use super::{Lease, Result, Store};
+use crate::{Checkpoint, Id};
+
+impl Store {
+    fn namespace_folder(&self, namespace: &Namespace) -> PathBuf {
+        self.home.join("checkpoints").join(namespace.as_str())
+    }
+
+    fn checkpoint_file(&self, namespace: &Namespace, name: &CheckpointName) -> PathBuf {
+        self.namespace_folder(namespace).join(format!("{name}.json"))
+    }
+
+    /// The checkpoint of that name.
+    pub fn checkpoint(
+        &self,
+        namespace: &Namespace,
+        name: &CheckpointName,
+    ) -> Result<Option<Checkpoint>> {
+        disk::read(&self.checkpoint_file(namespace, name))
+    }
+
+    /// Each checkpoint of the namespace, or what is wrong with its file.
+    pub fn checkpoints(&self, namespace: &Namespace) -> Result<Vec<Result<Checkpoint>>> {
+        disk::read_all(&self.namespace_folder(namespace))
+    }
+
+    /// Gives the checkpoint its name, once all in its artifact's folder is durable.
+    ///
+    /// Returns the artifact of the checkpoint that had the name, which may now be garbage.
+    pub fn commit(&self, checkpoint: &Checkpoint, lease: &Lease) -> Result<Option<Id>> {
+        let Checkpoint { namespace, name, .. } = checkpoint;
+        lease.sync()?;
+        let staged = Staged::new(&self.home, self.checkpoint_file(namespace, name), checkpoint)?;
+
+        let folder = self.namespace_folder(namespace);
+        let _table = Lock::exclusive(&folder)?;
+        let replaced = self.checkpoint(namespace, name)?;
+        staged.publish()?;
+        disk::sync(&folder)?;
+        Ok(replaced.map(|old| old.artifact.id))
+    }
+
+    /// Frees the name, if `is_unwanted` holds for the checkpoint that has it now.
+    ///
+    /// Returns that checkpoint, whose artifact may now be garbage.
+    pub fn remove_checkpoint(
+        &self,
+        namespace: &Namespace,
+        name: &CheckpointName,
+        is_unwanted: impl FnOnce(&Checkpoint) -> bool,
+    ) -> Result<Option<Checkpoint>> {
+        let (folder, file) =
+            (self.namespace_folder(namespace), self.checkpoint_file(namespace, name));
+        let _table = Lock::exclusive(&folder)?;
+        let removed = self.checkpoint(namespace, name)?.filter(is_unwanted);
+        if removed.is_some() {
+            fs::remove_file(&file).map_err(disk::at(&file))?;
+            disk::sync(&folder)?;
+        }
+        Ok(removed)
+    }
+
+    /// The checkpoint of that name, read only when no change to it is half done.
+    pub(super) fn settled_checkpoint(
+        &self,
+        namespace: &Namespace,
+        name: &CheckpointName,
+    ) -> Result<Option<Checkpoint>> {
+        let _table = Lock::shared_if_present(&self.namespace_folder(namespace))?;
+        self.checkpoint(namespace, name)
+    }
+}

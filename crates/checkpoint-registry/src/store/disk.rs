@@ -1,0 +1,150 @@
+//! Private folders, atomic writes and file locks.
+
+use std::fs::{self, DirBuilder, File, TryLockError};
+use std::io::{self, ErrorKind, Read, Write};
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+
+use tempfile::NamedTempFile;
+
+use super::{Result, StoreError};
+use crate::{RECORD_LIMIT, Stored};
+
+const TEMPORARY: &str = "tmp";
+
+pub(super) fn at(path: &Path) -> impl Fn(io::Error) -> StoreError {
+    move |cause| StoreError::Io { path: path.to_owned(), cause }
+}
+
+/// Turns "no such file" into `None`.
+pub(super) fn if_present<T>(path: &Path, result: io::Result<T>) -> Result<Option<T>> {
+    match result {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        result => result.map(Some).map_err(at(path)),
+    }
+}
+
+pub(super) fn make_folder(path: &Path) -> Result<()> {
+    DirBuilder::new().recursive(true).mode(0o700).create(path).map_err(at(path))
+}
+
+pub(super) fn remove_folder(path: &Path) -> Result<()> {
+    if_present(path, fs::remove_dir_all(path)).map(drop)
+}
+
+/// The folder's entries, sorted; none if it is missing.
+pub(super) fn children(folder: &Path) -> Result<Vec<PathBuf>> {
+    let entries = if_present(folder, fs::read_dir(folder))?.into_iter().flatten();
+    let mut paths: Vec<_> =
+        entries.map(|entry| Ok(entry?.path())).collect::<io::Result<_>>().map_err(at(folder))?;
+    paths.sort();
+    Ok(paths)
+}
+
+pub(super) fn sync(path: &Path) -> Result<()> {
+    File::open(path).and_then(|file| file.sync_all()).map_err(at(path))
+}
+
+/// Makes a folder durable with all that is in it, whoever wrote that.
+pub(super) fn sync_tree(folder: &Path) -> Result<()> {
+    for path in children(folder)? {
+        match if_present(&path, path.symlink_metadata())? {
+            Some(found) if found.is_dir() => sync_tree(&path)?,
+            Some(found) if found.is_file() => sync(&path)?,
+            _ => {}
+        }
+    }
+    sync(folder)
+}
+
+pub(super) fn read<T: Stored>(path: &Path) -> Result<Option<T>> {
+    let Some(file) = if_present(path, File::open(path))? else { return Ok(None) };
+    let mut bytes = Vec::new();
+    file.take(RECORD_LIMIT as u64 + 1).read_to_end(&mut bytes).map_err(at(path))?;
+    T::decode(&bytes).map(Some).map_err(|cause| StoreError::Format { path: path.to_owned(), cause })
+}
+
+/// Each record in the folder, or what is wrong with it.
+pub(super) fn read_all<T: Stored>(folder: &Path) -> Result<Vec<Result<T>>> {
+    let records = children(folder)?
+        .into_iter()
+        .filter(|path| path.extension().is_some_and(|end| end == "json"));
+    Ok(records.filter_map(|path| read(&path).transpose()).collect())
+}
+
+/// A record that is durable under a temporary name. Staging needs no lock on its destination.
+pub(super) struct Staged {
+    file: NamedTempFile,
+    destination: PathBuf,
+    _not_debris: Lock,
+}
+
+impl Staged {
+    pub(super) fn new(home: &Path, destination: PathBuf, record: &impl Stored) -> Result<Self> {
+        let bytes = record
+            .encode()
+            .map_err(|cause| StoreError::Format { path: destination.clone(), cause })?;
+        let folder = home.join(TEMPORARY);
+        let _not_debris = Lock::shared(&folder)?;
+        let mut file = NamedTempFile::new_in(&folder).map_err(at(&folder))?;
+        file.as_file_mut()
+            .write_all(&bytes)
+            .and_then(|()| file.as_file().sync_all())
+            .map_err(at(&destination))?;
+        Ok(Self { file, destination, _not_debris })
+    }
+
+    /// Renames it into place. Syncing the destination's folder is left to the caller.
+    pub(super) fn publish(self) -> Result<()> {
+        self.file
+            .persist(&self.destination)
+            .map(drop)
+            .map_err(|failure| at(&self.destination)(failure.error))
+    }
+}
+
+pub(super) fn sweep_temporary(home: &Path) -> Result<()> {
+    let folder = home.join(TEMPORARY);
+    let Some(_no_writer) = Lock::try_exclusive(&folder)? else { return Ok(()) };
+    children(&folder)?.iter().try_for_each(|path| if_present(path, fs::remove_file(path)).map(drop))
+}
+
+/// A lock on a folder. It ends when this is dropped, or when the process dies.
+#[derive(Debug)]
+pub struct Lock(File);
+
+impl Lock {
+    pub(super) fn exclusive(folder: &Path) -> Result<Self> {
+        make_folder(folder)?;
+        File::open(folder).and_then(|file| file.lock().map(|()| Self(file))).map_err(at(folder))
+    }
+
+    pub(super) fn shared(folder: &Path) -> Result<Self> {
+        make_folder(folder)?;
+        Self::shared_if_present(folder)?.ok_or_else(|| at(folder)(ErrorKind::NotFound.into()))
+    }
+
+    pub(super) fn shared_if_present(folder: &Path) -> Result<Option<Self>> {
+        if_present(
+            folder,
+            File::open(folder).and_then(|file| file.lock_shared().map(|()| Self(file))),
+        )
+    }
+
+    /// `None` if someone holds a lock on the folder, or if it is missing.
+    pub(super) fn try_exclusive(folder: &Path) -> Result<Option<Self>> {
+        let Some(file) = if_present(folder, File::open(folder))? else { return Ok(None) };
+        match file.try_lock() {
+            Ok(()) => Ok(Some(Self(file))),
+            Err(TryLockError::WouldBlock) => Ok(None),
+            Err(TryLockError::Error(cause)) => Err(at(folder)(cause)),
+        }
+    }
+}
+
+impl Drop for Lock {
+    fn drop(&mut self) {
+        // Closing is not enough: a child that another thread has just forked shares the lock.
+        let _ = self.0.unlock();
+    }
+}
