@@ -1,3 +1,69 @@
-//! The project's own tasks.
+//! The project's own tasks: `cargo xtask --help` lists them.
 
-fn main() {}
+mod captures;
+mod cargo;
+mod demo;
+mod fuzz;
+mod lab;
+mod lint;
+mod process;
+mod site;
+mod test;
+#[cfg(test)]
+mod tidy;
+
+use std::path::Path;
+use std::process::ExitCode;
+
+use clap::Parser;
+
+/// The crates that do no I/O, and whose examples therefore need no backend.
+const PURE_CRATES: [&str; 6] = [
+    "checkpoint-registry",
+    "egress-probe",
+    "msb-classify",
+    "msb-cmd",
+    "relay-mount",
+    "sandbox-spec",
+];
+
+/// The project's own tasks.
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask")]
+enum Task {
+    /// Run the tests, each where its backend is
+    Test(test::Options),
+    /// Start a sandbox, checkpoint it and restore two copies
+    Demo(demo::Options),
+    /// Check formatting, lints, docs and scripts
+    Lint,
+    /// Fuzz the parsers
+    Fuzz(fuzz::Options),
+    /// Record msb-classify's captures afresh from a real msb
+    Captures(captures::Options),
+    /// Start a backend's lab with the test image in it, and leave it up
+    Lab { backend: site::Backend },
+}
+
+fn main() -> ExitCode {
+    let result = match Task::parse() {
+        Task::Test(options) => test::run(&options),
+        Task::Demo(options) => demo::run(&options).map(|()| ExitCode::SUCCESS),
+        Task::Lint => lint::run().map(|()| ExitCode::SUCCESS),
+        Task::Fuzz(options) => fuzz::run(&options).map(|()| ExitCode::SUCCESS),
+        Task::Captures(options) => captures::run(&options).map(|()| ExitCode::SUCCESS),
+        Task::Lab { backend } => site::Site::lab(backend).map(|site| {
+            site.leave_up();
+            ExitCode::SUCCESS
+        }),
+    };
+    result.unwrap_or_else(|error| {
+        eprintln!("error: {error:#}");
+        ExitCode::FAILURE
+    })
+}
+
+/// The repository's top folder.
+fn root() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("xtask is inside the repository")
+}

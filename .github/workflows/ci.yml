@@ -1,0 +1,31 @@
+name: CI
+
+on:
+  push:
+    branches: [main]
+  pull_request:
+
+permissions:
+  contents: read
+
+jobs:
+  ci:
+    runs-on: ubuntu-latest
+    timeout-minutes: 90
+    # The labs need root on Debian, and a disk for Docker that is not itself an overlay.
+    container:
+      image: rust:1.95-bookworm
+      options: --privileged --cgroupns=host --init
+      volumes:
+        - /lab
+    env:
+      LAB_DIR: /lab
+      # Some tests need the labs' outside host, so the runner's own Docker will not do.
+      XTASK_LAB: "true"
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      - run: git config --global --add safe.directory "$GITHUB_WORKSPACE"
+      - run: rustup component add clippy rustfmt
+      - run: bash .ci/run

@@ -1,0 +1,62 @@
+//! Calling cargo, and learning from it which programs a build made.
+
+use std::env;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::Result;
+use serde_json::Value;
+
+use crate::process::CommandExt;
+
+/// The cargo that started us, in the repository's top folder.
+pub(crate) fn cargo<'a>(args: impl IntoIterator<Item = &'a str>) -> Command {
+    let mut command = Command::new(env::var_os("CARGO").unwrap_or("cargo".into()));
+    command.current_dir(crate::root()).args(args);
+    command
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Kind {
+    Test,
+    Example,
+    Binary,
+}
+
+/// An executable that cargo built.
+pub(crate) struct Program {
+    pub(crate) kind: Kind,
+    pub(crate) name: String,
+    pub(crate) path: PathBuf,
+    /// Its package's folder, which has the package's name.
+    pub(crate) folder: PathBuf,
+}
+
+impl Program {
+    pub(crate) fn package(&self) -> &str {
+        self.folder.file_name().and_then(|name| name.to_str()).unwrap_or_default()
+    }
+
+    fn from_message(message: &Value) -> Option<Self> {
+        let kind = match message["target"]["kind"][0].as_str()? {
+            _ if message["profile"]["test"] == true => Kind::Test,
+            "example" => Kind::Example,
+            _ => Kind::Binary,
+        };
+        Some(Self {
+            kind,
+            name: message["target"]["name"].as_str()?.into(),
+            path: message["executable"].as_str()?.into(),
+            folder: Path::new(message["manifest_path"].as_str()?).parent()?.into(),
+        })
+    }
+}
+
+/// Runs a cargo command that builds, and returns its programs in a steady order.
+pub(crate) fn build(command: &mut Command) -> Result<Vec<Program>> {
+    let messages = command.arg("--message-format=json-render-diagnostics").read()?;
+    let messages = messages.lines().filter_map(|line| serde_json::from_str(line).ok());
+    let mut programs: Vec<_> = messages.filter_map(|json| Program::from_message(&json)).collect();
+    programs.sort_by(|a, b| (&a.folder, &a.name).cmp(&(&b.folder, &b.name)));
+    Ok(programs)
+}

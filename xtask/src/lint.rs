@@ -1,0 +1,83 @@
+//! Every static check. All of them run, so that one pass shows everything that is wrong.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Result, ensure};
+
+use crate::cargo::cargo;
+use crate::process::CommandExt;
+
+const FUZZ: &str = "--manifest-path=fuzz/Cargo.toml";
+
+pub(crate) fn run() -> Result<()> {
+    let mut failures = Vec::new();
+    for (name, mut check) in script_checks()?.into_iter().chain(rust_checks()) {
+        println!("Checking {name}");
+        if let Err(error) = check.current_dir(crate::root()).run() {
+            failures.push(format!("{name}: {error:#}"));
+        }
+    }
+    ensure!(failures.is_empty(), "these checks failed:\n  {}", failures.join("\n  "));
+    Ok(())
+}
+
+fn rust_checks() -> Vec<(&'static str, Command)> {
+    let clippy = |scope: &[&str]| {
+        let mut command = cargo(["clippy"]);
+        command.args(scope).args(["--", "-Dwarnings"]);
+        command
+    };
+    let core_with = |feature| clippy(&["--package=sandbox-core", "--no-default-features", feature]);
+    let mut doc = cargo(["doc", "--workspace", "--no-deps"]);
+    doc.env("RUSTDOCFLAGS", "-Dwarnings");
+    vec![
+        ("rustfmt", cargo(["fmt", "--all", "--check"])),
+        ("rustfmt of fuzz/", cargo(["fmt", FUZZ, "--check"])),
+        ("clippy", clippy(&["--workspace", "--all-targets"])),
+        ("clippy with only msb", core_with("--features=msb")),
+        ("clippy with only docker", core_with("--features=docker")),
+        ("clippy of fuzz/", clippy(&[FUZZ, "--all-targets"])),
+        ("docs", doc),
+    ]
+}
+
+fn script_checks() -> Result<Vec<(&'static str, Command)>> {
+    let listed = Command::new("git")
+        .args(["ls-files", "-z", "--cached", "--others", "--exclude-standard"])
+        .current_dir(crate::root())
+        .read()?;
+    let files = listed.split('\0').map(Path::new).filter(|file| crate::root().join(file).is_file());
+    let python: Vec<_> = files.clone().filter(|file| is_script(file, "py", "python3")).collect();
+    let shell: Vec<_> = files.filter(|file| is_script(file, "sh", "sh")).collect();
+
+    let tool = |argv: &[&str], files: &[&Path]| {
+        let mut command = Command::new(argv[0]);
+        command.args(&argv[1..]).args(files);
+        command
+    };
+    let mut checks = vec![
+        ("shellcheck", tool(&["shellcheck"], &shell)),
+        ("ruff", tool(&["ruff", "check"], &python)),
+        ("ruff format", tool(&["ruff", "format", "--check"], &python)),
+    ];
+    // Scripts import from their own folder, so each folder is a program to mypy.
+    let mut folders = BTreeMap::<Option<PathBuf>, Vec<&Path>>::new();
+    for file in python {
+        folders.entry(file.parent().map(Into::into)).or_default().push(file);
+    }
+    let mypy = ["mypy", "--strict", "--scripts-are-modules"];
+    checks.extend(folders.values().map(|files| ("mypy", tool(&mypy, files))));
+    Ok(checks)
+}
+
+/// Whether the file has this extension, or has none and names this interpreter.
+fn is_script(file: &Path, extension: &str, interpreter: &str) -> bool {
+    if let Some(own) = file.extension() {
+        return own == extension;
+    }
+    let text = fs::read_to_string(crate::root().join(file)).unwrap_or_default();
+    text.lines().next().is_some_and(|line| line.starts_with("#!") && line.ends_with(interpreter))
+}

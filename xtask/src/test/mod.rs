@@ -1,0 +1,203 @@
+//! Runs every test where its backend is, and counts the results.
+
+mod boots;
+mod job;
+mod tally;
+
+use std::io::{BufRead, BufReader};
+use std::process::{Command, ExitCode, Stdio};
+use std::sync::Mutex;
+use std::thread;
+use std::time::Instant;
+
+use anyhow::{Context, Result};
+
+use self::boots::BootCounter;
+use self::job::{Job, Needs};
+use self::tally::Tally;
+use crate::cargo::{build, cargo};
+use crate::process::CommandExt;
+use crate::site::{Backend, Choice, variable};
+
+/// How many microVMs a run without `--full` may boot. An emulated boot takes up to 30 s.
+const BOOT_BUDGET: usize = 15;
+
+/// How many tests run at once, other than msb's.
+const WORKERS: usize = 3;
+
+#[derive(clap::Args)]
+pub(crate) struct Options {
+    /// Also run the slow tests, and boot any number of microVMs
+    #[arg(long)]
+    full: bool,
+    #[command(flatten)]
+    choice: Choice,
+    /// Build and test only this package (may be repeated)
+    #[arg(short, long)]
+    package: Vec<String>,
+    /// Run only the tests whose path holds this text
+    filter: Option<String>,
+}
+
+impl Options {
+    /// The same selection each time, or cargo would build again with other features.
+    fn cargo_test(&self) -> Command {
+        let mut command = cargo(["test"]);
+        command.args(self.package.is_empty().then_some("--workspace"));
+        command.args(self.package.iter().map(|package| format!("--package={package}")));
+        command
+    }
+
+    fn wants(&self, job: &Job<'_>) -> bool {
+        let other_backend = match (self.choice.backend, job.needs) {
+            (Some(only), Needs::Backend(backend)) => only != backend,
+            _ => false,
+        };
+        !other_backend && self.filter.as_ref().is_none_or(|filter| job.path.contains(filter))
+    }
+}
+
+pub(crate) fn run(options: &Options) -> Result<ExitCode> {
+    let programs = build(options.cargo_test().arg("--no-run"))?;
+    let mut jobs = job::list(&programs)?;
+    jobs.retain(|job| options.wants(job));
+    let slow = jobs.extract_if(.., |job| job.has("slow") && !options.full).count();
+    let needing = |needs| jobs.iter().filter(|job| job.needs == needs).collect::<Vec<_>>();
+
+    let mut tally = Tally::default();
+    run_plain(options, &mut tally)?;
+    run_jobs("examples", &needing(Needs::Nothing), WORKERS, &mut tally, |job, _| {
+        job.complete(Command::new("env"))
+    });
+    run_on_parser(&needing(Needs::MsbParser), &mut tally);
+    // One after the other: a busy machine makes the emulated msb miss its own deadlines.
+    for backend in [Backend::Docker, Backend::Msb] {
+        run_on_backend(backend, needing(Needs::Backend(backend)), options, &mut tally)?;
+    }
+    for job in needing(Needs::Unknown) {
+        tally.skip(job, "it is ignored, and its path names no backend");
+    }
+
+    if slow > 0 {
+        println!("\nSlow tests left for --full: {slow}");
+    }
+    let in_ci = std::env::var("CI").is_ok_and(|value| value == "true");
+    let (summary, success) = tally.finish(in_ci);
+    println!("\n{summary}");
+    Ok(if success { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+/// Every test that is not ignored, doc tests included.
+fn run_plain(options: &Options, tally: &mut Tally) -> Result<()> {
+    let mut command = options.cargo_test();
+    command.args(["--no-fail-fast", "--", "--format=terse"]).args(&options.filter);
+    let mut child = command.stdin(Stdio::null()).stdout(Stdio::piped()).spawn()?;
+    for line in BufReader::new(child.stdout.take().context("stdout is piped")?).split(b'\n') {
+        let line = String::from_utf8_lossy(&line?).into_owned();
+        println!("{line}");
+        tally.read_libtest(&line);
+    }
+    // A test program that crashes prints no result.
+    if !child.wait()?.success() && !tally.has_failures() {
+        tally.fail("cargo test, above");
+    }
+    Ok(())
+}
+
+fn run_on_parser(jobs: &[&Job<'_>], tally: &mut Tally) {
+    if jobs.is_empty() {
+        return;
+    }
+    match crate::lab::packaged_msb() {
+        Ok(msb) => run_jobs("msb's parser", jobs, WORKERS, tally, |job, _| {
+            let mut command = Command::new("env");
+            command.arg(variable("MSB_PATH", &msb));
+            job.complete(command)
+        }),
+        Err(error) => jobs.iter().for_each(|job| tally.skip(job, &format!("{error:#}"))),
+    }
+}
+
+fn run_on_backend(
+    backend: Backend,
+    mut jobs: Vec<&Job<'_>>,
+    options: &Options,
+    tally: &mut Tally,
+) -> Result<()> {
+    if jobs.is_empty() {
+        return Ok(());
+    }
+    let site = match options.choice.site(backend) {
+        Ok(site) => site,
+        Err(error) => {
+            jobs.iter().for_each(|job| tally.skip(job, &format!("{error:#}")));
+            return Ok(());
+        }
+    };
+    for job in jobs.extract_if(.., |job| job.has("lab") && !site.is_lab()) {
+        tally.skip(job, "it needs a lab: pass --lab");
+    }
+    let (workers, seconds, counter) = match backend {
+        Backend::Docker => (WORKERS, 300, None),
+        Backend::Msb => (1, 1200, Some(BootCounter::install(site.exchange(), site.client())?)),
+    };
+    run_jobs(&site.to_string(), &jobs, workers, tally, |job, index| {
+        let mut command = site.command(seconds);
+        command.arg(variable("SANDKEEP_HOME", site.scratch().join(index.to_string())));
+        command.args(job.is_example().then(|| variable("SANDKEEP_BACKEND", backend.name())));
+        command.args(counter.iter().flat_map(BootCounter::wrapper));
+        job.complete(command)
+    });
+    if let Some(counter) = counter {
+        let boots = counter.count()?;
+        println!("MicroVMs booted: {boots}");
+        if boots > BOOT_BUDGET && !options.full {
+            tally.fail(format!("{boots} boots are over the {BOOT_BUDGET} allowed without --full"));
+        }
+    }
+    Ok(())
+}
+
+/// Runs each job in a process of its own, and shows the output of those that fail.
+fn run_jobs(
+    title: &str,
+    jobs: &[&Job<'_>],
+    workers: usize,
+    tally: &mut Tally,
+    command: impl Fn(&Job<'_>, usize) -> Command + Sync,
+) {
+    if jobs.is_empty() {
+        return;
+    }
+    println!("\n== {title}: {} to run", jobs.len());
+    let (queue, tally) = (Mutex::new(jobs.iter().enumerate()), Mutex::new(tally));
+    let next = || queue.lock().expect("no worker panics").next();
+    let work = || {
+        while let Some((index, job)) = next() {
+            let started = Instant::now();
+            let result = command(job, index).transcript();
+            let seconds = started.elapsed().as_secs_f32();
+            let failure = match result {
+                Ok((status, _)) if status.success() => None,
+                Ok((status, output)) if status.code() == Some(124) => {
+                    Some(output + "\n(timed out)")
+                }
+                Ok((status, output)) => Some(format!("{output}\n({status})")),
+                Err(error) => Some(format!("{error:#}")),
+            };
+            let mut tally = tally.lock().expect("no worker panics");
+            if let Some(output) = failure {
+                println!("FAILED {seconds:6.1} s  {job}\n{output}\n");
+                tally.fail(job);
+            } else {
+                println!("ok     {seconds:6.1} s  {job}");
+                tally.pass();
+            }
+        }
+    };
+    thread::scope(|scope| {
+        for _ in 0..workers {
+            scope.spawn(work);
+        }
+    });
+}
