@@ -7,6 +7,9 @@ use anyhow::{Context, Result, ensure};
 use crate::cargo::cargo;
 use crate::process::CommandExt;
 
+/// Sanitizers need a nightly compiler, and find little in code that forbids `unsafe`.
+const NO_SANITIZER: &str = "--sanitizer=none";
+
 #[derive(clap::Args)]
 pub(crate) struct Options {
     /// How long to run each target
@@ -29,13 +32,16 @@ pub(crate) fn run(options: &Options) -> Result<()> {
         let [corpus, seeds] =
             ["corpus", "seeds"].map(|kind| crate::root().join("fuzz").join(kind).join(target));
         fs::create_dir_all(&corpus)?;
-        // Sanitizers need a nightly compiler, and find little in code that forbids `unsafe`.
+        cargo(["fuzz", "build", NO_SANITIZER, target]).run()?;
         // libFuzzer writes only to the first folder, so the seeds stay as they are.
-        let mut fuzzer = cargo(["fuzz", "run", "--sanitizer=none", target]);
-        fuzzer.arg(corpus).args(seeds.is_dir().then_some(seeds));
-        fuzzer.args(["--", "-timeout=10", "-verbosity=0", "-print_final_stats=1"]);
-        println!("Fuzzing {target} for {} s", options.seconds);
-        fuzzer.arg(format!("-max_total_time={}", options.seconds)).run()?;
+        let (status, log) = cargo(["fuzz", "run", NO_SANITIZER, target])
+            .arg(corpus)
+            .args(seeds.is_dir().then_some(seeds))
+            .args(["--", "-timeout=10", &format!("-max_total_time={}", options.seconds)])
+            .transcript()?;
+        ensure!(status.success(), "{log}\nfuzzing {target} failed ({status})");
+        let summary = log.lines().rfind(|line| line.starts_with("Done "));
+        println!("{target}: {}", summary.with_context(|| format!("{log}\n{target} did not run"))?);
     }
     Ok(())
 }
