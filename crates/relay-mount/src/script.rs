@@ -1,0 +1,99 @@
+//! Joins a mount's settings, as quoted shell, to the fixed scripts in `guest/`.
+
+use std::time::Duration;
+
+use crate::mount::overlap;
+use crate::{Mount, Options, drafts, saved};
+
+const COMMON: &str = include_str!("guest/common.sh");
+const LIBRARY: [&str; 7] = [
+    COMMON,
+    include_str!("guest/process.sh"),
+    include_str!("guest/mount.sh"),
+    include_str!("guest/evidence.sh"),
+    include_str!("guest/start.sh"),
+    include_str!("guest/drain.sh"),
+    include_str!("guest/job.sh"),
+];
+
+/// Where the binary's lazy mode applies.
+const REPOSITORIES: &str = "/github/repos";
+
+/// Makes `text` one shell word. It must hold no NUL.
+pub(crate) fn quote(text: &str) -> String {
+    format!("'{}'", text.replace('\'', r"'\''"))
+}
+
+pub(crate) fn assign(variables: &[(&str, &str)]) -> String {
+    variables.iter().map(|(name, value)| format!("{name}={}\n", quote(value))).collect()
+}
+
+/// A switch, in the form that `[ -n ]` tests.
+pub(crate) fn switch(on: bool) -> &'static str {
+    if on { "yes" } else { "" }
+}
+
+pub(crate) fn seconds(duration: Duration) -> u64 {
+    duration.as_secs() + u64::from(duration.subsec_nanos() > 0)
+}
+
+pub(crate) fn nonce_text(nonce: u64) -> String {
+    format!("{nonce:016x}")
+}
+
+/// The settings and every function, as one script that does nothing by itself.
+pub(crate) fn program(mount: &Mount, nonce: u64, staged: Option<&str>) -> String {
+    let options = mount.options();
+    let number = |duration| seconds(duration).to_string();
+    let settings = assign(&[
+        ("nonce", &nonce_text(nonce)),
+        ("id", &mount.id()),
+        ("saved", &saved::write(mount)),
+        ("url", &options.url),
+        ("workspace", &options.workspace),
+        ("dir", &options.dir),
+        ("binary", &options.binary),
+        ("staged", staged.unwrap_or_default()),
+        ("log", options.log.as_deref().unwrap_or_default()),
+        ("state_dir", options.state_dir.as_deref().unwrap_or_default()),
+        ("replace", switch(options.replace)),
+        ("websocket", &options.websocket.to_string()),
+        ("lazy_repos", &options.lazy_repos.to_string()),
+        ("interval", &number(options.interval)),
+        ("idle_timeout", &number(options.idle_timeout)),
+        ("deadline", &number(options.sync_deadline)),
+        ("flush_timeout", &number(options.flush_timeout)),
+        ("outbox_timeout", &(seconds(options.flush_timeout) * 4 / 5).to_string()),
+        ("receipt_wait", &number(options.receipt_wait)),
+    ]);
+    let call = |root: &String| {
+        format!("\"$1\" {} {} {}", mount.state_key(root), quote(root), first_sync(options, root))
+    };
+    let each_root = options.roots.iter().map(call).collect::<Vec<_>>().join(" &&\n");
+    format!(
+        "{settings}each_root() {{\n{each_root}\n}}\nfind_drafts() {{\n{} \"$@\"\n}}\n{}",
+        drafts::find_command(options),
+        LIBRARY.concat()
+    )
+}
+
+/// A script that answers one request, which is the name of a function in `guest/`.
+pub(crate) fn request(program: &str, request: &str) -> String {
+    // The first sync runs detached from a copy of the program, so the program is kept as text.
+    format!("{}eval \"$sk_program\"\nreply {request}\n", assign(&[("sk_program", program)]))
+}
+
+pub(crate) fn list_mounts(nonce: u64) -> String {
+    format!("{}{COMMON}reply list_mounts\n", assign(&[("nonce", &nonce_text(nonce))]))
+}
+
+fn first_sync(options: &Options, root: &str) -> &'static str {
+    let mut wanted = options.preload.iter().filter(|path| overlap(path, root)).peekable();
+    if !options.preload.is_empty() && wanted.peek().is_none() {
+        "later"
+    } else if wanted.any(|path| overlap(path, REPOSITORIES)) {
+        "eager"
+    } else {
+        "now"
+    }
+}
