@@ -11,6 +11,7 @@ use std::thread;
 use std::time::Instant;
 
 use anyhow::{Context, Result};
+use relaykit::Release;
 
 use self::boots::BootCounter;
 use self::job::{Job, Needs};
@@ -127,6 +128,7 @@ fn run_on_backend(
     if jobs.is_empty() {
         return Ok(());
     }
+    fetch_relay_binaries();
     let site = match options.choice.site(backend) {
         Ok(site) => site,
         Err(error) => {
@@ -156,6 +158,15 @@ fn run_on_backend(
         }
     }
     Ok(())
+}
+
+/// A test fetches these on first use, which it cannot do from inside a lab.
+fn fetch_relay_binaries() {
+    for release in [Release::OLD, Release::CURRENT] {
+        if let Err(error) = release.fetch() {
+            eprintln!("warning: the tests that run relayfile-mount will fail: {error:#}");
+        }
+    }
 }
 
 /// Runs each job in a process of its own, and shows the output of those that fail.
