@@ -48,6 +48,19 @@ impl Store {
         Ok(replaced.map(|old| old.artifact.id))
     }
 
+    /// Gives a removed checkpoint its name back, unless another has taken it since.
+    pub fn reinstate(&self, checkpoint: &Checkpoint, _lease: &Lease) -> Result<()> {
+        let (folder, file) = (
+            self.namespace_folder(&checkpoint.namespace),
+            self.checkpoint_file(&checkpoint.namespace, &checkpoint.name),
+        );
+        let _table = Lock::exclusive(&folder)?;
+        if !file.exists() {
+            Staged::new(&self.home, file, checkpoint)?.publish()?;
+        }
+        disk::sync(&folder)
+    }
+
     /// Frees the name, if `is_unwanted` holds for the checkpoint that has it now.
     ///
     /// Returns that checkpoint, whose artifact may now be garbage.

@@ -1,0 +1,174 @@
+//! What is handed to a backend, and what it hands back.
+
+use std::fmt;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::pin::Pin;
+use std::sync::Arc;
+
+use checkpoint_registry::{Artifact, SandboxRecord};
+use futures_util::future::BoxFuture;
+use futures_util::stream::BoxStream;
+use sandbox_spec::{Argv, Env, GuestPath, User};
+use tokio::io::{AsyncRead, AsyncWrite};
+
+use crate::{Chunk, Error, Result, TerminalSize};
+
+/// A source of bytes.
+pub type Reader = Pin<Box<dyn AsyncRead + Send>>;
+
+/// A sink for bytes.
+pub type Writer = Pin<Box<dyn AsyncWrite + Send>>;
+
+/// Changes the size of a command's terminal.
+pub type Resize = Arc<dyn Fn(TerminalSize) -> BoxFuture<'static, Result<()>> + Send + Sync>;
+
+/// What sets a backend apart. The common code asks these, and never a backend's name.
+#[derive(Debug, Clone, Copy, Default)]
+#[non_exhaustive]
+pub struct Capabilities {
+    /// Each sandbox has a kernel of its own.
+    pub vm_isolation: bool,
+    /// A checkpoint can hold memory and processes.
+    pub full_checkpoints: bool,
+    /// A capture is consistent only while the guest is frozen.
+    pub captures_frozen: bool,
+    /// Files can be copied without the guest's help, except to and from its memory.
+    pub copies_from_outside: bool,
+    /// Its own errors cannot pass for a command's, so an image with no shell can run one.
+    pub execs_without_shell: bool,
+    /// Dropping a [`Channel`] kills its command.
+    pub exec_dies_with_channel: bool,
+}
+
+/// A sandbox, as a backend sees it.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Instance {
+    /// Its name, id, spec and workload.
+    pub record: SandboxRecord,
+    /// A private folder on the caller's machine, for the backend's notes about it.
+    pub folder: PathBuf,
+}
+
+impl Instance {
+    /// A note in the folder, if there is one.
+    pub(crate) fn note(&self, name: &str) -> Option<Vec<u8>> {
+        std::fs::read(self.folder.join(name)).ok()
+    }
+
+    /// Notes are not synced: each only saves a question to the backend, or is void after a reboot.
+    pub(crate) fn write_note(&self, name: &str, bytes: &[u8]) -> Result<()> {
+        let mut file =
+            tempfile::NamedTempFile::new_in(&self.folder).map_err(Error::at(&self.folder))?;
+        let written =
+            file.write_all(bytes).and_then(|()| Ok(file.persist(self.folder.join(name))?));
+        written.map(drop).map_err(Error::at(&self.folder))
+    }
+
+    pub(crate) fn remove_note(&self, name: &str) -> Result<()> {
+        match std::fs::remove_file(self.folder.join(name)) {
+            Err(cause) if cause.kind() != io::ErrorKind::NotFound => {
+                Err(Error::at(&self.folder)(cause))
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+/// Saved state, and the folder that a backend may keep it in.
+#[derive(Debug, Clone, Copy)]
+#[non_exhaustive]
+pub struct Saved<'a> {
+    /// Its id and scope.
+    pub artifact: &'a Artifact,
+    /// A private folder on the caller's machine.
+    pub folder: &'a Path,
+}
+
+/// An image's defaults. An empty text stands for one that the image does not set.
+#[derive(Debug, Clone, Default)]
+#[non_exhaustive]
+pub struct ImageInfo {
+    /// Tells this content from any other that has had the name.
+    pub digest: String,
+    /// The entrypoint.
+    pub entrypoint: Vec<String>,
+    /// The command.
+    pub command: Vec<String>,
+    /// The user.
+    pub user: String,
+    /// The working folder.
+    pub workdir: String,
+    /// The signal that asks the workload to end.
+    pub stop_signal: String,
+}
+
+/// A command to start, with the sandbox's defaults already filled in.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct ExecRequest {
+    /// The program and its arguments.
+    pub argv: Argv,
+    /// Variables to add to the image's.
+    pub env: Env,
+    /// The working folder.
+    pub workdir: Option<GuestPath>,
+    /// The user.
+    pub user: Option<User>,
+    /// Whether the caller has input for it. If not, its stdin is empty.
+    pub stdin: bool,
+    /// The size of its terminal, if it gets one.
+    pub terminal: Option<TerminalSize>,
+}
+
+/// The ends of a running command.
+#[non_exhaustive]
+pub struct Channel {
+    /// Its output, as it comes.
+    pub output: BoxStream<'static, Result<Chunk>>,
+    /// Its exit code. Awaited once the output has ended.
+    pub exit: BoxFuture<'static, Result<i32>>,
+    /// Its input, if that was asked for.
+    pub stdin: Option<Writer>,
+    /// Set if it has a terminal.
+    pub resize: Option<Resize>,
+}
+
+impl Channel {
+    /// A channel with no input and no terminal.
+    pub fn new(
+        output: BoxStream<'static, Result<Chunk>>,
+        exit: BoxFuture<'static, Result<i32>>,
+    ) -> Self {
+        Self { output, exit, stdin: None, resize: None }
+    }
+}
+
+impl fmt::Debug for Channel {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Channel").finish_non_exhaustive()
+    }
+}
+
+/// What is at a guest path.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum FileKind {
+    /// Nothing.
+    Missing,
+    /// A folder.
+    Folder,
+    /// Anything else.
+    File,
+}
+
+/// The result of a step that has a fallback.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Attempt {
+    /// It worked.
+    Done,
+    /// It did not, for this reason, and the sandbox is as it was.
+    Declined(String),
+}

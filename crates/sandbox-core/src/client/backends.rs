@@ -1,0 +1,148 @@
+//! Choosing a backend for new sandboxes, and finding the one that a record names.
+
+use std::sync::{Arc, Mutex, PoisonError};
+
+use checkpoint_registry::Location;
+use tokio::sync::OnceCell;
+
+use crate::backend::Backend;
+use crate::{Error, ErrorKind, Result, Timeouts};
+
+/// Opens a backend at the given endpoint, or else at the one that the environment names.
+type Open = fn(Option<&str>, Timeouts) -> Result<Arc<dyn Backend>>;
+
+/// In order of preference.
+const BUILT_IN: &[(&str, Open)] = &[
+    #[cfg(feature = "msb")]
+    (crate::msb::NAME, crate::msb::open),
+    #[cfg(feature = "docker")]
+    (crate::docker::NAME, crate::docker::open),
+];
+
+/// Whether a backend can start a sandbox here.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct BackendStatus {
+    /// Its name.
+    pub name: String,
+    /// Its version, or why it cannot and how to change that.
+    pub version: Result<String>,
+}
+
+#[derive(Debug)]
+pub(super) enum Choice {
+    Named(String),
+    Given(Arc<dyn Backend>),
+}
+
+#[derive(Debug)]
+pub(super) struct Backends {
+    /// The name of the one that the user asked for.
+    chosen: Option<String>,
+    needs_vm: bool,
+    timeouts: Timeouts,
+    preferred: OnceCell<Arc<dyn Backend>>,
+    /// Kept, because a backend remembers what it has learnt about its engine.
+    opened: Mutex<Vec<Arc<dyn Backend>>>,
+}
+
+impl Backends {
+    pub(super) fn new(choice: Option<Choice>, needs_vm: bool, timeouts: Timeouts) -> Result<Self> {
+        let (chosen, given) = match choice {
+            Some(Choice::Named(name)) => (opener(&name).map(|_| Some(name.clone()))?, None),
+            Some(Choice::Given(backend)) => (Some(backend.location().backend), Some(backend)),
+            None => (None, None),
+        };
+        let opened = Mutex::new(given.iter().cloned().collect());
+        Ok(Self { chosen, needs_vm, timeouts, preferred: OnceCell::new_with(given), opened })
+    }
+
+    pub(super) fn was_chosen(&self) -> bool {
+        self.chosen.is_some()
+    }
+
+    /// The one for new sandboxes.
+    pub(super) async fn preferred(&self) -> Result<Arc<dyn Backend>> {
+        let find = async || match &self.chosen {
+            Some(name) => self.open(name, None),
+            None => self.first_working().await,
+        };
+        self.isolated(self.preferred.get_or_try_init(find).await?.clone())
+    }
+
+    /// The one that holds a recorded sandbox or artifact.
+    pub(super) fn at(&self, location: &Location) -> Result<Arc<dyn Backend>> {
+        let opened = self.opened.lock().unwrap_or_else(PoisonError::into_inner);
+        let known = opened.iter().find(|backend| backend.location() == *location).cloned();
+        drop(opened);
+        known.map_or_else(|| self.open(&location.backend, Some(&location.endpoint)), Ok)
+    }
+
+    /// The one that can restore a checkpoint, unless the user asked for another.
+    pub(super) fn for_restore(&self, location: &Location) -> Result<Arc<dyn Backend>> {
+        let recorded = &location.backend;
+        if let Some(chosen) = self.chosen.as_ref().filter(|chosen| *chosen != recorded) {
+            let message = format!(
+                "the checkpoint was taken on {recorded}, and {chosen} cannot restore it; use the backend {recorded}"
+            );
+            return Err(Error::new(ErrorKind::WrongBackend, message));
+        }
+        self.isolated(self.at(location)?)
+    }
+
+    pub(super) async fn survey(&self) -> Vec<BackendStatus> {
+        let status = async |name: &str| BackendStatus {
+            name: name.to_owned(),
+            version: async { self.open(name, None)?.probe().await }.await,
+        };
+        futures_util::future::join_all(BUILT_IN.iter().map(|(name, _)| status(name))).await
+    }
+
+    async fn first_working(&self) -> Result<Arc<dyn Backend>> {
+        let mut reasons = String::new();
+        for (name, _) in BUILT_IN {
+            let working = async {
+                let backend = self.isolated(self.open(name, None)?)?;
+                backend.probe().await.map(|_| backend)
+            };
+            match working.await {
+                Ok(backend) => return Ok(backend),
+                Err(error) => reasons += &format!("\n  {name}: {error}"),
+            }
+        }
+        Err(Error::new(
+            ErrorKind::Unavailable,
+            format!("no backend can start a sandbox here{reasons}"),
+        ))
+    }
+
+    fn open(&self, name: &str, endpoint: Option<&str>) -> Result<Arc<dyn Backend>> {
+        let backend = opener(name)?(endpoint, self.timeouts)?;
+        let mut opened = self.opened.lock().unwrap_or_else(PoisonError::into_inner);
+        Ok(opened
+            .iter()
+            .find(|known| known.location() == backend.location())
+            .cloned()
+            .unwrap_or_else(|| {
+                opened.push(backend.clone());
+                backend
+            }))
+    }
+
+    fn isolated(&self, backend: Arc<dyn Backend>) -> Result<Arc<dyn Backend>> {
+        if self.needs_vm && !backend.capabilities().vm_isolation {
+            return Err(crate::backend::lacks(&*backend, "isolate a sandbox in a VM"));
+        }
+        Ok(backend)
+    }
+}
+
+fn opener(name: &str) -> Result<Open> {
+    BUILT_IN.iter().find(|(known, _)| *known == name).map(|(_, open)| *open).ok_or_else(|| {
+        let names: Vec<_> = BUILT_IN.iter().map(|(name, _)| *name).collect();
+        Error::new(
+            ErrorKind::Invalid,
+            format!("there is no backend {name:?}; this build has: {}", names.join(", ")),
+        )
+    })
+}

@@ -1,0 +1,133 @@
+//! A client's settings, and where their defaults come from.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use checkpoint_registry::store::Store;
+use etcetera::BaseStrategy;
+use etcetera::base_strategy::Xdg;
+use tokio::sync::watch;
+
+use super::backends::{Backends, Choice};
+use super::{Client, Shared};
+use crate::backend::{Backend, Reporter};
+use crate::{Error, ErrorKind, Progress, Result};
+
+/// How long each kind of step may take.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Timeouts {
+    /// A short call to the backend: 2 minutes.
+    pub call: Duration,
+    /// A boot, and each foreground on-boot command: 5 minutes.
+    pub boot: Duration,
+    /// Readiness, unless the spec sets its own: 1 minute.
+    pub ready: Duration,
+    /// From the stop signal to the kill: 10 seconds.
+    pub stop: Duration,
+    /// A pull, a load or a capture: 1 hour.
+    pub transfer: Duration,
+}
+
+impl Default for Timeouts {
+    fn default() -> Self {
+        let [call, boot, ready, stop, transfer] = [120, 300, 60, 10, 3600].map(Duration::from_secs);
+        Self { call, boot, ready, stop, transfer }
+    }
+}
+
+/// A client's settings. Each that is left out comes from the environment.
+#[derive(Debug, Default)]
+#[must_use]
+pub struct ClientBuilder {
+    home: Option<PathBuf>,
+    namespace: Option<String>,
+    backend: Option<Choice>,
+    needs_vm: bool,
+    timeouts: Timeouts,
+    progress: Reporter,
+}
+
+impl ClientBuilder {
+    /// The folder for all state. Default: `SANDKEEP_HOME`, else `sandkeep` in the XDG state folder.
+    pub fn home(self, home: impl Into<PathBuf>) -> Self {
+        Self { home: Some(home.into()), ..self }
+    }
+
+    /// The namespace of checkpoint names. Default: `SANDKEEP_NAMESPACE`, else `default`.
+    pub fn namespace(self, namespace: impl Into<String>) -> Self {
+        Self { namespace: Some(namespace.into()), ..self }
+    }
+
+    /// `msb` or `docker`. Default: `SANDKEEP_BACKEND`, else msb where it can boot, else Docker.
+    pub fn backend(self, name: impl Into<String>) -> Self {
+        Self { backend: Some(Choice::Named(name.into())), ..self }
+    }
+
+    /// A backend of your own.
+    pub fn custom_backend(self, backend: impl Backend + 'static) -> Self {
+        Self { backend: Some(Choice::Given(Arc::new(backend))), ..self }
+    }
+
+    /// Refuses to start or restore a sandbox that shares the host's kernel.
+    pub fn require_vm(self) -> Self {
+        Self { needs_vm: true, ..self }
+    }
+
+    /// Replaces the default timeouts.
+    pub fn timeouts(self, timeouts: Timeouts) -> Self {
+        Self { timeouts, ..self }
+    }
+
+    /// Calls `report` as long steps go on, from any thread.
+    pub fn on_progress(self, report: impl Fn(&Progress) + Send + Sync + 'static) -> Self {
+        Self { progress: Reporter(Arc::new(report)), ..self }
+    }
+
+    /// The client, on a backend that was seen to work.
+    pub async fn connect(self) -> Result<Client> {
+        let client = self.build()?;
+        let backend = client.backend().await?;
+        if client.0.backends.was_chosen() {
+            backend.probe().await?;
+        }
+        Ok(client)
+    }
+
+    /// The client, without asking any backend until one is needed.
+    pub fn build(self) -> Result<Client> {
+        let home = match self.home.or_else(|| path_variable("SANDKEEP_HOME")) {
+            Some(home) => std::path::absolute(&home).map_err(Error::at(&home))?,
+            None => {
+                let homeless = || {
+                    Error::new(ErrorKind::Store, "this user has no home folder; set SANDKEEP_HOME")
+                };
+                Xdg::new()
+                    .ok()
+                    .and_then(|xdg| xdg.state_dir())
+                    .ok_or_else(homeless)?
+                    .join("sandkeep")
+            }
+        };
+        let namespace = self.namespace.or_else(|| variable("SANDKEEP_NAMESPACE"));
+        let choice = self.backend.or_else(|| variable("SANDKEEP_BACKEND").map(Choice::Named));
+        Ok(Client(Arc::new(Shared {
+            store: Store::new(home),
+            namespace: namespace.map(|name| name.parse()).transpose()?.unwrap_or_default(),
+            timeouts: self.timeouts,
+            progress: self.progress,
+            backends: Backends::new(choice, self.needs_vm, self.timeouts)?,
+            removals: watch::Sender::new(()),
+        })))
+    }
+}
+
+/// An empty variable counts as unset.
+pub(crate) fn path_variable(name: &str) -> Option<PathBuf> {
+    std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
+}
+
+pub(crate) fn variable(name: &str) -> Option<String> {
+    path_variable(name).map(|value| value.to_string_lossy().into_owned())
+}

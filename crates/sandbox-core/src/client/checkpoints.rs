@@ -1,0 +1,144 @@
+//! Finding, restoring and removing checkpoints.
+
+use checkpoint_registry::store::Lease;
+use checkpoint_registry::{Checkpoint, RestoreOptions, newest_from};
+use sandbox_spec::CheckpointName;
+
+use super::{Client, Listing, check_host};
+use crate::backend::Saved;
+use crate::background::finish;
+use crate::{Error, ErrorKind, Result, Sandbox};
+
+impl Client {
+    /// The checkpoint of that name.
+    pub async fn checkpoint(&self, name: impl AsRef<str>) -> Result<Checkpoint> {
+        let name = name.as_ref().parse()?;
+        self.find_checkpoint(&name).await?.ok_or_else(|| {
+            let message = format!("there is no checkpoint {name} in the namespace {}; `sandkeep checkpoint ls` lists them", self.namespace());
+            Error::new(ErrorKind::NotFound, message)
+        })
+    }
+
+    /// This namespace's checkpoints, by name.
+    pub async fn checkpoints(&self) -> Result<Listing<Checkpoint>> {
+        let namespace = self.namespace().clone();
+        Ok(self.store(move |store| store.checkpoints(&namespace)).await?.into_iter().collect())
+    }
+
+    /// The latest checkpoint that was taken from the sandbox of that name.
+    pub async fn newest_checkpoint(&self, sandbox: impl AsRef<str>) -> Result<Checkpoint> {
+        let (source, listing) = (sandbox.as_ref().parse()?, self.checkpoints().await?);
+        if let Some(problem) = listing.problems.into_iter().next() {
+            return Err(problem.context("cannot tell which checkpoint is the newest; name one"));
+        }
+        let none = || {
+            Error::new(
+                ErrorKind::NotFound,
+                format!("no checkpoint was taken from {source}; name one to restore"),
+            )
+        };
+        newest_from(listing.items, &source).ok_or_else(none)
+    }
+
+    /// Removes a checkpoint and returns whether there was one. Its artifact goes once it is unused.
+    pub async fn remove_checkpoint(&self, name: impl AsRef<str>) -> Result<bool> {
+        self.remove_checkpoint_if(&name.as_ref().parse()?, |_| true).await
+    }
+
+    /// Makes a new sandbox from a checkpoint, behind the same walls, and returns once it is ready.
+    pub async fn restore(&self, checkpoint: &Checkpoint) -> Result<Sandbox> {
+        self.restore_with(checkpoint, &RestoreOptions::default()).await
+    }
+
+    /// Like [`Client::restore`], with a name, or with other env, mounts, ports or policy.
+    ///
+    /// If the checkpoint has been replaced and its state freed, the replacement is restored.
+    pub async fn restore_with(
+        &self,
+        checkpoint: &Checkpoint,
+        options: &RestoreOptions,
+    ) -> Result<Sandbox> {
+        let (checkpoint, lease) = self.lease(checkpoint).await?;
+        let backend = self.backend_for(&checkpoint.location)?;
+        let config = check_host(&checkpoint.plan(options)?)?;
+        backend.check_restorable(&config)?;
+        if !backend
+            .has_artifact(Saved { artifact: &checkpoint.artifact, folder: lease.folder() })
+            .await?
+        {
+            return Err(state_gone(&checkpoint));
+        }
+        let sandbox =
+            self.claim(backend, config, checkpoint.workload, Some(checkpoint.artifact.id)).await?;
+        sandbox.create(Some((checkpoint.artifact, lease))).await
+    }
+
+    /// Keeps the checkpoint's state from being freed, following its name if it has been.
+    pub(crate) async fn lease(&self, checkpoint: &Checkpoint) -> Result<(Checkpoint, Lease)> {
+        let mut checkpoint = checkpoint.clone();
+        loop {
+            let (id, namespace, name) =
+                (checkpoint.artifact.id, checkpoint.namespace.clone(), checkpoint.name.clone());
+            if let Some(lease) = self.store(move |store| store.lease(id)).await? {
+                return Ok((checkpoint, lease));
+            }
+            let named = self.store(move |store| store.checkpoint(&namespace, &name)).await?;
+            checkpoint = named
+                .filter(|named| named.artifact.id != id)
+                .ok_or_else(|| state_gone(&checkpoint))?;
+        }
+    }
+
+    pub(crate) async fn find_checkpoint(
+        &self,
+        name: &CheckpointName,
+    ) -> Result<Option<Checkpoint>> {
+        let (namespace, name) = (self.namespace().clone(), name.clone());
+        self.store(move |store| store.checkpoint(&namespace, &name)).await
+    }
+
+    /// Gives a finished artifact its name, then frees the one that had it.
+    pub(crate) async fn commit(&self, checkpoint: &Checkpoint, lease: Lease) -> Result<()> {
+        let checkpoint = checkpoint.clone();
+        let replaced = self.store(move |store| store.commit(&checkpoint, &lease)).await?;
+        self.collect_or_warn(replaced).await;
+        Ok(())
+    }
+
+    pub(super) async fn remove_checkpoint_if(
+        &self,
+        name: &CheckpointName,
+        is_unwanted: impl FnOnce(&Checkpoint) -> bool + Send + 'static,
+    ) -> Result<bool> {
+        let (client, namespace, name) = (self.clone(), self.namespace().clone(), name.clone());
+        finish(async move {
+            let removed = client
+                .store(move |store| store.remove_checkpoint(&namespace, &name, is_unwanted))
+                .await?;
+            let Some(checkpoint) = removed else { return Ok(false) };
+            if let Err(error) = client.collect(checkpoint.artifact.id).await {
+                // The state is still there, so its name must be too.
+                let (id, kept) = (checkpoint.artifact.id, checkpoint.clone());
+                client
+                    .store(move |store| {
+                        store.lease(id)?.map(|lease| store.reinstate(&kept, &lease)).transpose()
+                    })
+                    .await?;
+                return Err(
+                    error.context(format_args!("the checkpoint {} was kept", checkpoint.name))
+                );
+            }
+            Ok(true)
+        })
+        .await
+    }
+}
+
+fn state_gone(checkpoint: &Checkpoint) -> Error {
+    let Checkpoint { name, location, .. } = checkpoint;
+    let message = format!(
+        "the state of the checkpoint {name} is gone from {}; remove the checkpoint, and take it again",
+        location.backend
+    );
+    Error::new(ErrorKind::ArtifactMissing, message)
+}

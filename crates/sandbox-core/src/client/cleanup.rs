@@ -1,0 +1,118 @@
+//! Removing sandboxes and artifacts that nothing needs.
+
+use std::time::Duration;
+
+use checkpoint_registry::Id;
+use checkpoint_registry::store::Store;
+use jiff::Timestamp;
+use sandbox_spec::{CheckpointName, SandboxName};
+use tokio::sync::watch;
+
+use super::{Client, Listing};
+use crate::background::blocking;
+use crate::{Error, Result, State};
+
+/// What [`Client::prune`] removed.
+#[derive(Debug, Default)]
+#[non_exhaustive]
+pub struct Pruned {
+    /// Sandboxes whose owner had died, or that the backend no longer had.
+    pub sandboxes: Vec<SandboxName>,
+    /// Checkpoints that were too old.
+    pub checkpoints: Vec<CheckpointName>,
+    /// How many unfinished or replaced artifacts were freed.
+    pub artifacts: usize,
+    /// What could not be looked at or removed, and was left alone.
+    pub problems: Vec<Error>,
+}
+
+impl Pruned {
+    fn note<T>(&mut self, result: Result<T>) -> Option<T> {
+        result.map_err(|error| self.problems.push(error)).ok()
+    }
+}
+
+impl Client {
+    /// Clears what dead processes left. A live owner's, detached and foreign sandboxes stay.
+    ///
+    /// With `older_than`, it also removes this namespace's checkpoints of more than that age.
+    pub async fn prune(&self, older_than: Option<Duration>) -> Result<Pruned> {
+        self.settle().await;
+        let sandboxes: Listing<_> = self.store(Store::sandboxes).await?.into_iter().collect();
+        let mut pruned = Pruned { problems: sandboxes.problems, ..Pruned::default() };
+        for record in sandboxes.items {
+            let name = record.name.clone();
+            match pruned.note(self.remove_if_abandoned(&name).await) {
+                Some(true) => pruned.sandboxes.push(name),
+                Some(false) => drop(
+                    pruned.note(async { self.attach(record)?.thaw_if_abandoned().await }.await),
+                ),
+                None => {}
+            }
+        }
+        if let Some(cutoff) = older_than.and_then(|age| Timestamp::now().checked_sub(age).ok()) {
+            let checkpoints = self.checkpoints().await?;
+            pruned.problems.extend(checkpoints.problems);
+            for name in checkpoints.items.into_iter().map(|checkpoint| checkpoint.name) {
+                if pruned
+                    .note(self.remove_checkpoint_if(&name, move |now| now.created < cutoff).await)
+                    == Some(true)
+                {
+                    pruned.checkpoints.push(name);
+                }
+            }
+        }
+        for id in self.store(Store::artifacts).await? {
+            pruned.artifacts += usize::from(pruned.note(self.collect(id).await) == Some(true));
+        }
+        self.store(Store::sweep).await?;
+        Ok(pruned)
+    }
+
+    pub(super) async fn remove_if_abandoned(&self, name: &SandboxName) -> Result<bool> {
+        let name = name.clone();
+        let ownerless = self.store(move |store| match store.sandbox(&name)? {
+            // Read again: its owner may have detached it, and left, since the first look.
+            Some(first) if !store.has_live_owner(first.id)? => {
+                Ok(store.sandbox(&name)?.filter(|record| record.id == first.id))
+            }
+            _ => Ok(None),
+        });
+        let Some(record) = ownerless.await? else { return Ok(false) };
+        let detached = record.detached;
+        let sandbox = self.attach(record)?;
+        // While it is locked, it may be between its removal and its restore.
+        let Some(_unchanging) = sandbox.try_lock().await? else { return Ok(false) };
+        if detached && sandbox.inspect().await?.state != State::Missing {
+            return Ok(false);
+        }
+        sandbox.remove().await.map(|()| true)
+    }
+
+    /// Frees the artifact if nothing needs it, and returns whether it did.
+    pub(crate) async fn collect(&self, id: Id) -> Result<bool> {
+        let Some(garbage) = self.store(move |store| store.claim_garbage(id)).await? else {
+            return Ok(false);
+        };
+        self.0
+            .backends
+            .at(&garbage.record().location)?
+            .remove_artifact(id, garbage.folder())
+            .await?;
+        blocking(move || garbage.delete()).await.map(|()| true)
+    }
+
+    /// For when the work itself is done, and only disk space is at stake.
+    pub(crate) async fn collect_or_warn(&self, ids: impl IntoIterator<Item = Id>) {
+        for id in ids {
+            if let Err(error) = self.collect(id).await {
+                tracing::warn!("artifact {id} is left for `sandkeep prune`: {error}");
+            }
+        }
+    }
+
+    /// Makes [`Client::settle`] wait until the result is dropped.
+    pub(crate) fn removal_token(&self) -> watch::Receiver<()> {
+        self.0.removals.subscribe()
+    }
+}

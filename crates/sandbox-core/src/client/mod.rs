@@ -1,0 +1,186 @@
+//! The value that holds the backends, the home folder and the timeouts.
+
+mod backends;
+mod builder;
+mod checkpoints;
+mod cleanup;
+mod host;
+mod start;
+
+use std::path::Path;
+use std::sync::Arc;
+
+pub use backends::BackendStatus;
+use backends::Backends;
+pub(crate) use builder::path_variable;
+#[cfg(feature = "docker")]
+pub(crate) use builder::variable;
+pub use builder::{ClientBuilder, Timeouts};
+use checkpoint_registry::store::{Store, StoreError};
+use checkpoint_registry::{Location, SandboxRecord};
+pub use cleanup::Pruned;
+use futures_util::{StreamExt, stream};
+#[cfg(feature = "msb")]
+pub(crate) use host::agent_socket;
+pub(crate) use host::check_host;
+use sandbox_spec::Namespace;
+use tokio::sync::watch;
+
+use crate::backend::{Backend, Reporter};
+use crate::background::blocking;
+use crate::{Error, ErrorKind, Result, Sandbox, SandboxInfo};
+
+/// Starts, finds and restores sandboxes. Clones are cheap, and work on any runtime.
+#[derive(Debug, Clone)]
+pub struct Client(Arc<Shared>);
+
+#[derive(Debug)]
+struct Shared {
+    store: Store,
+    namespace: Namespace,
+    timeouts: Timeouts,
+    progress: Reporter,
+    backends: Backends,
+    /// Each removal that a dropped guard began holds a receiver.
+    removals: watch::Sender<()>,
+}
+
+/// What could be read, and what is wrong with the rest.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Listing<T> {
+    /// The items.
+    pub items: Vec<T>,
+    /// One error for each item that is left out.
+    pub problems: Vec<Error>,
+}
+
+impl<T, E: Into<Error>> FromIterator<Result<T, E>> for Listing<T> {
+    fn from_iter<I: IntoIterator<Item = Result<T, E>>>(results: I) -> Self {
+        let mut problems = Vec::new();
+        let items = results
+            .into_iter()
+            .filter_map(|result| result.map_err(|error| problems.push(error.into())).ok())
+            .collect();
+        Self { items, problems }
+    }
+}
+
+impl Client {
+    /// A client with the settings of the environment, on a backend that was seen to work.
+    pub async fn connect() -> Result<Self> {
+        Self::builder().connect().await
+    }
+
+    /// A client with settings of your own.
+    pub fn builder() -> ClientBuilder {
+        ClientBuilder::default()
+    }
+
+    /// The folder that holds all state.
+    pub fn home(&self) -> &Path {
+        self.0.store.home()
+    }
+
+    /// The namespace of checkpoint names.
+    pub fn namespace(&self) -> &Namespace {
+        &self.0.namespace
+    }
+
+    /// The name of the backend that new sandboxes start on.
+    pub async fn backend_name(&self) -> Result<String> {
+        Ok(self.backend().await?.location().backend)
+    }
+
+    /// Whether each backend can start a sandbox here.
+    pub async fn doctor(&self) -> Vec<BackendStatus> {
+        self.0.backends.survey().await
+    }
+
+    /// Loads a `docker save` or OCI archive, and returns the names of its images.
+    pub async fn load_image(&self, archive: impl AsRef<Path>) -> Result<Vec<String>> {
+        let archive = archive.as_ref().canonicalize().map_err(Error::at(archive.as_ref()))?;
+        self.progress().step(format!("loading {}", archive.display()));
+        self.backend().await?.load_image(&archive).await
+    }
+
+    /// Attaches to a sandbox without owning it: dropping the result leaves it as it is.
+    pub async fn get(&self, name: impl AsRef<str>) -> Result<Sandbox> {
+        let name = name.as_ref().parse()?;
+        self.settle().await;
+        let absent = Error::new(
+            ErrorKind::NotFound,
+            format!("there is no sandbox {name}; `sandkeep ls` lists them"),
+        );
+        self.attach(self.store(move |store| store.sandbox(&name)).await?.ok_or(absent)?)
+    }
+
+    /// Every sandbox of this home, by name.
+    pub async fn list(&self) -> Result<Listing<SandboxInfo>> {
+        self.list_labelled(&[]).await
+    }
+
+    /// The sandboxes that have all of these labels. A value of `None` matches any.
+    pub async fn list_labelled(
+        &self,
+        labels: &[(&str, Option<&str>)],
+    ) -> Result<Listing<SandboxInfo>> {
+        self.settle().await;
+        let is_wanted = |record: &SandboxRecord| {
+            labels.iter().all(|(key, wanted)| {
+                record
+                    .config
+                    .labels
+                    .get(key)
+                    .is_some_and(|value| wanted.is_none_or(|wanted| wanted == value))
+            })
+        };
+        let mut records = self.store(Store::sandboxes).await?;
+        records.retain(|record| record.as_ref().map_or(true, is_wanted));
+        let inspections: Vec<_> = records.into_iter().map(|record| self.describe(record)).collect();
+        Ok(stream::iter(inspections).buffered(8).collect::<Vec<_>>().await.into_iter().collect())
+    }
+
+    async fn describe(&self, record: Result<SandboxRecord, StoreError>) -> Result<SandboxInfo> {
+        let sandbox = self.attach(record?)?;
+        sandbox.inspect().await.map_err(|error| error.context(sandbox.name()))
+    }
+
+    /// Waits until the sandboxes whose guards were dropped are gone.
+    pub async fn settle(&self) {
+        self.0.removals.closed().await;
+    }
+
+    pub(crate) fn attach(&self, record: SandboxRecord) -> Result<Sandbox> {
+        Ok(Sandbox::new(self.clone(), self.0.backends.at(&record.location)?, record, None))
+    }
+
+    pub(crate) async fn backend(&self) -> Result<Arc<dyn Backend>> {
+        self.0.backends.preferred().await
+    }
+
+    /// The backend that can restore what was saved at `location`, unless the user chose another.
+    pub(crate) fn backend_for(&self, location: &Location) -> Result<Arc<dyn Backend>> {
+        self.0.backends.for_restore(location)
+    }
+
+    pub(crate) fn timeouts(&self) -> &Timeouts {
+        &self.0.timeouts
+    }
+
+    pub(crate) fn progress(&self) -> &Reporter {
+        &self.0.progress
+    }
+
+    pub(crate) fn sandbox_folder(&self, record: &SandboxRecord) -> std::path::PathBuf {
+        self.0.store.sandbox_folder(record.id)
+    }
+
+    pub(crate) async fn store<T: Send + 'static>(
+        &self,
+        call: impl FnOnce(&Store) -> Result<T, StoreError> + Send + 'static,
+    ) -> Result<T> {
+        let client = self.clone();
+        blocking(move || call(&client.0.store)).await
+    }
+}

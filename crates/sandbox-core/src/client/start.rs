@@ -1,0 +1,105 @@
+//! Starting a sandbox from an image.
+
+use std::sync::Arc;
+
+use checkpoint_registry::store::Lock;
+use checkpoint_registry::{Id, SandboxRecord};
+use jiff::Timestamp;
+use sandbox_spec::{Config, ImageRef, PullPolicy, Signal, Spec, Workload};
+
+use super::{Client, check_host, host};
+use crate::backend::{Backend, ImageInfo};
+use crate::background::{finish, random_id};
+use crate::{Error, ErrorKind, Result, Sandbox};
+
+impl Client {
+    /// Starts a sandbox and returns once it is ready. It is removed when the result is dropped.
+    ///
+    /// A workload that has already ended is a result, not a failure: see [`Sandbox::wait`].
+    pub async fn start(&self, spec: Spec) -> Result<Sandbox> {
+        let mut config = check_host(&spec.build()?)?;
+        for copy in &config.copies {
+            host::resolve(&copy.host, &format!("the source of the copy to {}", copy.guest))?;
+        }
+        let backend = self.backend().await?;
+        backend.check(&config)?;
+
+        let image = self.fetch_image(&*backend, &config.image, config.pull).await?;
+        config.user = config.user.or_else(|| image.user.parse().ok());
+        config.workdir = config.workdir.or_else(|| image.workdir.parse().ok());
+        let stop_signal = image.stop_signal.parse().unwrap_or_else(|_| Signal::terminate());
+        let workload =
+            Workload::new(config.resolve_argv(&image.entrypoint, &image.command)?, stop_signal);
+
+        self.claim(backend, config, workload, None).await?.create(None).await
+    }
+
+    pub(crate) async fn fetch_image(
+        &self,
+        backend: &dyn Backend,
+        image: &ImageRef,
+        policy: PullPolicy,
+    ) -> Result<ImageInfo> {
+        if policy != PullPolicy::Always
+            && let Some(found) = backend.image(image).await?
+        {
+            return Ok(found);
+        }
+        if policy != PullPolicy::Never {
+            self.progress().step(format!("pulling {image}"));
+            backend
+                .pull(image, self.progress())
+                .await
+                .map_err(|error| error.context(format_args!("cannot pull {image}")))?;
+        }
+        backend.image(image).await?.ok_or_else(|| {
+            let backend = backend.location().backend;
+            Error::new(
+                ErrorKind::ImageMissing,
+                format!("{backend} has no image {image}; load it, or allow a pull"),
+            )
+        })
+    }
+
+    /// Records a sandbox that does not exist yet, and returns the guard that would remove it.
+    pub(crate) async fn claim(
+        &self,
+        backend: Arc<dyn Backend>,
+        config: Config,
+        workload: Workload,
+        origin: Option<Id>,
+    ) -> Result<Sandbox> {
+        let id = random_id();
+        let name =
+            config.name.clone().map_or_else(|| format!("sk-{:.10}", id.to_string()).parse(), Ok)?;
+        let mut record =
+            SandboxRecord::new(id, name, backend.location(), config, workload, Timestamp::now());
+        record.origin = origin;
+
+        let client = self.clone();
+        finish(async move {
+            let owner = client.insert(&record).await?;
+            Ok(Sandbox::new(client, backend, record, Some(owner)))
+        })
+        .await
+    }
+
+    async fn insert(&self, record: &SandboxRecord) -> Result<Lock> {
+        let try_insert = async || {
+            let record = record.clone();
+            self.store(move |store| store.insert_sandbox(&record)).await
+        };
+        if let Some(owner) = try_insert().await? {
+            return Ok(owner);
+        }
+        self.settle().await;
+        self.remove_if_abandoned(&record.name).await?;
+        let name = &record.name;
+        try_insert().await?.ok_or_else(|| {
+            Error::new(
+                ErrorKind::NameTaken,
+                format!("the sandbox {name} exists; remove it, or choose another name"),
+            )
+        })
+    }
+}

@@ -1,0 +1,243 @@
+//! A container's life: create, start, inspect, wait, signal, pause and remove.
+
+use std::collections::HashMap;
+use std::pin::pin;
+
+use bollard::errors::Error as Engine;
+use bollard::models::ContainerCreateBody;
+use bollard::query_parameters::{
+    CreateContainerOptions, KillContainerOptions, ListContainersOptions, LogsOptions,
+    RemoveContainerOptions, WaitContainerOptions,
+};
+use futures_util::{StreamExt, TryStreamExt};
+use sandbox_spec::{Port, Signal};
+use serde::Deserialize;
+
+use super::Docker;
+use super::errors::status;
+use super::exec::chunk;
+use super::settings::{ID_LABEL, port_key};
+use crate::backend::Instance;
+use crate::error::unless;
+use crate::{Error, ErrorKind, Logs, Result, State};
+
+/// The note that holds the container's id. Its name could by now be a stranger's.
+const CONTAINER_ID: &str = "container";
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+pub(super) struct Inspection {
+    state: Status,
+    network_settings: Option<Network>,
+    pub(super) mounts: Option<Vec<MountPoint>>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct Status {
+    status: String,
+    exit_code: Option<i32>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct Network {
+    ports: Option<HashMap<String, Option<Vec<Binding>>>>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct Binding {
+    host_ip: String,
+    host_port: String,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+pub(super) struct MountPoint {
+    pub(super) r#type: String,
+    pub(super) destination: String,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct Summary {
+    id: String,
+}
+
+impl Docker {
+    pub(crate) async fn container(&self, sandbox: &Instance) -> Result<String> {
+        if let Some(id) = sandbox
+            .note(CONTAINER_ID)
+            .and_then(|id| String::from_utf8(id).ok())
+            .filter(|id| !id.is_empty())
+        {
+            return Ok(id);
+        }
+        // A create that failed or was cut off may have made the container all the same.
+        let filters = HashMap::from([
+            ("label".to_owned(), vec![format!("{ID_LABEL}={}", sandbox.record.id)]),
+            ("name".to_owned(), vec![sandbox.record.name.to_string()]),
+        ]);
+        let options =
+            ListContainersOptions { all: true, filters: Some(filters), ..Default::default() };
+        let mut found: Vec<Summary> = self.narrow(self.api.list_containers(Some(options)).await)?;
+        found.pop().map(|container| container.id).ok_or_else(|| Error::gone(&sandbox.record.name))
+    }
+
+    /// Words the engine's commonest refusals with the sandbox's name in place of a container id.
+    pub(crate) fn about(&self, sandbox: &Instance) -> impl Fn(Engine) -> Error + use<> {
+        let (docker, name) = (self.clone(), sandbox.record.name.clone());
+        move |error| match docker.failed(error) {
+            error if error.kind() == ErrorKind::NotFound => Error::gone(&name),
+            error if error.kind() == ErrorKind::NotRunning => Error::not_running(&name),
+            error if error.kind() == ErrorKind::Paused => Error::paused(&name),
+            error if error.kind() == ErrorKind::NameTaken => Error::new(
+                error.kind(),
+                format!("Docker has another container named {name}; choose another name"),
+            ),
+            error if error.kind() == ErrorKind::PortInUse => {
+                error.noting("free that host port, or choose another")
+            }
+            error => error,
+        }
+    }
+
+    pub(crate) async fn create_container(
+        &self,
+        sandbox: &Instance,
+        body: ContainerCreateBody,
+    ) -> Result<()> {
+        let options = CreateContainerOptions {
+            name: Some(sandbox.record.name.to_string()),
+            ..Default::default()
+        };
+        let created =
+            self.api.create_container(Some(options), body).await.map_err(self.about(sandbox))?;
+        sandbox.write_note(CONTAINER_ID, created.id.as_bytes())?;
+        // This is how the engine says that it has ignored a limit.
+        match created.warnings.iter().find(|warning| warning.contains("discarded")) {
+            Some(warning) => Err(Error::new(ErrorKind::Unsupported, format!("docker: {warning}"))),
+            None => Ok(()),
+        }
+    }
+
+    pub(super) async fn start_container(
+        &self,
+        api: &bollard::Docker,
+        sandbox: &mut Instance,
+    ) -> Result<()> {
+        api.start_container(&self.container(sandbox).await?, None)
+            .await
+            .map_err(self.about(sandbox))?;
+        if !sandbox.record.config.ports.is_empty() {
+            sandbox.record.ports =
+                published(&sandbox.record.config.ports, self.inspect(sandbox).await?);
+        }
+        Ok(())
+    }
+
+    pub(super) async fn inspect(&self, sandbox: &Instance) -> Result<Inspection> {
+        self.narrow(self.api.inspect_container(&self.container(sandbox).await?, None).await)
+    }
+
+    pub(super) async fn container_state(&self, sandbox: &Instance) -> Result<State> {
+        let Some(Inspection { state, .. }) =
+            unless(ErrorKind::NotFound, self.inspect(sandbox).await)?
+        else {
+            return Ok(State::Missing);
+        };
+        Ok(match state.status.as_str() {
+            "created" | "restarting" => State::Starting,
+            "running" => State::Running,
+            "paused" => State::Paused,
+            _ => State::Exited(state.exit_code),
+        })
+    }
+
+    pub(super) async fn container_logs(&self, sandbox: &Instance, follow: bool) -> Result<Logs> {
+        let options = LogsOptions { follow, stdout: true, stderr: true, ..Default::default() };
+        Ok(Logs::new(
+            self.api
+                .logs(&self.container(sandbox).await?, Some(options))
+                .map_ok(chunk)
+                .map_err(self.about(sandbox)),
+        ))
+    }
+
+    pub(super) async fn await_container(&self, sandbox: &Instance) -> Result<Option<i32>> {
+        let container = self.container(sandbox).await?;
+        match pin!(self.api.wait_container(&container, None::<WaitContainerOptions>)).next().await {
+            Some(Ok(ended)) => Ok(ended.status_code.try_into().ok()),
+            Some(Err(Engine::DockerContainerWaitError { code, .. })) => Ok(code.try_into().ok()),
+            Some(Err(error)) => Err(self.about(sandbox)(error)),
+            None => {
+                Err(Error::new(ErrorKind::Backend, "Docker ended the wait without an exit code"))
+            }
+        }
+    }
+
+    pub(super) async fn signal_container(&self, sandbox: &Instance, signal: &Signal) -> Result<()> {
+        let options = KillContainerOptions { signal: signal.to_string() };
+        let sent = self.api.kill_container(&self.container(sandbox).await?, Some(options)).await;
+        unless(ErrorKind::NotRunning, sent.map_err(self.about(sandbox))).map(drop)
+    }
+
+    /// Returns `false` if the container is stopped, or if someone else has paused it.
+    pub(super) async fn pause(&self, sandbox: &Instance) -> Result<bool> {
+        match self.api.pause_container(&self.container(sandbox).await?).await {
+            Err(error) if status(&error) == Some(409) => Ok(false),
+            paused => paused.map(|()| true).map_err(self.about(sandbox)),
+        }
+    }
+
+    pub(super) async fn unpause(&self, sandbox: &Instance) -> Result<()> {
+        let thawed = async {
+            self.api
+                .unpause_container(&self.container(sandbox).await?)
+                .await
+                .map_err(self.about(sandbox))
+        };
+        match thawed.await {
+            Err(error) if self.container_state(sandbox).await? == State::Paused => Err(error),
+            _ => Ok(()),
+        }
+    }
+
+    /// By force: a stop would wait 10 s for a process 1 that ignores its signal.
+    pub(super) async fn remove_container(&self, sandbox: &Instance) -> Result<()> {
+        let Some(container) = unless(ErrorKind::NotFound, self.container(sandbox).await)? else {
+            return Ok(());
+        };
+        let options = RemoveContainerOptions { force: true, v: true, ..Default::default() };
+        match self.api.remove_container(&container, Some(options)).await {
+            Err(error)
+                if status(&error) == Some(409)
+                    && error.to_string().contains("already in progress") =>
+            {
+                let removed = WaitContainerOptions { condition: "removed".to_owned() };
+                pin!(self.api.wait_container(&container, Some(removed))).next().await;
+                let is_gone = self.container_state(sandbox).await? == State::Missing;
+                if is_gone { Ok(()) } else { Err(self.failed(error)) }
+            }
+            Err(error) if status(&error) != Some(404) => Err(self.failed(error)),
+            _ => Ok(()),
+        }
+    }
+}
+
+/// A workload that has already ended has none.
+fn published(wanted: &[Port], container: Inspection) -> Vec<Port> {
+    let mut bindings =
+        container.network_settings.and_then(|network| network.ports).unwrap_or_default();
+    let take = |port: &Port| {
+        let bindings = bindings.get_mut(&port_key(port))?.as_mut()?;
+        let fits = |binding: &Binding| {
+            binding.host_ip.parse() == Ok(port.bind)
+                && port.host.is_none_or(|host| binding.host_port.parse() == Ok(host))
+        };
+        let binding = bindings.remove(bindings.iter().position(fits)?);
+        Some(port.on_host_port(binding.host_port.parse().ok()?))
+    };
+    wanted.iter().filter_map(take).collect()
+}

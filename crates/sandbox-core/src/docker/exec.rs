@@ -1,0 +1,117 @@
+//! Commands in a container.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use bollard::container::LogOutput;
+use bollard::exec::StartExecResults;
+use bollard::models::ExecConfig;
+use bollard::query_parameters::ResizeExecOptions;
+use futures_util::{FutureExt, StreamExt, TryStreamExt};
+use serde::Deserialize;
+
+use super::Docker;
+use crate::backend::{Channel, ExecRequest, Instance, Resize};
+use crate::exec::last_lines;
+use crate::guest::SHELL;
+use crate::{Chunk, Error, ErrorKind, Result};
+
+impl Docker {
+    pub(super) async fn open_exec(
+        &self,
+        sandbox: &Instance,
+        request: &ExecRequest,
+    ) -> Result<Channel> {
+        let config = ExecConfig {
+            cmd: Some(request.argv.words().to_vec()),
+            env: Some(request.env.iter().map(|(key, value)| format!("{key}={value}")).collect()),
+            working_dir: request.workdir.as_ref().map(ToString::to_string),
+            user: request.user.as_ref().map(ToString::to_string),
+            attach_stdin: Some(request.stdin),
+            attach_stdout: Some(true),
+            attach_stderr: Some(true),
+            tty: Some(request.terminal.is_some()),
+            console_size: request.terminal.map(|size| vec![size.rows.into(), size.columns.into()]),
+            ..Default::default()
+        };
+        let id = self
+            .api
+            .create_exec(&self.container(sandbox).await?, config)
+            .await
+            .map_err(self.about(sandbox))?
+            .id;
+        // Started as if it had no terminal, its output is framed. bollard misreads raw bytes 0 to 2.
+        let StartExecResults::Attached { output, input } =
+            self.api.start_exec(&id, None).await.map_err(self.about(sandbox))?
+        else {
+            return Err(Error::new(ErrorKind::Backend, "Docker did not attach to the command"));
+        };
+        Ok(Channel {
+            output: output.map_ok(chunk).map_err(self.about(sandbox)).boxed(),
+            exit: self.clone().exit_code(id.clone(), sandbox.record.name.to_string()).boxed(),
+            stdin: request.stdin.then_some(input),
+            resize: request.terminal.map(|_| self.resizer(id)),
+        })
+    }
+
+    /// The engine has no call that blocks on an exec. It has nearly always ended with its output.
+    async fn exit_code(self, id: String, name: String) -> Result<i32> {
+        #[derive(Deserialize)]
+        #[serde(rename_all = "PascalCase")]
+        struct Inspection {
+            running: bool,
+            exit_code: Option<i32>,
+        }
+
+        let mut pause = Duration::from_millis(1);
+        loop {
+            match self.api.inspect_exec(&id).await {
+                Err(error) if super::errors::status(&error) == Some(404) => {
+                    return Err(Error::not_running(name));
+                }
+                reply => {
+                    if let Inspection { running: false, exit_code: Some(code) } =
+                        self.narrow(reply)?
+                    {
+                        return Ok(code);
+                    }
+                }
+            }
+            tokio::time::sleep(pause).await;
+            pause = Duration::from_millis(100).min(pause * 2);
+        }
+    }
+
+    fn resizer(&self, id: String) -> Resize {
+        let docker = self.clone();
+        Arc::new(move |size| {
+            let (docker, id) = (docker.clone(), id.clone());
+            let options = ResizeExecOptions { h: size.rows.into(), w: size.columns.into() };
+            async move {
+                docker.api.resize_exec(&id, options).await.map_err(|error| docker.failed(error))
+            }
+            .boxed()
+        })
+    }
+}
+
+pub(super) fn chunk(output: LogOutput) -> Chunk {
+    match output {
+        LogOutput::StdErr { message } => Chunk::Stderr(message),
+        other => Chunk::Stdout(other.into_bytes()),
+    }
+}
+
+/// The engine prints on the command's own output why it could not start it.
+pub(super) fn refusal(output: &str) -> Error {
+    let (kind, cause) = if output.contains(&format!("exec: \"{SHELL}\"")) {
+        (ErrorKind::MissingTool, "the image has no /bin/sh; use one that has it")
+    } else if output.trim().is_empty()
+        || ["stopped", "not running"].iter().any(|sign| output.contains(sign))
+    {
+        (ErrorKind::NotRunning, "the sandbox stopped as the command was started")
+    } else {
+        (ErrorKind::Invalid, "the command could not be started; check its user and workdir")
+    };
+    Error::new(kind, format!("{cause}{}", last_lines(output.as_bytes())))
+}

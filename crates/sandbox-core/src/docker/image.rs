@@ -1,0 +1,122 @@
+//! Inspecting, pulling, loading and removing images.
+
+use std::collections::BTreeMap;
+use std::pin::pin;
+
+use bollard::query_parameters::{CreateImageOptions, ImportImageOptions, RemoveImageOptions};
+use futures_util::StreamExt;
+use sandbox_spec::ImageRef;
+use serde::Deserialize;
+
+use super::errors::status;
+use super::files::watched;
+use super::{Docker, credentials};
+use crate::backend::{ImageInfo, Reader, Reporter};
+use crate::background::within;
+use crate::error::unless;
+use crate::{Error, ErrorKind, Result};
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct Inspection {
+    id: String,
+    config: Option<Defaults>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct Defaults {
+    entrypoint: Option<Vec<String>>,
+    cmd: Option<Vec<String>>,
+    user: Option<String>,
+    working_dir: Option<String>,
+    stop_signal: Option<String>,
+}
+
+impl Docker {
+    pub(crate) async fn inspect_image(&self, image: &str) -> Result<Option<ImageInfo>> {
+        let found =
+            unless(ErrorKind::ImageMissing, self.narrow(self.api.inspect_image(image).await))?;
+        Ok(found.map(|Inspection { id, config }| {
+            let defaults = config.unwrap_or_default();
+            ImageInfo {
+                digest: id,
+                entrypoint: defaults.entrypoint.unwrap_or_default(),
+                command: defaults.cmd.unwrap_or_default(),
+                user: defaults.user.unwrap_or_default(),
+                workdir: defaults.working_dir.unwrap_or_default(),
+                stop_signal: defaults.stop_signal.unwrap_or_default(),
+            }
+        }))
+    }
+
+    pub(super) async fn pull_image(&self, image: &ImageRef, progress: &Reporter) -> Result<()> {
+        // Without a tag the engine would pull every tag of the repository.
+        let tag = (!image.is_versioned()).then(|| "latest".to_owned());
+        let options =
+            CreateImageOptions { from_image: Some(image.to_string()), tag, ..Default::default() };
+        let pull = async {
+            let mut events = pin!(self.slow_api.create_image(
+                Some(options),
+                None,
+                credentials::for_image(image).await?
+            ));
+            let mut layers = BTreeMap::new();
+            while let Some(event) = events.next().await {
+                let event = event.map_err(|error| match self.failed(error) {
+                    error if error.kind() == ErrorKind::Backend => Error::new(
+                        ErrorKind::ImageMissing,
+                        format!("{error}; check the name, the network and `docker login`"),
+                    ),
+                    error => error,
+                })?;
+                if let (Some(layer), Some("Downloading"), Some(detail)) =
+                    (event.id, event.status.as_deref(), event.progress_detail)
+                {
+                    layers.insert(
+                        layer,
+                        [detail.current, detail.total]
+                            .map(|bytes| bytes.unwrap_or(0).unsigned_abs()),
+                    );
+                    let sum = |column: usize| layers.values().map(|bytes| bytes[column]).sum();
+                    progress.bytes(format!("pulling {image}"), sum(0), Some(sum(1)));
+                }
+            }
+            Ok(())
+        };
+        within(self.timeouts.transfer, "the pull", pull).await
+    }
+
+    /// Returns the names of the loaded images, or the ids of those that have none.
+    pub(crate) async fn load(&self, archive: Reader) -> Result<Vec<String>> {
+        let (body, failure) = watched(archive);
+        let events = self.slow_api.import_image_stream(
+            ImportImageOptions { quiet: true, ..Default::default() },
+            body,
+            None,
+        );
+        let events: Vec<_> = events.collect().await;
+        failure.check()?;
+        let mut names = Vec::new();
+        for event in events {
+            let line = event
+                .map_err(|error| self.failed(error).context("cannot load the archive"))?
+                .stream
+                .unwrap_or_default();
+            names.extend(
+                ["Loaded image: ", "Loaded image ID: "]
+                    .iter()
+                    .find_map(|lead| line.trim().strip_prefix(lead))
+                    .map(str::to_owned),
+            );
+        }
+        Ok(names)
+    }
+
+    pub(crate) async fn remove_image(&self, tag: &str) -> Result<()> {
+        match self.slow_api.remove_image(tag, None::<RemoveImageOptions>, None).await {
+            Err(error) if status(&error) != Some(404) => Err(self.failed(error)),
+            _ => Ok(()),
+        }
+    }
+}

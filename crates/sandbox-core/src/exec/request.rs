@@ -1,0 +1,170 @@
+//! Describing a command.
+
+use std::fmt;
+use std::io::Cursor;
+use std::time::Duration;
+
+use sandbox_spec::{Argv, Config, Env, GuestPath, User};
+use tokio::io::AsyncRead;
+
+use crate::backend::{ExecRequest, Reader};
+use crate::guest::SHELL;
+use crate::{Error, ErrorKind, Result};
+
+/// A command for a guest. It has the sandbox's env, workdir and user unless it says otherwise.
+///
+/// An array of words converts into one. No method fails: running it returns the first bad value.
+#[must_use]
+pub struct Exec {
+    request: Result<ExecRequest>,
+    inherits: bool,
+    pub(super) input: Input,
+    pub(super) timeout: Option<Duration>,
+    pub(super) output_limit: usize,
+}
+
+pub(super) enum Input {
+    None,
+    From(Reader),
+    Piped,
+}
+
+/// The size of a terminal, in characters.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct TerminalSize {
+    /// Its width.
+    pub columns: u16,
+    /// Its height.
+    pub rows: u16,
+}
+
+impl<I: IntoIterator<Item: Into<String>>> From<I> for Exec {
+    fn from(argv: I) -> Self {
+        Self::new(argv)
+    }
+}
+
+impl Exec {
+    /// A program and its arguments. No shell reads them.
+    pub fn new(argv: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        let request = Argv::new(argv).map_err(Error::from).and_then(|argv| match argv.words() {
+            [] => Err(Error::new(ErrorKind::Invalid, "the command is empty; name a program")),
+            _ => Ok(ExecRequest {
+                argv,
+                env: Env::default(),
+                workdir: None,
+                user: None,
+                stdin: false,
+                terminal: None,
+            }),
+        });
+        Self { request, inherits: true, input: Input::None, timeout: None, output_limit: 64 << 20 }
+    }
+
+    /// A script for the guest's `/bin/sh`.
+    pub fn shell(script: impl AsRef<str>) -> Self {
+        Self::new([SHELL, "-c", script.as_ref()])
+    }
+
+    fn edit(
+        mut self,
+        change: impl FnOnce(&mut ExecRequest) -> Result<(), sandbox_spec::SpecError>,
+    ) -> Self {
+        self.request =
+            self.request.and_then(|mut request| Ok(change(&mut request).map(|()| request)?));
+        self
+    }
+
+    /// Sets a variable.
+    pub fn env(self, key: impl AsRef<str>, value: impl AsRef<str>) -> Self {
+        self.edit(|request| request.env.set(key.as_ref(), value.as_ref()))
+    }
+
+    /// Sets the working folder, which must exist.
+    pub fn workdir(self, path: impl AsRef<str>) -> Self {
+        self.edit(|request| path.as_ref().parse().map(|path| request.workdir = Some(path)))
+    }
+
+    /// Sets the user.
+    pub fn user(self, user: impl AsRef<str>) -> Self {
+        self.edit(|request| user.as_ref().parse().map(|user| request.user = Some(user)))
+    }
+
+    /// Gives it a terminal, on which all of its output arrives as stdout.
+    pub fn terminal(self, size: TerminalSize) -> Self {
+        self.edit(|request| {
+            request.terminal = Some(size);
+            Ok(())
+        })
+    }
+
+    /// Kills it, and all in its session, after this long.
+    pub fn timeout(self, timeout: Duration) -> Self {
+        Self { timeout: Some(timeout), ..self }
+    }
+
+    /// Gives it these bytes as its input. By default it has none.
+    pub fn input(self, bytes: impl Into<Vec<u8>>) -> Self {
+        self.stdin(Cursor::new(bytes.into()))
+    }
+
+    /// Streams `reader` to its input.
+    pub fn stdin(self, reader: impl AsyncRead + Send + 'static) -> Self {
+        Self { input: Input::From(Box::pin(reader)), ..self }
+    }
+
+    /// Keeps its input open for [`Process::take_stdin`](crate::Process::take_stdin).
+    pub fn piped_stdin(self) -> Self {
+        Self { input: Input::Piped, ..self }
+    }
+
+    /// Bounds each buffered stream, at 64 MiB by default. Streamed output has no bound.
+    pub fn output_limit(self, bytes: usize) -> Self {
+        Self { output_limit: bytes, ..self }
+    }
+
+    /// Takes nothing from the spec, whose `PATH` or workdir could break a script of ours.
+    pub(crate) fn internal(mut self, user: Option<User>, workdir: Option<GuestPath>) -> Self {
+        self.request = self.request.map(|request| ExecRequest { user, workdir, ..request });
+        Self { inherits: false, ..self }
+    }
+
+    /// The request, with the sandbox's defaults filled in.
+    pub(super) fn resolve(&self, config: &Config) -> Result<ExecRequest> {
+        let mut request = self.request.clone()?;
+        request.stdin = !matches!(self.input, Input::None);
+        if self.inherits {
+            let own = std::mem::replace(&mut request.env, config.env.clone());
+            request.env.merge(&own);
+            request.workdir = request.workdir.or_else(|| config.workdir.clone());
+            request.user = request.user.or_else(|| config.user.clone());
+        }
+        Ok(request)
+    }
+}
+
+impl fmt::Debug for Exec {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Exec")
+            .field("argv", &self.request.as_ref().map(|request| &request.argv))
+            .finish_non_exhaustive()
+    }
+}
+
+/// dash drops variables such as `discovery.type`, so `env` sets them again behind our wrappers.
+pub(crate) fn keep_odd_variables(env: &Env, argv: &[String]) -> Vec<String> {
+    let is_odd = |key: &str| {
+        key.starts_with(|c: char| c.is_ascii_digit())
+            || !key.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'_')
+    };
+    let odd: Vec<_> = env
+        .iter()
+        .filter(|(key, _)| is_odd(key))
+        .map(|(key, value)| format!("{key}={value}"))
+        .collect();
+    if odd.is_empty() {
+        argv.to_vec()
+    } else {
+        [&["env".to_owned(), "--".to_owned()], &odd[..], argv].concat()
+    }
+}

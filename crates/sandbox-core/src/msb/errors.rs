@@ -1,0 +1,57 @@
+//! msb's failures as errors of ours.
+
+use msb_classify::reply::ReplyError;
+use msb_classify::{Cause, Failure};
+use msb_cmd::Refusal;
+
+use crate::guest::SHELL;
+use crate::{Error, ErrorKind};
+
+pub(super) const NO_KVM: &str = "no KVM: this host cannot boot a microVM; turn on virtualization (nested, in a VM) \
+                                 and give this user access to /dev/kvm, or use the backend docker";
+
+impl From<Failure> for Error {
+    fn from(failure: Failure) -> Self {
+        let kind = match failure.cause() {
+            Cause::NoVirtualization => {
+                return Self::new(ErrorKind::Unavailable, format!("{NO_KVM} (msb: {failure})"));
+            }
+            Cause::ExecSpawn { program, reason } if program == SHELL && reason == "not found" => {
+                return Self::new(
+                    ErrorKind::MissingTool,
+                    "on msb an image needs /bin/sh; use one that has it, or the backend docker",
+                );
+            }
+            Cause::ExecSpawn { .. } => ErrorKind::Invalid,
+            Cause::RuntimeMissing
+            | Cause::SchemaNewer
+            | Cause::StateDbUnusable
+            | Cause::SocketPathTooLong { .. } => ErrorKind::Unavailable,
+            Cause::SandboxNotFound { .. } => ErrorKind::NotFound,
+            Cause::SandboxExists { .. } => ErrorKind::NameTaken,
+            Cause::NotRunning { .. } => ErrorKind::NotRunning,
+            Cause::ImageMissing { .. } | Cause::RegistryMissing | Cause::RegistryAuth => {
+                ErrorKind::ImageMissing
+            }
+            Cause::SnapshotNotFound { .. } => ErrorKind::ArtifactMissing,
+            Cause::MountSource => ErrorKind::HostResourceMissing,
+            Cause::PortInUse { .. } => ErrorKind::PortInUse,
+            Cause::BadArchive => ErrorKind::BadArchive,
+            Cause::CannotSnapshot | Cause::Unsupported => ErrorKind::Unsupported,
+            _ => ErrorKind::Backend,
+        };
+        Self::new(kind, format!("msb: {:.2000}\n{}", failure.to_string(), failure.advice()))
+    }
+}
+
+impl From<Refusal> for Error {
+    fn from(refusal: Refusal) -> Self {
+        Self::new(ErrorKind::Unsupported, refusal.to_string())
+    }
+}
+
+impl From<ReplyError> for Error {
+    fn from(cause: ReplyError) -> Self {
+        Self::new(ErrorKind::Backend, cause.to_string())
+    }
+}

@@ -1,0 +1,243 @@
+//! The microsandbox backend, and the seam through which it runs `msb`.
+
+mod boot;
+mod calls;
+pub(crate) mod errors;
+pub(crate) mod ports;
+mod runner;
+pub(crate) mod snapshot;
+mod terminal;
+mod workload;
+
+use std::net::SocketAddr;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use checkpoint_registry::{Id, Location};
+use msb_classify::{Recovery, Step, classify, reply};
+pub use msb_cmd::Invocation;
+pub use runner::{Attach, Program, Runner};
+use sandbox_spec::{Config, GuestPath, ImageRef, Port, Signal};
+use tokio::sync::OnceCell;
+
+pub(crate) use self::boot::machine;
+use crate::archive::Porter;
+use crate::backend::{
+    Backend, Capabilities, Channel, ExecRequest, ImageInfo, Instance, Reporter, Saved, async_trait,
+    local_address,
+};
+use crate::egress::Prober;
+use crate::error::unless;
+use crate::network::Networks;
+use crate::{Error, ErrorKind, Logs, Result, State, Stopped, Timeouts};
+
+pub(crate) const NAME: &str = "msb";
+
+/// Runs sandboxes as microVMs, through msb 0.7.8 or later.
+#[derive(Debug, Clone)]
+pub struct Msb {
+    runner: Arc<dyn Runner>,
+    pub(crate) timeouts: Timeouts,
+    version: Arc<OnceCell<String>>,
+    can_boot: Arc<OnceCell<()>>,
+}
+
+pub(crate) fn open(home: Option<&str>, timeouts: Timeouts) -> Result<Arc<dyn Backend>> {
+    let program = Program::from_env()?;
+    Ok(Arc::new(Msb::new(home.into_iter().fold(program, Program::home), timeouts)))
+}
+
+impl Msb {
+    /// The backend, for [`ClientBuilder::custom_backend`](crate::ClientBuilder::custom_backend).
+    pub fn new(runner: impl Runner + 'static, timeouts: Timeouts) -> Self {
+        Self {
+            runner: Arc::new(runner),
+            timeouts,
+            version: Arc::default(),
+            can_boot: Arc::default(),
+        }
+    }
+}
+
+#[async_trait]
+impl Backend for Msb {
+    fn location(&self) -> Location {
+        Location::new(NAME, self.runner.endpoint())
+    }
+
+    fn capabilities(&self) -> Capabilities {
+        Capabilities {
+            vm_isolation: true,
+            full_checkpoints: true,
+            exec_dies_with_channel: true,
+            ..Capabilities::default()
+        }
+    }
+
+    fn check(&self, config: &Config) -> Result<()> {
+        msb_cmd::check(config)?;
+        let hidden = config
+            .mounts
+            .iter()
+            .find(|mount| config.tmpfs.iter().any(|tmpfs| mount.guest.is_within(&tmpfs.guest)));
+        let refusal = |guest| {
+            Error::new(
+                ErrorKind::Unsupported,
+                format!("on msb a tmpfs would hide the mount at {guest}; move one"),
+            )
+        };
+        hidden.map_or(Ok(()), |mount| Err(refusal(&mount.guest)))
+    }
+
+    fn check_restorable(&self, config: &Config) -> Result<()> {
+        self.check(config).and(Ok(msb_cmd::check_restorable(config)?))
+    }
+
+    async fn probe(&self) -> Result<String> {
+        self.require_virtualization().await?;
+        self.version().await.map(str::to_owned)
+    }
+
+    async fn image(&self, image: &ImageRef) -> Result<Option<ImageInfo>> {
+        // The first step of each start, so that no pull comes before "no KVM".
+        self.probe().await?;
+        let Some(said) =
+            unless(ErrorKind::ImageMissing, self.call(&msb_cmd::image::inspect(image)).await)?
+        else {
+            return Ok(None);
+        };
+        let reply::Image { digest, config, .. } = reply::image(&said.stdout)?;
+        Ok(Some(ImageInfo {
+            digest,
+            entrypoint: config.entrypoint,
+            command: config.cmd,
+            user: config.user.unwrap_or_default(),
+            workdir: config.working_dir.unwrap_or_default(),
+            stop_signal: config.stop_signal.unwrap_or_default(),
+        }))
+    }
+
+    async fn pull(&self, image: &ImageRef, _: &Reporter) -> Result<()> {
+        self.probe().await?;
+        self.transfer(&msb_cmd::image::pull(image)).await.map(drop)
+    }
+
+    async fn load_image(&self, archive: &Path) -> Result<Vec<String>> {
+        self.version().await?;
+        Ok(msb_classify::loaded_images(
+            &self.transfer(&msb_cmd::image::load(archive)?).await?.stderr,
+        ))
+    }
+
+    async fn create(&self, sandbox: &mut Instance, saved: Option<Saved<'_>>) -> Result<()> {
+        self.probe().await?;
+        let snapshot = saved.map(|saved| snapshot::find(saved.folder)).transpose()?;
+        self.boot(sandbox, snapshot.as_deref()).await?;
+        self.prepare_guest(sandbox, workload::Log::Fresh).await
+    }
+
+    async fn reset(&self, sandbox: &mut Instance) -> Result<()> {
+        self.probe().await?;
+        self.reboot(sandbox).await?;
+        self.prepare_guest(sandbox, workload::Log::Continued).await
+    }
+
+    async fn launch(&self, sandbox: &mut Instance) -> Result<()> {
+        self.launch_workload(sandbox).await
+    }
+
+    async fn state(&self, sandbox: &Instance) -> Result<State> {
+        self.workload_state(sandbox).await
+    }
+
+    fn address(&self, _: &Instance, port: &Port) -> Result<SocketAddr> {
+        local_address(port)
+    }
+
+    async fn require_running(&self, sandbox: &Instance) -> Result<()> {
+        match self.machine_state(sandbox).await? {
+            State::Running => Ok(()),
+            State::Paused => Err(Error::paused(&sandbox.record.name)),
+            State::Missing => Err(Error::gone(&sandbox.record.name)),
+            _ => Err(Error::not_running(&sandbox.record.name)),
+        }
+    }
+
+    async fn exec(&self, sandbox: &Instance, request: &ExecRequest) -> Result<Channel> {
+        self.open_exec(sandbox, request)
+    }
+
+    fn exec_refused(&self, outputs: &[String]) -> Result<Duration> {
+        let mut recovery = Recovery::call();
+        outputs.iter().map(|output| classify(output)).try_fold(Duration::ZERO, |_, failure| {
+            match recovery.next(&failure) {
+                Step::Wait(pause) => Ok(pause),
+                _ => Err(failure.into()),
+            }
+        })
+    }
+
+    async fn logs(&self, sandbox: &Instance, follow: bool) -> Result<Logs> {
+        self.workload_logs(sandbox, follow).await
+    }
+
+    async fn wait(&self, sandbox: &Instance) -> Result<Option<i32>> {
+        self.await_workload(sandbox).await
+    }
+
+    async fn signal(&self, sandbox: &Instance, signal: &Signal) -> Result<()> {
+        self.signal_workload(sandbox, signal).await
+    }
+
+    async fn halt(&self, sandbox: &Instance, stopped: Stopped) -> Result<Stopped> {
+        if self.machine_state(sandbox).await? != State::Running {
+            return Ok(stopped);
+        }
+        self.keep_last_words(sandbox, stopped.code).await?;
+        Ok(Stopped { forced: self.power_off(sandbox).await? || stopped.forced, ..stopped })
+    }
+
+    async fn remove(&self, sandbox: &Instance) -> Result<()> {
+        self.remove_machine(sandbox).await
+    }
+
+    async fn freeze(&self, sandbox: &Instance) -> Result<bool> {
+        Ok(unless(
+            ErrorKind::NotRunning,
+            self.call(&msb_cmd::sandbox::pause(&machine(sandbox)?)).await,
+        )?
+        .is_some())
+    }
+
+    async fn thaw(&self, sandbox: &Instance) -> Result<()> {
+        if self.machine_state(sandbox).await? == State::Paused {
+            self.call(&msb_cmd::sandbox::resume(&machine(sandbox)?)).await.map(drop)?;
+        }
+        Ok(())
+    }
+
+    async fn capture(&self, sandbox: &Instance, into: Saved<'_>) -> Result<Vec<GuestPath>> {
+        self.snapshot(sandbox, into).await.map(|()| Vec::new())
+    }
+
+    async fn has_artifact(&self, saved: Saved<'_>) -> Result<bool> {
+        Ok(snapshot::find(saved.folder).is_ok())
+    }
+
+    async fn remove_artifact(&self, _: Id, folder: &Path) -> Result<()> {
+        self.remove_snapshot(folder).await
+    }
+
+    fn prober(&self) -> Option<&dyn Prober> {
+        Some(self)
+    }
+
+    fn porter(&self) -> Option<&dyn Porter> {
+        Some(self)
+    }
+
+    fn networks(&self) -> Option<&dyn Networks> {
+        Some(self)
+    }
+}

@@ -1,0 +1,128 @@
+//! From a recorded sandbox to a ready one.
+
+use checkpoint_registry::store::Lease;
+use checkpoint_registry::{Artifact, Evidence, Mismatch, Outcome, Scope};
+
+use super::Sandbox;
+use crate::backend::{Instance, Saved};
+use crate::background::finish;
+use crate::guest::{FAILED, script};
+use crate::{Error, ErrorKind, Exec, Result};
+
+impl Sandbox {
+    /// Has the backend make it, from its image or from saved state. A failure removes it.
+    pub(crate) async fn create(self, saved: Option<(Artifact, Lease)>) -> Result<Self> {
+        let verb = if saved.is_some() { "restoring" } else { "starting" };
+        self.client.progress().step(format!("{verb} {}", self.name));
+        let scope = saved.as_ref().map(|(artifact, _)| artifact.scope.clone());
+
+        // A removal that overtook the creation would find nothing, so the guard travels with it.
+        let (mut sandbox, created) = finish(async move {
+            let saved =
+                saved.as_ref().map(|(artifact, lease)| Saved { artifact, folder: lease.folder() });
+            let created = self.make(saved).await;
+            Ok((self, created))
+        })
+        .await?;
+
+        let ready = async {
+            created?;
+            let outcome = match &scope {
+                Some(Scope::Full(before)) => sandbox.observe(before, Evidence::judge).await?,
+                _ => Outcome::ColdBooted,
+            };
+            for copy in &sandbox.instance().record.config.copies {
+                sandbox.guest().copy_in(&copy.host, &copy.guest).await?;
+            }
+            sandbox.bring_up(outcome).await.map(|()| outcome)
+        };
+        match ready.await {
+            Ok(outcome) => {
+                sandbox.outcome = scope.map(|_| outcome);
+                Ok(sandbox)
+            }
+            Err(error) => {
+                let _logged = sandbox.remove().await;
+                Err(error)
+            }
+        }
+    }
+
+    pub(super) async fn make(&self, saved: Option<Saved<'_>>) -> Result<()> {
+        let mut instance = Instance::clone(&self.instance());
+        self.backend.create(&mut instance, saved).await?;
+        self.note_ports(instance).await
+    }
+
+    /// Whether the guest resumed, going by what it shows now and showed before the capture.
+    pub(super) async fn observe(
+        &self,
+        before: &Evidence,
+        judge: fn(&Evidence, &Evidence) -> Result<Outcome, Mismatch>,
+    ) -> Result<Outcome> {
+        judge(before, &self.guest().evidence(None).await?).map_err(|mismatch| {
+            Error::new(
+                ErrorKind::EvidenceMismatch,
+                format!("{mismatch}; the saved state was kept, so try again"),
+            )
+        })
+    }
+
+    /// Starts what a cold boot has lost, and waits until the sandbox is ready.
+    pub(super) async fn bring_up(&self, outcome: Outcome) -> Result<()> {
+        if outcome == Outcome::Resumed {
+            return self.await_ready().await;
+        }
+        crate::egress::enforce_requirement(self).await?;
+        let mut instance = Instance::clone(&self.instance());
+        self.backend.launch(&mut instance).await?;
+        self.note_ports(instance).await?;
+
+        let commands = self.instance().record.config.on_boot.clone();
+        let commands = || {
+            commands.iter().zip(1..).map(|(command, number)| (command, format!("on-boot-{number}")))
+        };
+        let failed = |script: &str, error: Error| {
+            Error::new(
+                ErrorKind::OnBootFailed,
+                format!("the on-boot command {script:?} failed: {error}"),
+            )
+        };
+        for (command, name) in commands() {
+            self.run_on_boot(command, &name)
+                .await
+                .map_err(|error| failed(&command.script, error))?;
+        }
+        self.await_ready().await?;
+        // A background command fails the start only if it has failed by now.
+        for (command, name) in commands().filter(|(command, _)| command.background) {
+            let verdict = self
+                .guest()
+                .run(script(&format!("sleep 0.2\n{FAILED}"), &[&name, &log_of(&name)]))
+                .await;
+            verdict
+                .and_then(crate::Output::ensure_success)
+                .map_err(|error| failed(&command.script, error))?;
+        }
+        Ok(())
+    }
+
+    async fn run_on_boot(&self, command: &sandbox_spec::OnBoot, name: &str) -> Result<()> {
+        self.client.progress().step(format!("running {name} in {}", self.name));
+        if command.background {
+            let (log, argv) =
+                (log_of(name), [crate::guest::SHELL, "-c", &command.script].map(str::to_owned));
+            return self.guest().detach(name, [&log, &log], command.user.as_ref(), &argv).await;
+        }
+        let exec = command.user.iter().fold(Exec::shell(&command.script), Exec::user);
+        self.guest()
+            .run(exec.timeout(self.client.timeouts().boot))
+            .await?
+            .ensure_success()
+            .map(drop)
+    }
+}
+
+fn log_of(name: &str) -> String {
+    format!("/tmp/sandkeep-{name}.log")
+}

@@ -1,0 +1,237 @@
+//! Taking checkpoints, and what is built on them: fork, recreate and removal with a save.
+
+use std::num::NonZeroUsize;
+
+use checkpoint_registry::store::Lease;
+use checkpoint_registry::{Artifact, ArtifactRecord, Checkpoint, Id, RestoreOptions, Scope};
+use futures_util::{StreamExt, stream};
+use jiff::Timestamp;
+use sandbox_spec::{CheckpointName, Root};
+
+use super::{Sandbox, State};
+use crate::backend::{Saved, lacks};
+use crate::background::{finish, random_id};
+use crate::client::check_host;
+use crate::{Error, ErrorKind, Result};
+
+/// What a checkpoint is to hold, and its name.
+#[derive(Debug, Clone)]
+#[must_use]
+pub struct Capture {
+    name: Option<String>,
+    full: bool,
+}
+
+impl Capture {
+    /// The files, volumes included. A restore boots cold.
+    pub fn disk() -> Self {
+        Self { name: None, full: false }
+    }
+
+    /// The memory and processes too. A restore resumes them.
+    pub fn full() -> Self {
+        Self { name: None, full: true }
+    }
+
+    /// Names the checkpoint, replacing any of that name. By default a new name is made up.
+    pub fn named(self, name: impl Into<String>) -> Self {
+        Self { name: Some(name.into()), ..self }
+    }
+}
+
+/// What becomes of the sandbox once it has been captured.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Then {
+    KeepRunning,
+    /// It stays frozen, so that it can do nothing that the capture has missed.
+    End,
+}
+
+impl Sandbox {
+    /// Saves its files and its spec under `name`. It keeps running.
+    pub async fn checkpoint(&self, name: impl Into<String>) -> Result<Checkpoint> {
+        self.checkpoint_with(Capture::disk().named(name)).await
+    }
+
+    /// Saves what `capture` says. A checkpoint of the same name stays until this one is durable.
+    pub async fn checkpoint_with(&self, capture: Capture) -> Result<Checkpoint> {
+        let sandbox = self.view();
+        finish(async move {
+            let _lock = sandbox.lock().await?;
+            sandbox.save(capture, Then::KeepRunning).await
+        })
+        .await
+    }
+
+    /// Saves all of its state, then removes it. If the save fails, it is untouched.
+    pub async fn checkpoint_and_remove(&self) -> Result<Checkpoint> {
+        let sandbox = self.view();
+        finish(async move {
+            sandbox.require_full_checkpoints()?;
+            let _lock = sandbox.lock().await?;
+            let is_running = sandbox.state().await? == State::Running;
+            let checkpoint =
+                sandbox.save(Capture { name: None, full: is_running }, Then::End).await?;
+            sandbox.destroy().await.map_err(|error| error.noting(held_by(&checkpoint)))?;
+            Ok(checkpoint)
+        })
+        .await
+    }
+
+    /// Saves it, removes it, and restores it under the same name, on the same fixed ports.
+    ///
+    /// If the save fails it is untouched. If the restore fails, the error names the checkpoint.
+    pub async fn recreate(&mut self) -> Result<()> {
+        let record = self.reload().await?.record.clone();
+        let checkpoint = self.checkpoint_and_remove().await?;
+        let mut options = RestoreOptions::default();
+        (options.name, options.ports) = (Some(record.name), record.config.ports);
+        let restored = async {
+            let mut restored = self.client.restore_with(&checkpoint, &options).await?;
+            if record.detached {
+                restored.detach().await?;
+            }
+            Ok(restored)
+        };
+        let restored = restored.await.map_err(|error: Error| error.noting(held_by(&checkpoint)))?;
+        self.owner = None;
+        *self = restored;
+        self.client.remove_checkpoint(&checkpoint.name).await.map(drop)
+    }
+
+    /// Makes a running copy for each name, from one capture of its memory and files.
+    ///
+    /// The copies have its walls and new host ports. One that fails leaves nothing.
+    pub async fn fork(
+        &self,
+        children: impl IntoIterator<Item = impl AsRef<str>>,
+    ) -> Result<Vec<Result<Sandbox>>> {
+        let children = children
+            .into_iter()
+            .map(|name| RestoreOptions::named(name.as_ref()))
+            .collect::<Result<Vec<_>, _>>()?;
+        let (sandbox, id) = (self.view(), random_id());
+        let (artifact, lease) = finish(async move {
+            let _lock = sandbox.lock().await?;
+            sandbox.capture(id, None, true, Then::KeepRunning).await
+        })
+        .await?;
+        let unnamed = Checkpoint::of(
+            &self.instance().record,
+            self.client.namespace().clone(),
+            id.to_string().parse()?,
+            artifact,
+            Timestamp::now(),
+        );
+
+        let restores: Vec<_> =
+            children.iter().map(|child| self.client.restore_with(&unnamed, child)).collect();
+        let cores = std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
+        let results = stream::iter(restores).buffered(cores).collect().await;
+        drop(lease);
+        self.client.collect_or_warn([id]).await;
+        Ok(results)
+    }
+
+    async fn save(&self, capture: Capture, then: Then) -> Result<Checkpoint> {
+        let (id, now) = (random_id(), Timestamp::now());
+        let made_up =
+            || format!("{:.64}-{}-{:.4}", self.name, now.strftime("%Y%m%d-%H%M%S"), id.to_string());
+        let name: CheckpointName = capture.name.unwrap_or_else(made_up).parse()?;
+        // An entry that cannot be read will not be replaced, so say that before the work.
+        self.client.find_checkpoint(&name).await?;
+
+        let (artifact, lease) = self.capture(id, Some(name.clone()), capture.full, then).await?;
+        let checkpoint = Checkpoint::of(
+            &self.instance().record,
+            self.client.namespace().clone(),
+            name,
+            artifact,
+            now,
+        );
+        let committed = self.client.commit(&checkpoint, lease).await;
+        self.undo_if_failed(id, committed).await.map(|()| checkpoint)
+    }
+
+    /// Needs the lock. The artifact is garbage once its lease is dropped, unless a record names it.
+    pub(super) async fn capture(
+        &self,
+        id: Id,
+        name: Option<CheckpointName>,
+        full: bool,
+        then: Then,
+    ) -> Result<(Artifact, Lease)> {
+        self.check_capturable(full)?;
+        self.client.progress().step(format!("saving {}", self.name));
+        let instance = self.instance();
+        let scope = match full {
+            true => Scope::Full(self.running().await?.evidence(Some(&id.to_string())).await?),
+            false => Scope::Disk,
+        };
+        let record = ArtifactRecord::new(
+            id,
+            self.backend.location(),
+            name.map(|name| (self.client.namespace().clone(), name)),
+        );
+        let captured = async {
+            let lease = self.client.store(move |store| store.begin_artifact(&record)).await?;
+            let mut artifact = Artifact::new(id, scope, Vec::new());
+            if then == Then::End || self.backend.capabilities().captures_frozen {
+                self.freeze().await?;
+            }
+            artifact.volumes = self
+                .backend
+                .capture(&instance, Saved { artifact: &artifact, folder: lease.folder() })
+                .await?;
+            if then == Then::KeepRunning {
+                self.thaw().await?;
+            }
+            Ok((artifact, lease))
+        };
+        self.undo_if_failed(id, captured.await).await
+    }
+
+    pub(super) async fn undo_if_failed<T>(&self, artifact: Id, result: Result<T>) -> Result<T> {
+        let Err(error) = result else { return result };
+        let thawed = self.thaw().await;
+        self.client.collect_or_warn([artifact]).await;
+        Err(thawed.err().into_iter().fold(error, |error, stuck| {
+            error.noting(format_args!("and it is still paused: {stuck}"))
+        }))
+    }
+
+    /// Refuses now what could not be restored later.
+    fn check_capturable(&self, full: bool) -> Result<()> {
+        let instance = self.instance();
+        let config = &instance.record.config;
+        if full {
+            self.require_full_checkpoints()?;
+        } else if let Root::Tmpfs(_) = config.root {
+            return Err(Error::new(
+                ErrorKind::Unsupported,
+                "a disk checkpoint cannot hold a root that is in memory; take a full one",
+            ));
+        }
+        if instance.record.hibernation.is_some() {
+            return Err(Error::new(
+                ErrorKind::NotRunning,
+                format!("the sandbox {} is hibernating; wake it first", self.name),
+            ));
+        }
+        self.backend.check_restorable(&check_host(config)?)
+    }
+
+    fn require_full_checkpoints(&self) -> Result<()> {
+        match self.backend.capabilities().full_checkpoints {
+            true => Ok(()),
+            false => Err(lacks(&*self.backend, "copy a sandbox's memory and processes")),
+        }
+    }
+}
+
+fn held_by(checkpoint: &Checkpoint) -> String {
+    let Checkpoint { name, source, .. } = checkpoint;
+    format!(
+        "the checkpoint {name} holds the state; `sandkeep restore {name} --name {source}` brings it back"
+    )
+}

@@ -1,0 +1,246 @@
+//! Freeing a sandbox's memory, and bringing it back with its processes where that can be done.
+
+use std::fmt;
+
+use checkpoint_registry::{Artifact, Evidence, Hibernation, Outcome, Scope};
+use sandbox_spec::Signal;
+
+use super::capture::Then;
+use super::{Sandbox, State};
+use crate::backend::{Attempt, Instance, Saved};
+use crate::background::{blocking, finish, random_id};
+use crate::client::check_host;
+use crate::{Error, ErrorKind, Result};
+
+/// How a sandbox was put to sleep or woken.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Mechanism {
+    /// A full checkpoint of the VM.
+    Snapshot,
+    /// CRIU, which saves a container's processes.
+    Criu,
+    /// A plain stop.
+    Stop,
+    /// A plain start.
+    Start,
+}
+
+impl fmt::Display for Mechanism {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Snapshot => "snapshot",
+            Self::Criu => "criu",
+            Self::Stop => "stop",
+            Self::Start => "start",
+        })
+    }
+}
+
+/// What [`Sandbox::hibernate`] did.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Hibernated {
+    /// The mechanism that ran.
+    pub mechanism: Mechanism,
+    /// Why the processes were not saved, if they were not.
+    pub detail: Option<String>,
+}
+
+impl Hibernated {
+    /// Whether the processes were saved.
+    pub fn processes_preserved(&self) -> bool {
+        self.detail.is_none()
+    }
+}
+
+/// What [`Sandbox::wake`] did, and saw.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Woken {
+    /// The mechanism that ran.
+    pub mechanism: Mechanism,
+    /// Whether the guest resumed.
+    pub outcome: Outcome,
+    /// Why the processes did not come back, if they did not.
+    pub detail: Option<String>,
+}
+
+impl Woken {
+    /// Whether the processes were seen to have come back.
+    pub fn processes_preserved(&self) -> bool {
+        self.outcome == Outcome::Resumed
+    }
+}
+
+impl Sandbox {
+    /// Frees its memory until [`Sandbox::wake`], saving its processes if the backend can.
+    pub async fn hibernate(&self) -> Result<Hibernated> {
+        let sandbox = self.view();
+        finish(async move {
+            let _lock = sandbox.lock().await?;
+            if sandbox.state().await? != State::Running {
+                return Err(Error::not_running(&sandbox.name));
+            }
+            if sandbox.backend.capabilities().full_checkpoints {
+                sandbox.sleep_in_snapshot().await
+            } else {
+                sandbox.sleep_in_place().await
+            }
+        })
+        .await
+    }
+
+    /// Brings it back, and returns once it is ready. With nothing to resume, it boots cold.
+    pub async fn wake(&self) -> Result<Woken> {
+        let _lock = self.lock().await?;
+        self.wake_locked().await
+    }
+
+    async fn sleep_in_snapshot(&self) -> Result<Hibernated> {
+        let id = random_id();
+        let (artifact, lease) = self.capture(id, None, true, Then::End).await?;
+        let recorded = async {
+            let _lease = blocking(move || lease.sync().map(|()| lease)).await?;
+            self.set_hibernation(Some(Hibernation::Saved(artifact))).await
+        };
+        self.undo_if_failed(id, recorded.await).await?;
+        self.backend.remove(&self.instance()).await?;
+        self.thaw().await?;
+        Ok(Hibernated { mechanism: Mechanism::Snapshot, detail: None })
+    }
+
+    async fn sleep_in_place(&self) -> Result<Hibernated> {
+        check_host(&self.instance().record.config)?;
+        self.client.progress().step(format!("saving {}", self.name));
+        let id = random_id();
+        let reason = match self.guest().evidence(Some(&id.to_string())).await {
+            Err(error) if error.kind() == ErrorKind::MissingTool => {
+                format!("a resume could not be checked: {error}")
+            }
+            Err(error) => return Err(error),
+            Ok(evidence) => match self.backend.suspend(&self.instance(), id).await? {
+                Attempt::Declined(reason) => reason,
+                Attempt::Done => {
+                    self.set_hibernation(Some(Hibernation::Saved(Artifact::new(
+                        id,
+                        Scope::Full(evidence),
+                        Vec::new(),
+                    ))))
+                    .await?;
+                    return Ok(Hibernated { mechanism: Mechanism::Criu, detail: None });
+                }
+            },
+        };
+        let stopped = self.shut_down(self.client.timeouts().stop).await?;
+        let reason = if stopped.forced {
+            format!("{reason}; the workload ignored its stop signal, and was killed")
+        } else {
+            reason
+        };
+        self.set_hibernation(Some(Hibernation::Stopped(reason.clone()))).await?;
+        Ok(Hibernated { mechanism: Mechanism::Stop, detail: Some(reason) })
+    }
+
+    pub(super) async fn wake_locked(&self) -> Result<Woken> {
+        let instance = self.instance();
+        check_host(&instance.record.config)?;
+        self.client.progress().step(format!("waking {}", self.name));
+        let resumed = match instance.record.hibernation.clone() {
+            Some(Hibernation::Saved(artifact)) => {
+                let sandbox = self.view();
+                finish(async move { sandbox.resume(artifact).await }).await?
+            }
+            Some(Hibernation::Stopped(reason)) => {
+                Err(format!("the processes were not saved: {reason}"))
+            }
+            _ if matches!(self.state().await?, State::Exited(_)) => {
+                Err("it was stopped, not hibernated, so there is no checkpoint".to_owned())
+            }
+            _ => {
+                return Err(Error::new(
+                    ErrorKind::Invalid,
+                    format!("the sandbox {} is neither hibernating nor stopped", self.name),
+                ));
+            }
+        };
+        match resumed {
+            Ok((mechanism, outcome)) => {
+                self.bring_up(outcome).await?;
+                let detail = (outcome != Outcome::Resumed)
+                    .then(|| "the backend booted the guest instead of resuming it".to_owned());
+                Ok(Woken { mechanism, outcome, detail })
+            }
+            Err(reason) => {
+                self.set_hibernation(None).await?;
+                self.boot_cold().await?;
+                Ok(Woken {
+                    mechanism: Mechanism::Start,
+                    outcome: Outcome::ColdBooted,
+                    detail: Some(reason),
+                })
+            }
+        }
+    }
+
+    /// The inner error is the reason to boot cold instead.
+    async fn resume(&self, artifact: Artifact) -> Result<Result<(Mechanism, Outcome), String>> {
+        let Scope::Full(before) = &artifact.scope else {
+            return Ok(Err("only its files were saved".to_owned()));
+        };
+        if self.backend.capabilities().full_checkpoints {
+            return Ok(Ok((
+                Mechanism::Snapshot,
+                self.resume_from_snapshot(&artifact, before).await?,
+            )));
+        }
+        let mut instance = Instance::clone(&self.instance());
+        let resumed = match self.backend.resume(&mut instance, artifact.id).await? {
+            Attempt::Declined(reason) => Err(reason),
+            Attempt::Done => match self.observe(before, Evidence::judge_by_pid).await {
+                Ok(outcome) => {
+                    self.note_ports(instance).await.map(|()| Ok((Mechanism::Criu, outcome)))?
+                }
+                Err(error) => {
+                    return self.backend.signal(&instance, &Signal::kill()).await.and(Err(error));
+                }
+            },
+        };
+        // A second resume would bring back state that is stale by then.
+        self.set_hibernation(None).await?;
+        self.backend.discard_suspension(&self.instance(), artifact.id).await.map(|()| resumed)
+    }
+
+    /// The snapshot is all that is left of the sandbox, so a failure keeps it hibernating.
+    async fn resume_from_snapshot(
+        &self,
+        artifact: &Artifact,
+        before: &Evidence,
+    ) -> Result<Outcome> {
+        let (id, instance) = (artifact.id, self.instance());
+        let gone = || {
+            Error::new(
+                ErrorKind::ArtifactMissing,
+                format!("the saved state of {} is gone; remove the sandbox", self.name),
+            )
+        };
+        let lease = self.client.store(move |store| store.lease(id)).await?.ok_or_else(gone)?;
+        // A kill during the last hibernate or wake may have left a VM.
+        self.backend.remove(&instance).await?;
+        let observed = async {
+            self.make(Some(Saved { artifact, folder: lease.folder() })).await?;
+            self.observe(before, Evidence::judge).await
+        };
+        let outcome = match observed.await {
+            Ok(outcome) => outcome,
+            Err(error) => return self.backend.remove(&instance).await.and(Err(error)),
+        };
+        self.update(move |record| (record.hibernation, record.origin) = (None, Some(id))).await?;
+        self.client.collect_or_warn(instance.record.origin).await;
+        Ok(outcome)
+    }
+
+    async fn set_hibernation(&self, hibernation: Option<Hibernation>) -> Result<()> {
+        self.update(|record| record.hibernation = hibernation).await.map(drop)
+    }
+}

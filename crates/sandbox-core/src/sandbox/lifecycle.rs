@@ -1,0 +1,102 @@
+//! Inspecting, waiting for, stopping and restarting a sandbox.
+
+use std::time::Duration;
+
+use checkpoint_registry::Outcome;
+use sandbox_spec::Signal;
+
+use super::{Sandbox, SandboxInfo, State, Stopped};
+use crate::backend::Instance;
+use crate::background::within;
+use crate::client::check_host;
+use crate::{Error, Result};
+
+impl Sandbox {
+    /// Its spec, and what it is doing now.
+    pub async fn inspect(&self) -> Result<SandboxInfo> {
+        let record = self.reload().await?.record.clone();
+        Ok(SandboxInfo {
+            state: self.state().await?,
+            name: record.name,
+            backend: record.location.backend,
+            created: record.created,
+            detached: record.detached,
+            config: record.config,
+            workload: record.workload,
+            ports: record.ports,
+        })
+    }
+
+    pub(super) async fn state(&self) -> Result<State> {
+        let instance = self.instance();
+        if instance.record.hibernation.is_some() {
+            Ok(State::Hibernated)
+        } else {
+            self.backend.state(&instance).await
+        }
+    }
+
+    /// Waits for the workload to end, and returns its exit code if that was seen.
+    pub async fn wait(&self) -> Result<Option<i32>> {
+        self.backend.wait(&self.instance()).await
+    }
+
+    /// Sends a signal to the workload.
+    pub async fn signal(&self, signal: &Signal) -> Result<()> {
+        self.backend.signal(&self.running().await?.instance, signal).await
+    }
+
+    /// Asks the workload to end, kills it if it does not in time, and keeps its files.
+    pub async fn stop(&self) -> Result<Stopped> {
+        self.stop_within(self.client.timeouts().stop).await
+    }
+
+    /// Like [`Sandbox::stop`], allowing this long before the kill.
+    pub async fn stop_within(&self, grace: Duration) -> Result<Stopped> {
+        let _lock = self.lock().await?;
+        if self.instance().record.hibernation.is_some() {
+            return Ok(Stopped { code: None, forced: false });
+        }
+        self.shut_down(grace).await
+    }
+
+    pub(super) async fn shut_down(&self, grace: Duration) -> Result<Stopped> {
+        self.client.progress().step(format!("stopping {}", self.name));
+        let instance = self.instance();
+        self.backend.signal(&instance, &instance.record.workload.stop_signal).await?;
+        let stopped = match tokio::time::timeout(grace, self.wait()).await {
+            Ok(code) => Stopped { code: code?, forced: false },
+            Err(_) => {
+                self.backend.signal(&instance, &Signal::kill()).await?;
+                Stopped {
+                    code: within(self.client.timeouts().call, "killing the workload", self.wait())
+                        .await?,
+                    forced: true,
+                }
+            }
+        };
+        self.backend.halt(&instance, stopped).await
+    }
+
+    /// Boots a stopped sandbox, or wakes a hibernating one, and returns once it is ready.
+    ///
+    /// A running one is left alone. Host ports that were not fixed may change.
+    pub async fn start(&self) -> Result<()> {
+        let _lock = self.lock().await?;
+        match self.state().await? {
+            State::Running | State::Paused => Ok(()),
+            State::Hibernated => self.wake_locked().await.map(drop),
+            State::Missing => Err(Error::gone(&self.name)),
+            State::Starting | State::Exited(_) => self.boot_cold().await,
+        }
+    }
+
+    pub(super) async fn boot_cold(&self) -> Result<()> {
+        self.client.progress().step(format!("starting {}", self.name));
+        let mut instance = Instance::clone(&self.instance());
+        check_host(&instance.record.config)?;
+        self.backend.reset(&mut instance).await?;
+        self.note_ports(instance).await?;
+        self.bring_up(Outcome::ColdBooted).await
+    }
+}

@@ -1,0 +1,209 @@
+//! A handle to one sandbox.
+
+mod boot;
+mod capture;
+mod hibernate;
+mod lifecycle;
+mod locking;
+mod logs;
+mod ready;
+mod removal;
+mod state;
+
+use std::net::SocketAddr;
+use std::path::Path;
+use std::sync::{Arc, Mutex, PoisonError};
+
+pub use capture::Capture;
+use checkpoint_registry::store::Lock;
+use checkpoint_registry::{Outcome, SandboxRecord};
+pub use hibernate::{Hibernated, Mechanism, Woken};
+pub use logs::Logs;
+use sandbox_spec::{CopyIn, Protocol, SandboxName};
+pub use state::{SandboxInfo, State, Stopped};
+
+use crate::backend::{Backend, Instance};
+use crate::guest::Guest;
+use crate::{Client, Error, ErrorKind, Exec, Output, Process, Result};
+
+/// A sandbox. One that was started or restored is removed when this is dropped, unless detached.
+#[derive(Debug)]
+pub struct Sandbox {
+    pub(crate) client: Client,
+    pub(crate) backend: Arc<dyn Backend>,
+    name: SandboxName,
+    instance: Arc<Mutex<Arc<Instance>>>,
+    /// Held by the handle that removes the sandbox.
+    owner: Option<Lock>,
+    outcome: Option<Outcome>,
+}
+
+impl Sandbox {
+    pub(crate) fn new(
+        client: Client,
+        backend: Arc<dyn Backend>,
+        record: SandboxRecord,
+        owner: Option<Lock>,
+    ) -> Self {
+        let name = record.name.clone();
+        let instance = Arc::new(Mutex::new(Arc::new(Instance {
+            folder: client.sandbox_folder(&record),
+            record,
+        })));
+        Self { client, backend, name, instance, owner, outcome: None }
+    }
+
+    /// Its name.
+    pub fn name(&self) -> &SandboxName {
+        &self.name
+    }
+
+    /// The name of the backend that runs it.
+    pub fn backend_name(&self) -> String {
+        self.backend.location().backend
+    }
+
+    /// How it came back, if this handle is the result of a restore.
+    pub fn outcome(&self) -> Option<Outcome> {
+        self.outcome
+    }
+
+    /// Where the caller reaches a published TCP port.
+    pub fn address(&self, guest_port: u16) -> Result<SocketAddr> {
+        self.published(guest_port, Protocol::Tcp)
+    }
+
+    /// Where the caller reaches a published UDP port.
+    pub fn udp_address(&self, guest_port: u16) -> Result<SocketAddr> {
+        self.published(guest_port, Protocol::Udp)
+    }
+
+    fn published(&self, guest_port: u16, protocol: Protocol) -> Result<SocketAddr> {
+        let instance = self.instance();
+        let port = instance
+            .record
+            .ports
+            .iter()
+            .find(|port| (port.guest.get(), port.protocol) == (guest_port, protocol));
+        let closed = || {
+            Error::new(
+                ErrorKind::NotFound,
+                format!(
+                    "{} does not publish {guest_port}/{protocol}; add it to the spec",
+                    self.name
+                ),
+            )
+        };
+        self.backend.address(&instance, port.ok_or_else(closed)?)
+    }
+
+    /// Runs a command to its end, and returns what it printed. Its failure is a result.
+    pub async fn exec(&self, command: impl Into<Exec>) -> Result<Output> {
+        self.running().await?.run(command.into()).await
+    }
+
+    /// Starts a command whose output is read as it comes.
+    pub async fn spawn(&self, command: impl Into<Exec>) -> Result<Process> {
+        self.running().await?.spawn(command.into()).await
+    }
+
+    /// Copies a host file or folder in, as `cp -R` would. The copy keeps its modes and belongs to root.
+    pub async fn copy_in(&self, host: impl AsRef<Path>, guest: impl AsRef<str>) -> Result<()> {
+        let copy = CopyIn::new(host.as_ref(), guest.as_ref())?;
+        self.running().await?.copy_in(&copy.host, &copy.guest).await
+    }
+
+    /// Copies a guest file or folder out, as `cp -R` would.
+    pub async fn copy_out(&self, guest: impl AsRef<str>, host: impl AsRef<Path>) -> Result<()> {
+        let (path, contents) = (guest.as_ref().parse()?, guest.as_ref().ends_with("/."));
+        self.running().await?.copy_out(&path, host.as_ref(), contents).await
+    }
+
+    /// Writes a guest file that belongs to root and that all can read, making its folder if need be.
+    pub async fn write_file(&self, guest: impl AsRef<str>, bytes: impl AsRef<[u8]>) -> Result<()> {
+        self.write_file_with_mode(guest, bytes, 0o644).await
+    }
+
+    /// Like [`Sandbox::write_file`], with these permission bits.
+    pub async fn write_file_with_mode(
+        &self,
+        guest: impl AsRef<str>,
+        bytes: impl AsRef<[u8]>,
+        mode: u32,
+    ) -> Result<()> {
+        let path = guest.as_ref().parse()?;
+        self.running().await?.write_file(&path, bytes.as_ref(), mode).await
+    }
+
+    /// Reads a guest file of up to 64 MiB.
+    pub async fn read_file(&self, guest: impl AsRef<str>) -> Result<Vec<u8>> {
+        let path = guest.as_ref().parse()?;
+        self.running().await?.read_file(&path).await
+    }
+
+    pub(crate) fn instance(&self) -> Arc<Instance> {
+        self.instance.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
+    /// The guest, for steps that know it to be running.
+    pub(crate) fn guest(&self) -> Guest {
+        Guest {
+            backend: self.backend.clone(),
+            instance: self.instance(),
+            patience: self.client.timeouts().call,
+        }
+    }
+
+    /// The guest, once no checkpoint holds it frozen and the backend has had its say.
+    pub(crate) async fn running(&self) -> Result<Guest> {
+        if self.is_frozen() {
+            drop(self.lock().await?);
+        }
+        if self.instance().record.hibernation.is_some()
+            && self.reload().await?.record.hibernation.is_some()
+        {
+            return Err(Error::new(
+                ErrorKind::NotRunning,
+                format!("the sandbox {} is hibernating; wake it first", self.name),
+            ));
+        }
+        self.backend.require_running(&self.instance()).await?;
+        Ok(self.guest())
+    }
+
+    /// A handle that does not own the sandbox, for work that outlives its caller.
+    pub(crate) fn view(&self) -> Self {
+        let (client, backend, name, instance) =
+            (self.client.clone(), self.backend.clone(), self.name.clone(), self.instance.clone());
+        Self { client, backend, name, instance, owner: None, outcome: None }
+    }
+
+    /// Picks up what other processes have changed.
+    async fn reload(&self) -> Result<Arc<Instance>> {
+        self.update(|_| {}).await
+    }
+
+    pub(crate) async fn update(
+        &self,
+        change: impl FnOnce(&mut SandboxRecord) + Send + 'static,
+    ) -> Result<Arc<Instance>> {
+        let (name, old) = (self.name.clone(), self.instance());
+        let id = old.record.id;
+        let record =
+            self.client.store(move |store| store.update_sandbox(&name, id, change)).await?;
+        let record = record.ok_or_else(|| {
+            Error::new(ErrorKind::NotFound, format!("the sandbox {} has been removed", self.name))
+        })?;
+        let new = Arc::new(Instance { record, folder: old.folder.clone() });
+        *self.instance.lock().unwrap_or_else(PoisonError::into_inner) = new.clone();
+        Ok(new)
+    }
+
+    /// Keeps the ports that a backend call filled in.
+    async fn note_ports(&self, changed: Instance) -> Result<()> {
+        if changed.record.ports != self.instance().record.ports {
+            self.update(move |record| record.ports = changed.record.ports).await?;
+        }
+        Ok(())
+    }
+}

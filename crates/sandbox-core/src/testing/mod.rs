@@ -1,0 +1,1 @@
+//! Seeding, pooling and reusing sandboxes for tests.
