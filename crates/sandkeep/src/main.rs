@@ -1,0 +1,61 @@
+//! The `sandkeep` command.
+
+mod cli;
+mod interrupt;
+mod report;
+mod streams;
+mod ui;
+mod verbs;
+
+use std::process::ExitCode;
+
+use clap::{ArgMatches, CommandFactory, FromArgMatches};
+use sandbox_core::Result;
+
+use crate::cli::Cli;
+use crate::ui::Ui;
+
+/// `run` and `exec` exit as the guest did, so our own failure has a code that guests seldom use.
+const OWN_FAILURE: u8 = 125;
+
+fn main() -> ExitCode {
+    let (cli, matches) = match Cli::command()
+        .try_get_matches()
+        .and_then(|matches| Ok((Cli::from_arg_matches(&matches)?, matches)))
+    {
+        Ok(parsed) => parsed,
+        Err(usage) => {
+            let _ = usage.print();
+            let leniently =
+                Cli::command().ignore_errors(true).try_get_matches().unwrap_or_default();
+            return ExitCode::from(if usage.use_stderr() {
+                failure_code(&leniently, 2)
+            } else {
+                0
+            });
+        }
+    };
+    let ui = Ui::new(cli.json, cli.debug);
+    ExitCode::from(run(cli, &matches, &ui).unwrap_or_else(|error| {
+        ui.error(&error);
+        failure_code(&matches, 1)
+    }))
+}
+
+fn failure_code(matches: &ArgMatches, usual: u8) -> u8 {
+    if matches!(matches.subcommand_name(), Some("run" | "exec")) { OWN_FAILURE } else { usual }
+}
+
+/// An interrupt drops the verb, and with it its guards. The runtime then waits for their removals.
+fn run(cli: Cli, matches: &ArgMatches, ui: &Ui) -> Result<u8> {
+    let interrupted = interrupt::watch()?;
+    tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
+        tokio::select! {
+            code = cli.dispatch(matches, ui) => code,
+            Ok(code) = interrupted => {
+                ui.note("cleaning up; interrupt again to leave that to `sandkeep prune`");
+                Ok(code)
+            }
+        }
+    })
+}

@@ -1,0 +1,108 @@
+//! The `--json` shapes that several verbs share. Scripts rely on these keys.
+
+use sandbox_core::registry::Scope;
+use sandbox_core::spec::{NetworkPolicy, Port, Root, Size};
+use sandbox_core::{Checkpoint, Sandbox, SandboxInfo, State};
+use serde_json::{Map, Value, json};
+
+/// What every result about a sandbox starts with, then the keys of `more`.
+pub(crate) fn about(sandbox: &Sandbox, more: Value) -> Value {
+    merged(json!({ "name": sandbox.name().as_str(), "backend": sandbox.backend_name() }), more)
+}
+
+pub(crate) fn merged(mut object: Value, more: Value) -> Value {
+    if let (Value::Object(object), Value::Object(more)) = (&mut object, more) {
+        object.extend(more);
+    }
+    object
+}
+
+pub(crate) fn summary(info: &SandboxInfo) -> Value {
+    json!({
+        "name": info.name.as_str(),
+        "backend": info.backend,
+        "state": info.state.to_string(),
+        "exit_code": if let State::Exited(code) = info.state { code } else { None },
+        "image": info.config.image.as_str(),
+        "created": info.created.to_string(),
+        "detached": info.detached,
+        "ports": ports(&info.ports),
+        "labels": object(info.config.labels.iter()),
+    })
+}
+
+pub(crate) fn details(info: &SandboxInfo) -> Value {
+    let (config, limits) = (&info.config, &info.config.limits);
+    let (root, root_size) = match config.root {
+        Root::Tmpfs(size) => ("tmpfs", Some(size)),
+        Root::Disk(size) => ("disk", Some(size)),
+        _ => ("disk", None),
+    };
+    let mounts = config.mounts.iter().map(|mount| json!({ "host": mount.host.to_string_lossy(), "guest": mount.guest.as_str(), "read_only": mount.read_only }));
+    let tmpfs = config.tmpfs.iter().map(
+        |tmpfs| json!({ "guest": tmpfs.guest.as_str(), "bytes": tmpfs.size.map(Size::bytes) }),
+    );
+    let more = json!({
+        "command": info.workload.argv.words(),
+        "env": object(config.env.iter()),
+        "workdir": config.workdir.as_ref().map(ToString::to_string),
+        "user": config.user.as_ref().map(ToString::to_string),
+        "limits": {
+            "cpus": limits.cpus.map(|cpus| f64::from(cpus.millis()) / 1000.0),
+            "memory_bytes": limits.memory.map(Size::bytes),
+            "processes": limits.processes,
+            "shm_bytes": limits.shm.map(Size::bytes),
+            "lifetime_seconds": limits.lifetime.map(|lifetime| lifetime.as_secs()),
+        },
+        "root": { "kind": root, "bytes": root_size.map(Size::bytes) },
+        "dropped_capabilities": texts(&config.dropped_capabilities),
+        "mounts": mounts.collect::<Value>(),
+        "tmpfs": tmpfs.collect::<Value>(),
+        "net": policy_name(&config.policy),
+        "allow": texts(config.policy.rules()),
+        "network": config.network.as_ref().map(ToString::to_string),
+        "ssh_agent": config.ssh_agent,
+        "secrets": texts(&config.secrets),
+        "on_boot": config.on_boot.iter().map(|command| command.script.as_str()).collect::<Value>(),
+    });
+    merged(summary(info), more)
+}
+
+pub(crate) fn checkpoint(checkpoint: &Checkpoint) -> Value {
+    json!({
+        "name": checkpoint.name.as_str(),
+        "namespace": checkpoint.namespace.as_str(),
+        "backend": checkpoint.location.backend,
+        "scope": scope_name(checkpoint),
+        "source": checkpoint.source.as_str(),
+        "image": checkpoint.config.image.as_str(),
+        "created": checkpoint.created.to_string(),
+        "net": policy_name(&checkpoint.config.policy),
+        "volumes": texts(&checkpoint.artifact.volumes),
+    })
+}
+
+pub(crate) fn scope_name(checkpoint: &Checkpoint) -> &'static str {
+    if checkpoint.artifact.scope == Scope::Disk { "disk" } else { "full" }
+}
+
+pub(crate) fn ports(ports: &[Port]) -> Value {
+    let port = |port: &Port| json!({ "address": port.bind, "host": port.host, "guest": port.guest, "protocol": port.protocol.to_string() });
+    ports.iter().map(port).collect()
+}
+
+pub(crate) fn texts(values: &[impl ToString]) -> Vec<String> {
+    values.iter().map(ToString::to_string).collect()
+}
+
+fn policy_name(policy: &NetworkPolicy) -> &'static str {
+    match policy {
+        NetworkPolicy::Default => "default",
+        NetworkPolicy::None => "none",
+        _ => "allowlist",
+    }
+}
+
+fn object<'a>(pairs: impl Iterator<Item = (&'a str, &'a str)>) -> Map<String, Value> {
+    pairs.map(|(key, value)| (key.to_owned(), value.into())).collect()
+}

@@ -1,0 +1,95 @@
+//! `sandkeep exec`.
+
+use std::convert::Infallible;
+use std::time::Duration;
+
+use clap::Args;
+use sandbox_core::spec::{GuestPath, SandboxName, User, parse_duration};
+use sandbox_core::{Client, Exec as Command, Exit, ProcessControl, Result};
+use tokio::signal::unix::{SignalKind, signal};
+
+use super::flags::EnvFlags;
+use crate::Ui;
+use crate::streams::{self, BROKEN_PIPE, RawMode, forward, terminal_size};
+
+pub(super) const TIMED_OUT: u8 = 124;
+
+/// Run a command in a sandbox, and exit as it did
+#[derive(Debug, Args)]
+#[command(
+    after_help = "Examples:\n  sandkeep exec -it box -- sh\n  sandkeep exec -i --timeout 30s db -- psql -U postgres <seed.sql"
+)]
+pub(crate) struct Exec {
+    /// The sandbox
+    name: SandboxName,
+    /// The program and its arguments
+    #[arg(required = true, trailing_var_arg = true)]
+    command: Vec<String>,
+    /// Pass stdin on to it
+    #[arg(short, long)]
+    interactive: bool,
+    /// Give it a terminal
+    #[arg(short, long)]
+    tty: bool,
+    /// Kill it and exit with 124 after this long
+    #[arg(long, value_name = "TIME", value_parser = parse_duration)]
+    timeout: Option<Duration>,
+    /// The working folder
+    #[arg(short, long, value_name = "DIR")]
+    workdir: Option<GuestPath>,
+    /// Who runs it
+    #[arg(short, long)]
+    user: Option<User>,
+    #[command(flatten)]
+    env: EnvFlags,
+}
+
+impl Exec {
+    pub(crate) async fn run(self, keep: &Client, ui: &Ui) -> Result<u8> {
+        ui.refuse_json("`exec`")?;
+        let mut process = keep.get(&self.name).await?.spawn(self.command()?).await?;
+        let raw_mode = (self.tty && self.interactive).then(RawMode::enter);
+        let control = process.control();
+        let is_read = tokio::select! {
+            is_read = forward(async || process.next().await) => is_read?,
+            Err(error) = follow_window(control), if self.tty => return Err(error),
+        };
+        drop(raw_mode);
+        if !is_read {
+            return Ok(BROKEN_PIPE);
+        }
+        Ok(match process.wait().await? {
+            Exit::Code(code) => guest_code(code),
+            timed_out => {
+                ui.note(format_args!("error: the command {timed_out}"));
+                TIMED_OUT
+            }
+        })
+    }
+
+    fn command(&self) -> Result<Command> {
+        let mut command = self
+            .env
+            .resolve()?
+            .iter()
+            .fold(Command::new(&self.command), |command, (key, value)| command.env(key, value));
+        command = self.workdir.iter().fold(command, Command::workdir);
+        command = self.user.iter().fold(command, Command::user);
+        command = self.timeout.into_iter().fold(command, Command::timeout);
+        command = self.tty.then(terminal_size).into_iter().fold(command, Command::terminal);
+        Ok(if self.interactive { command.stdin(streams::stdin()) } else { command })
+    }
+}
+
+async fn follow_window(control: ProcessControl) -> Result<Infallible> {
+    let mut changes = signal(SignalKind::window_change())?;
+    loop {
+        changes.recv().await;
+        // The command may have ended since.
+        let _ = control.resize(terminal_size()).await;
+    }
+}
+
+pub(super) fn guest_code(code: i32) -> u8 {
+    code.try_into().unwrap_or(u8::MAX)
+}

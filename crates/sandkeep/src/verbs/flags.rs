@@ -1,0 +1,108 @@
+//! Flags that several verbs take.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use clap::{Args, ValueEnum};
+use sandbox_core::spec::{
+    AllowRule, ENV_FILE_LIMIT, Env, EnvLine, NetworkPolicy, SpecError, parse_duration,
+    parse_env_file,
+};
+use sandbox_core::{Error, ErrorKind, Result};
+
+#[derive(Debug, Args)]
+pub(super) struct EnvFlags {
+    /// Set a variable; a bare KEY takes its value from this shell, if it has one
+    #[arg(short, long, value_name = "KEY=VALUE", allow_hyphen_values = true)]
+    env: Vec<String>,
+    /// Read variables from a file of KEY=VALUE lines; -e wins over it
+    #[arg(long, value_name = "FILE")]
+    env_file: Vec<PathBuf>,
+}
+
+impl EnvFlags {
+    pub(super) fn resolve(&self) -> Result<Env> {
+        let mut lines = Vec::new();
+        for file in &self.env_file {
+            lines.extend(read_env_file(file).map_err(|error| {
+                Error::new(error.kind(), format!("{}: {error}", file.display()))
+            })?);
+        }
+        lines.extend(
+            self.env
+                .iter()
+                .map(|text| split_pair(text))
+                .map(|(key, value)| (key.to_owned(), value.map(str::to_owned))),
+        );
+
+        let mut env = Env::default();
+        for (key, value) in lines {
+            let not_text = |_| {
+                Error::new(
+                    ErrorKind::Invalid,
+                    format!("the value of {key} is not UTF-8; give another"),
+                )
+            };
+            let inherited = || {
+                std::env::var_os(&key)
+                    .map(|value| value.into_string().map_err(not_text))
+                    .transpose()
+            };
+            if let Some(value) = value.map_or_else(inherited, |value| Ok(Some(value)))? {
+                env.set(&key, &value)?;
+            }
+        }
+        Ok(env)
+    }
+}
+
+fn read_env_file(path: &Path) -> Result<Vec<EnvLine>> {
+    let mut bytes = Vec::new();
+    File::open(path)?.take(ENV_FILE_LIMIT as u64 + 1).read_to_end(&mut bytes)?;
+    Ok(parse_env_file(&bytes)?)
+}
+
+pub(super) fn parse_time_or_zero(text: &str) -> Result<Duration, SpecError> {
+    if matches!(text, "0" | "0s") { Ok(Duration::ZERO) } else { parse_duration(text) }
+}
+
+/// Splits `KEY=VALUE`, or a bare `KEY`.
+pub(super) fn split_pair(text: &str) -> (&str, Option<&str>) {
+    text.split_once('=').map_or((text, None), |(key, value)| (key, Some(value)))
+}
+
+#[derive(Debug, Args)]
+pub(super) struct PolicyFlags {
+    /// What it may reach
+    #[arg(long, help_heading = "Network")]
+    net: Option<Net>,
+    /// Allow one address, CIDR, domain or `host`, with a port, and deny all else (msb)
+    #[arg(long, value_name = "TARGET:PORT", help_heading = "Network")]
+    allow: Vec<AllowRule>,
+}
+
+#[derive(Debug, Clone, Copy, ValueEnum)]
+enum Net {
+    None,
+    Default,
+}
+
+impl PolicyFlags {
+    /// `None` if no flag was given.
+    pub(super) fn resolve(&self) -> Result<Option<NetworkPolicy>> {
+        Ok(match (self.net, self.allow.is_empty()) {
+            (None, true) => None,
+            (Some(Net::None), true) => Some(NetworkPolicy::None),
+            (Some(Net::Default), true) => Some(NetworkPolicy::Default),
+            (Some(Net::Default), false) => {
+                return Err(Error::new(
+                    ErrorKind::Invalid,
+                    "--allow denies all else, so it conflicts with --net default",
+                ));
+            }
+            (_, false) => Some(NetworkPolicy::Allow(self.allow.clone())),
+        })
+    }
+}

@@ -1,0 +1,15 @@
+//! Each verb: its flags, and what it does with them.
+
+pub(crate) mod checkpoint;
+pub(crate) mod cp;
+pub(crate) mod egress;
+pub(crate) mod exec;
+pub(crate) mod explain;
+mod flags;
+pub(crate) mod host;
+pub(crate) mod inspect;
+pub(crate) mod lifecycle;
+pub(crate) mod relay;
+pub(crate) mod restore;
+pub(crate) mod revive;
+pub(crate) mod run;

@@ -1,0 +1,122 @@
+//! The verbs that carry a sandbox's processes: `recreate`, `fork`, `hibernate` and `wake`.
+
+use clap::Args;
+use sandbox_core::spec::SandboxName;
+use sandbox_core::{Client, Outcome, Result, Sandbox};
+use serde_json::{Value, json};
+
+use super::inspect::headline;
+use crate::{Ui, report};
+
+/// Save a sandbox, remove it, and restore it under the same name (msb)
+#[derive(Debug, Args)]
+#[command(after_help = "Example:\n  sandkeep recreate agent")]
+pub(crate) struct Recreate {
+    /// The sandbox
+    name: SandboxName,
+}
+
+impl Recreate {
+    pub(crate) async fn run(self, keep: &Client, ui: &Ui) -> Result<u8> {
+        let mut sandbox = keep.get(&self.name).await?;
+        sandbox.recreate().await?;
+        sandbox.detach().await?;
+        let (result, line) = came_back("recreated", &sandbox, sandbox.outcome()).await?;
+        ui.report(&result, line).map(|()| 0)
+    }
+}
+
+/// Make running copies of a sandbox, from one capture (msb)
+#[derive(Debug, Args)]
+#[command(after_help = "Example:\n  sandkeep fork agent try-a try-b")]
+pub(crate) struct Fork {
+    /// The sandbox
+    name: SandboxName,
+    /// The copies' names
+    #[arg(required = true, value_name = "CHILD")]
+    children: Vec<SandboxName>,
+}
+
+impl Fork {
+    pub(crate) async fn run(self, keep: &Client, ui: &Ui) -> Result<u8> {
+        let source = keep.get(&self.name).await?;
+        let (mut results, mut lines, mut errors) = (Vec::new(), Vec::new(), Vec::new());
+        for (name, child) in self.children.iter().zip(source.fork(&self.children).await?) {
+            let kept = async {
+                let mut child = child?;
+                child.detach().await?;
+                came_back("forked", &child, child.outcome()).await
+            };
+            match kept.await {
+                Ok((result, line)) => {
+                    results.push(result);
+                    lines.push(line);
+                }
+                Err(error) => {
+                    results.push(json!({ "name": name.as_str(), "backend": source.backend_name(), "error": error.to_string() }));
+                    errors.push(sandbox_core::Error::new(error.kind(), format!("{name}: {error}")));
+                }
+            }
+        }
+        ui.report(&results, lines.join("\n"))?;
+        Ok(ui.errors(&errors))
+    }
+}
+
+/// Free a sandbox's memory, saving its processes where that can be done
+#[derive(Debug, Args)]
+#[command(after_help = "Example:\n  sandkeep hibernate agent")]
+pub(crate) struct Hibernate {
+    /// The sandbox
+    name: SandboxName,
+}
+
+impl Hibernate {
+    pub(crate) async fn run(self, keep: &Client, ui: &Ui) -> Result<u8> {
+        let sandbox = keep.get(&self.name).await?;
+        let slept = sandbox.hibernate().await?;
+        let fate = slept
+            .detail
+            .as_ref()
+            .map_or("were saved".to_owned(), |why| format!("were not saved: {why}"));
+        let line = format!(
+            "hibernated {} on {} by {}; its processes {fate}",
+            self.name,
+            sandbox.backend_name(),
+            slept.mechanism
+        );
+        let result = json!({ "processes_preserved": slept.processes_preserved(), "mechanism": slept.mechanism.to_string(), "detail": slept.detail });
+        ui.report(&report::about(&sandbox, result), line).map(|()| 0)
+    }
+}
+
+/// Bring a hibernating sandbox back
+#[derive(Debug, Args)]
+#[command(after_help = "Example:\n  sandkeep wake agent --json")]
+pub(crate) struct Wake {
+    /// The sandbox
+    name: SandboxName,
+}
+
+impl Wake {
+    pub(crate) async fn run(self, keep: &Client, ui: &Ui) -> Result<u8> {
+        let sandbox = keep.get(&self.name).await?;
+        let woken = sandbox.wake().await?;
+        let (result, line) = came_back("woke", &sandbox, Some(woken.outcome)).await?;
+        let why = woken.detail.as_ref().map(|why| format!(", because {why}")).unwrap_or_default();
+        let more = json!({ "processes_preserved": woken.processes_preserved(), "mechanism": woken.mechanism.to_string(), "detail": woken.detail });
+        ui.report(&report::merged(result, more), format_args!("{line} by {}{why}", woken.mechanism))
+            .map(|()| 0)
+    }
+}
+
+/// The result and the line for a sandbox that has come back.
+pub(super) async fn came_back(
+    done: &str,
+    sandbox: &Sandbox,
+    outcome: Option<Outcome>,
+) -> Result<(Value, String)> {
+    let (info, outcome) = (sandbox.inspect().await?, outcome.map(|outcome| outcome.to_string()));
+    let line = format!("{}: {}", headline(done, &info), outcome.as_deref().unwrap_or("running"));
+    Ok((report::merged(report::summary(&info), json!({ "outcome": outcome })), line))
+}
