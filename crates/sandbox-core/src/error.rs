@@ -53,6 +53,8 @@ pub enum ErrorKind {
     NotReady,
     /// An on-boot command failed.
     OnBootFailed,
+    /// The closure that fills a seed failed.
+    SeedFailed,
     /// A command in the guest failed.
     CommandFailed,
     /// A deadline passed.

@@ -89,7 +89,10 @@ impl Msb {
             Err(failure) => Ok(Some(failure)),
             Ok(_) if config.ports.is_empty() => Ok(None),
             // msb boots on when it cannot bind a port, and says so only in this log.
-            Ok(_) => Ok(port_conflict(&self.call(&sandbox::system_log(name)).await?.stdout)),
+            Ok(_) => match self.runner.system_log(name) {
+                Some(log) => Ok(port_conflict(&log)),
+                None => Ok(port_conflict(&self.call(&sandbox::system_log(name)).await?.stdout)),
+            },
         }
     }
 

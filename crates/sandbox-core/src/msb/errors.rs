@@ -30,6 +30,7 @@ impl From<Failure> for Error {
             Cause::SandboxNotFound { .. } => ErrorKind::NotFound,
             Cause::SandboxExists { .. } => ErrorKind::NameTaken,
             Cause::NotRunning { .. } => ErrorKind::NotRunning,
+            Cause::WrongState { state, .. } if state == "Paused" => ErrorKind::Paused,
             Cause::ImageMissing { .. } | Cause::RegistryMissing | Cause::RegistryAuth => {
                 ErrorKind::ImageMissing
             }

@@ -156,6 +156,9 @@ impl Backend for Msb {
     }
 
     async fn require_running(&self, sandbox: &Instance) -> Result<()> {
+        if self.runner.sees_running(&machine(sandbox)?) {
+            return Ok(());
+        }
         match self.machine_state(sandbox).await? {
             State::Running => Ok(()),
             State::Paused => Err(Error::paused(&sandbox.record.name)),

@@ -2,6 +2,7 @@
 
 use std::fmt::Debug;
 use std::io;
+use std::os::unix::net::UnixStream;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
@@ -10,6 +11,8 @@ use async_process::Child;
 use futures_util::stream::BoxStream;
 use futures_util::{AsyncRead, FutureExt, StreamExt, TryStreamExt, stream};
 use msb_cmd::Invocation;
+use sandbox_spec::SandboxName;
+use sha2::{Digest, Sha256};
 use tokio_util::compat::{FuturesAsyncReadCompatExt, FuturesAsyncWriteCompatExt};
 use tokio_util::io::ReaderStream;
 
@@ -25,6 +28,16 @@ pub trait Runner: Debug + Send + Sync {
 
     /// Starts the call. Dropping the channel must end it.
     fn spawn(&self, call: &Invocation, attach: Attach) -> Result<Channel>;
+
+    /// Whether the machine is seen to be up without a call. On `false`, msb is asked.
+    fn sees_running(&self, _machine: &SandboxName) -> bool {
+        false
+    }
+
+    /// The machine's system log, if that can be had without a call.
+    fn system_log(&self, _machine: &SandboxName) -> Option<String> {
+        None
+    }
 }
 
 /// What msb's own stdin is connected to.
@@ -107,6 +120,19 @@ impl Runner for Program {
         }
         let stdin = if attach == Attach::Input { Stdio::piped() } else { Stdio::null() };
         self.start(call, stdin, Stdio::piped()).map(channel)
+    }
+
+    /// The agent's socket outlives a killed machine, but then refuses connections.
+    fn sees_running(&self, machine: &SandboxName) -> bool {
+        let folder = format!("{:.24}", format!("{:x}", Sha256::digest(machine.as_str())));
+        UnixStream::connect(self.home.join("run/sandboxes").join(folder).join("agent.sock")).is_ok()
+    }
+
+    fn system_log(&self, machine: &SandboxName) -> Option<String> {
+        std::fs::read_to_string(
+            self.home.join("sandboxes").join(machine.as_str()).join("logs/runtime.log"),
+        )
+        .ok()
     }
 }
 

@@ -57,10 +57,11 @@ impl Msb {
         channel.exit = async move {
             match exit.await? {
                 code @ (1 | 255)
-                    if matches!(
-                        msb.machine_state(&sandbox).await?,
-                        State::Exited(_) | State::Missing
-                    ) =>
+                    if !msb.runner.sees_running(&machine(&sandbox)?)
+                        && matches!(
+                            msb.machine_state(&sandbox).await?,
+                            State::Exited(_) | State::Missing
+                        ) =>
                 {
                     let message = format!(
                         "the sandbox {} stopped while the command ran (msb exited with {code})",
