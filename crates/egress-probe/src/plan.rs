@@ -100,9 +100,14 @@ impl Plan {
         Transcript::read(&self.probe.script, stdout)
     }
 
+    /// The time for each connection, for a caller that dials by itself.
+    pub fn timeout(&self) -> Duration {
+        self.probe.settings.timeout.get()
+    }
+
     /// The longest that a command waits on the network: to connect, and then for a reply.
     pub fn patience(&self) -> Duration {
-        2 * (self.probe.settings.timeout.get() + Duration::from_secs(1))
+        2 * (self.timeout() + Duration::from_secs(1))
     }
 
     fn command(&self, mode: &str, dials: impl Iterator<Item = Dial>) -> Vec<String> {

@@ -5,6 +5,7 @@ mod exec;
 pub mod image;
 mod invocation;
 mod policy;
+mod probe;
 mod refusal;
 pub mod sandbox;
 pub mod snapshot;
@@ -12,6 +13,7 @@ pub mod snapshot;
 pub use boot::{Boot, SSH_AGENT_PORT};
 pub use exec::Exec;
 pub use invocation::{ENV_REMOVED, ENV_SET, Invocation};
+pub use probe::Probe;
 pub use refusal::{Refusal, check, check_restorable};
 
 /// `msb --version`.

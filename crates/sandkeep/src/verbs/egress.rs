@@ -1,26 +1,226 @@
-//! `sandkeep egress`.
+//! `sandkeep egress`, and the flags with which `run` requires its verdict.
 
-use clap::Subcommand;
+use std::num::NonZeroU16;
+use std::time::Duration;
+
+use clap::{Args, Subcommand};
+use sandbox_core::egress::{self, Firewall, Report, Settings, Target, Timeout, Verdict};
+use sandbox_core::spec::{
+    AllowRule, Domain, EgressRequirement, ImageRef, NetworkName, SandboxName, parse_duration,
+};
 use sandbox_core::{Client, Result};
+use serde_json::{Value, json};
 
+use super::flags::PolicyFlags;
 use crate::Ui;
+
+const OPEN: u8 = 3;
+const INCONCLUSIVE: u8 = 4;
+const IMAGE_VARIABLE: &str = "SANDKEEP_PROBE_IMAGE";
 
 /// Prove what a sandbox can reach
 #[derive(Debug, Subcommand)]
-pub(crate) enum Egress {}
+pub(crate) enum Egress {
+    Check(Box<Check>),
+    Rules(Rules),
+}
 
 impl Egress {
-    pub(crate) async fn run(self, _: &Client, _: &Ui) -> Result<u8> {
-        match self {}
+    pub(crate) async fn run(self, keep: &Client, ui: &Ui) -> Result<u8> {
+        match self {
+            Self::Check(verb) => verb.run(keep, ui).await,
+            Self::Rules(verb) => verb.run(ui).await,
+        }
+    }
+}
+
+/// See what gets through; exit with 0 if filtered, 3 if open, and 4 if inconclusive
+#[derive(Debug, Args)]
+#[command(after_help = "\
+With a sandbox or --network, --allow names a target that must be reachable. Otherwise it is also the policy to try.
+
+Examples:
+  sandkeep egress check agent --public
+  sandkeep egress check --network agents --target 192.0.2.1:443 --dns-name example.com")]
+pub(crate) struct Check {
+    /// Look from this sandbox [default: from a throwaway one]
+    #[arg(conflicts_with_all = ["network", "net"])]
+    sandbox: Option<SandboxName>,
+    /// An address that the host can reach and the sandbox must not [default: SANDBOX_EGRESS_PROBE_TARGETS]
+    #[arg(long, value_name = "IP:PORT", value_delimiter = ',')]
+    target: Vec<Target>,
+    /// Also dial Cloudflare's and Google's resolvers on port 443
+    #[arg(long)]
+    public: bool,
+    /// Look up this name, which only an outside resolver can answer
+    #[arg(long, value_name = "NAME")]
+    dns_name: Option<Domain>,
+    /// A host port that is open on purpose [default: SANDBOX_ALLOWED_HOST_PORTS]
+    #[arg(long, value_name = "PORT", value_delimiter = ',')]
+    allowed_host_port: Vec<NonZeroU16>,
+    /// For each connection, from 500ms to 15s [default: SANDBOX_EGRESS_PROBE_TIMEOUT_MS, else 3s]
+    #[arg(long, value_name = "TIME", value_parser = parse_timeout)]
+    timeout: Option<Timeout>,
+    /// For the start of the listener on the host [default: 10s]
+    #[arg(long, value_name = "TIME", value_parser = parse_duration)]
+    listener_timeout: Option<Duration>,
+    /// The probe's image: any with busybox
+    #[arg(long, env = IMAGE_VARIABLE, default_value = egress::Check::DEFAULT_IMAGE)]
+    image: ImageRef,
+    /// Look from this network (docker)
+    #[arg(long, value_name = "NAME", conflicts_with = "net", help_heading = "Network")]
+    network: Option<NetworkName>,
+    #[command(flatten)]
+    policy: PolicyFlags,
+}
+
+impl Check {
+    async fn run(self, keep: &Client, ui: &Ui) -> Result<u8> {
+        let policy = self.policy.resolve()?.unwrap_or_default();
+        let mut check = egress::Check::default();
+        check.image = self.image;
+        check.settings = settings(&self.target, self.public, &self.allowed_host_port)?;
+        let settings = &mut check.settings;
+        (settings.allowed, settings.dns_name) = (policy.rules().to_vec(), self.dns_name);
+        settings.timeout = self.timeout.unwrap_or(settings.timeout);
+        settings.listener_timeout = self.listener_timeout.unwrap_or(settings.listener_timeout);
+
+        let (report, backend) = match (&self.sandbox, &self.network) {
+            (Some(name), _) => {
+                let sandbox = keep.get(name).await?;
+                (sandbox.check_egress(&check).await?, sandbox.backend_name())
+            }
+            (_, Some(name)) => {
+                (keep.check_network_egress(name, &check).await?, keep.backend_name().await?)
+            }
+            _ => (keep.check_policy_egress(&policy, &check).await?, keep.backend_name().await?),
+        };
+        ui.report(&as_json(&report, &backend), &report)?;
+        Ok(match report.verdict {
+            Verdict::Filtered => 0,
+            Verdict::Open => OPEN,
+            _ => INCONCLUSIVE,
+        })
+    }
+}
+
+fn as_json(report: &Report, backend: &str) -> Value {
+    let legs = report.legs.iter().map(|leg| {
+        json!({
+            "kind": leg.kind.as_str(),
+            "target": leg.target,
+            "outcome": leg.outcome().as_str(),
+            "reason": leg.reason.as_str(),
+            "evidence": leg.evidence,
+        })
+    });
+    json!({
+        "verdict": report.verdict.as_str(),
+        "backend": backend,
+        "engine": report.engine,
+        "legs": Value::from_iter(legs),
+        "not_tested": Value::from_iter(report.not_tested.iter().map(ToString::to_string)),
+        "remediation": report.remediation,
+    })
+}
+
+/// Print, and never apply, the firewall rules that close a Docker network
+#[derive(Debug, Args)]
+#[command(after_help = "\
+Example:
+  sandkeep egress rules --network agents --allow 10.1.2.3:443 > close.sh && sudo sh close.sh")]
+pub(crate) struct Rules {
+    /// The network; Docker is asked for its interface
+    #[arg(long, value_name = "NAME", conflicts_with = "bridge")]
+    network: Option<NetworkName>,
+    /// The network's interface on the engine's host
+    #[arg(long, value_name = "INTERFACE", default_value = "docker0")]
+    bridge: String,
+    /// Leave an address, CIDR or `host` open, on a port
+    #[arg(long, value_name = "TARGET:PORT")]
+    allow: Vec<AllowRule>,
+    /// The same as --allow host:PORT [default: SANDBOX_ALLOWED_HOST_PORTS]
+    #[arg(long, value_name = "PORT", value_delimiter = ',')]
+    allowed_host_port: Vec<NonZeroU16>,
+    /// Print the commands that take the same rules out
+    #[arg(long)]
+    undo: bool,
+}
+
+impl Rules {
+    async fn run(mut self, ui: &Ui) -> Result<u8> {
+        for port in settings(&[], false, &self.allowed_host_port)?.allowed_host_ports {
+            self.allow.push(format!("host:{port}").parse()?);
+        }
+        let firewall = match &self.network {
+            // The network is Docker's, whichever backend new sandboxes start on.
+            Some(name) => {
+                Client::builder().backend("docker").build()?.firewall(name, &self.allow).await?
+            }
+            None => Firewall::new(&self.bridge, &self.allow)?,
+        };
+        let script = if self.undo { firewall.undo_script() } else { firewall.script() };
+        ui.report(&json!({ "backend": "docker", "script": script }), script.trim_end()).map(|()| 0)
     }
 }
 
 /// The flags of `run` that make it require a `filtered` verdict.
-#[derive(Debug, clap::Args)]
-pub(super) struct RequireFlags {}
+#[derive(Debug, Args)]
+pub(super) struct RequireFlags {
+    /// Start the workload only once an egress check has said `filtered`
+    #[arg(long)]
+    require_filtered: bool,
+    /// For that check, an address that it must not reach [default: SANDBOX_EGRESS_PROBE_TARGETS]
+    #[arg(long, value_name = "IP:PORT", value_delimiter = ',', requires = "require_filtered")]
+    probe_target: Vec<Target>,
+    /// For that check, also dial Cloudflare's and Google's resolvers on port 443
+    #[arg(long, requires = "require_filtered")]
+    probe_public: bool,
+    /// For that check, a host port that is open on purpose [default: SANDBOX_ALLOWED_HOST_PORTS]
+    #[arg(long, value_name = "PORT", value_delimiter = ',', requires = "require_filtered")]
+    allowed_host_port: Vec<NonZeroU16>,
+    /// For that check, the probe's image [default: SANDKEEP_PROBE_IMAGE, else busybox]
+    #[arg(long, value_name = "IMAGE", requires = "require_filtered")]
+    probe_image: Option<ImageRef>,
+}
 
 impl RequireFlags {
-    pub(super) fn resolve(&self) -> Result<Option<sandbox_core::spec::EgressRequirement>> {
-        Ok(None)
+    pub(super) fn resolve(&self) -> Result<Option<EgressRequirement>> {
+        if !self.require_filtered {
+            return Ok(None);
+        }
+        let settings = settings(&self.probe_target, self.probe_public, &self.allowed_host_port)?;
+        let mut required = EgressRequirement::default();
+        required.targets = settings.targets.into_iter().map(Target::address).collect();
+        required.allowed_host_ports = settings.allowed_host_ports;
+        required.probe_image = match &self.probe_image {
+            None => variable(IMAGE_VARIABLE).map(|image| image.parse()).transpose()?,
+            given => given.clone(),
+        };
+        Ok(Some(required))
     }
+}
+
+/// The environment's settings, with each list that was given by flag in place of its own.
+fn settings(targets: &[Target], public: bool, host_ports: &[NonZeroU16]) -> Result<Settings> {
+    let mut settings = Settings::from_vars(variable)?;
+    if !targets.is_empty() {
+        settings.targets = targets.to_vec();
+    }
+    if public {
+        settings.targets.extend(Target::PUBLIC);
+    }
+    if !host_ports.is_empty() {
+        settings.allowed_host_ports = host_ports.iter().map(|port| port.get()).collect();
+    }
+    Ok(settings)
+}
+
+/// Bytes that are not text stay in the value, where they fail it, instead of unsetting it.
+fn variable(name: &str) -> Option<String> {
+    std::env::var_os(name).map(|value| value.to_string_lossy().into_owned())
+}
+
+fn parse_timeout(text: &str) -> Result<Timeout> {
+    Ok(parse_duration(text)?.try_into()?)
 }

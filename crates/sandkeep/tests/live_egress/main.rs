@@ -1,0 +1,11 @@
+//! `sandkeep egress` against real firewall rules and real microVMs.
+
+mod docker;
+mod fixtures;
+mod usage;
+
+mod lab {
+    mod slow {
+        mod msb;
+    }
+}
