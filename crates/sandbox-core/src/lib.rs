@@ -17,6 +17,7 @@ pub mod job;
 pub mod msb;
 pub mod network;
 mod progress;
+pub mod reaper;
 pub mod relay;
 mod sandbox;
 pub mod session;

@@ -22,6 +22,7 @@ use crate::archive::Porter;
 use crate::egress::Prober;
 use crate::network::Networks;
 pub use crate::progress::Reporter;
+use crate::reaper::Reaper;
 use crate::{Error, ErrorKind, Logs, Result, State, Stopped};
 
 /// Runs sandboxes. A method that a backend leaves out answers [`ErrorKind::Unsupported`].
@@ -177,6 +178,11 @@ pub trait Backend: Debug + Send + Sync {
 
     /// Its means of moving saved state to another machine, if it has any.
     fn porter(&self) -> Option<&dyn Porter> {
+        None
+    }
+
+    /// Its means of removing what a killed owner leaves, if it has any.
+    fn reaper(&self) -> Option<&dyn Reaper> {
         None
     }
 

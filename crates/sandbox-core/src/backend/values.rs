@@ -102,6 +102,8 @@ pub struct ImageInfo {
     pub workdir: String,
     /// The signal that asks the workload to end.
     pub stop_signal: String,
+    /// The command of its health check, if the backend can read one.
+    pub health_check: Option<Vec<String>>,
 }
 
 /// A command to start, with the sandbox's defaults already filled in.

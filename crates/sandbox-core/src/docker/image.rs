@@ -14,6 +14,7 @@ use super::{Docker, credentials};
 use crate::backend::{ImageInfo, Reader, Reporter};
 use crate::background::within;
 use crate::error::unless;
+use crate::guest::SHELL;
 use crate::{Error, ErrorKind, Result};
 
 #[derive(Deserialize)]
@@ -31,6 +32,27 @@ struct Defaults {
     user: Option<String>,
     working_dir: Option<String>,
     stop_signal: Option<String>,
+    healthcheck: Option<Healthcheck>,
+    shell: Option<Vec<String>>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct Healthcheck {
+    test: Option<Vec<String>>,
+}
+
+impl Defaults {
+    fn health_check(&self) -> Option<Vec<String>> {
+        let (form, words) = self.healthcheck.as_ref()?.test.as_ref()?.split_first()?;
+        let shell =
+            || self.shell.clone().unwrap_or_else(|| vec![SHELL.to_owned(), "-c".to_owned()]);
+        match form.as_str() {
+            "CMD" => Some(words.to_vec()),
+            "CMD-SHELL" => Some([&shell(), words].concat()),
+            _ => None,
+        }
+    }
 }
 
 impl Docker {
@@ -41,6 +63,7 @@ impl Docker {
             let defaults = config.unwrap_or_default();
             ImageInfo {
                 digest: id,
+                health_check: defaults.health_check(),
                 entrypoint: defaults.entrypoint.unwrap_or_default(),
                 command: defaults.cmd.unwrap_or_default(),
                 user: defaults.user.unwrap_or_default(),

@@ -26,6 +26,7 @@ use crate::backend::{
 };
 use crate::egress::Prober;
 use crate::network::Networks;
+use crate::reaper::Reaper;
 use crate::{Logs, Result, State, Timeouts};
 
 pub(crate) const NAME: &str = "docker";
@@ -195,6 +196,10 @@ impl Backend for Docker {
     }
 
     fn porter(&self) -> Option<&dyn Porter> {
+        Some(self)
+    }
+
+    fn reaper(&self) -> Option<&dyn Reaper> {
         Some(self)
     }
 

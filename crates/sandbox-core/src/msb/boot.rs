@@ -16,7 +16,7 @@ use crate::error::unless;
 use crate::{ErrorKind, Result, State};
 
 /// The note that holds the machine's name, once recovery has had to give it a fresh one.
-const FRESH_NAME: &str = "machine";
+pub(crate) const FRESH_NAME: &str = "machine";
 
 /// The sandbox's name in msb. A restored machine can have no label, so the id in it marks it as ours.
 pub(crate) fn machine(sandbox: &Instance) -> Result<SandboxName> {

@@ -1,6 +1,6 @@
 //! The microsandbox backend, and the seam through which it runs `msb`.
 
-mod boot;
+pub(crate) mod boot;
 mod calls;
 pub(crate) mod errors;
 pub(crate) mod ports;
@@ -30,6 +30,7 @@ use crate::backend::{
 use crate::egress::Prober;
 use crate::error::unless;
 use crate::network::Networks;
+use crate::reaper::Reaper;
 use crate::{Error, ErrorKind, Logs, Result, State, Stopped, Timeouts};
 
 pub(crate) const NAME: &str = "msb";
@@ -37,7 +38,7 @@ pub(crate) const NAME: &str = "msb";
 /// Runs sandboxes as microVMs, through msb 0.7.8 or later.
 #[derive(Debug, Clone)]
 pub struct Msb {
-    runner: Arc<dyn Runner>,
+    pub(crate) runner: Arc<dyn Runner>,
     pub(crate) timeouts: Timeouts,
     version: Arc<OnceCell<String>>,
     can_boot: Arc<OnceCell<()>>,
@@ -115,6 +116,7 @@ impl Backend for Msb {
             user: config.user.unwrap_or_default(),
             workdir: config.working_dir.unwrap_or_default(),
             stop_signal: config.stop_signal.unwrap_or_default(),
+            health_check: None,
         }))
     }
 
@@ -237,6 +239,10 @@ impl Backend for Msb {
     }
 
     fn porter(&self) -> Option<&dyn Porter> {
+        Some(self)
+    }
+
+    fn reaper(&self) -> Option<&dyn Reaper> {
         Some(self)
     }
 

@@ -1,5 +1,6 @@
 //! The one seam through which msb is run, so that tests can script it.
 
+use std::ffi::OsString;
 use std::fmt::Debug;
 use std::io;
 use std::os::unix::net::UnixStream;
@@ -32,6 +33,11 @@ pub trait Runner: Debug + Send + Sync {
     /// Whether the machine is seen to be up without a call. On `false`, msb is asked.
     fn sees_running(&self, _machine: &SandboxName) -> bool {
         false
+    }
+
+    /// The call as a command that another process can run later.
+    fn command_line(&self, _call: &Invocation) -> Option<Vec<OsString>> {
+        None
     }
 
     /// The machine's system log, if that can be had without a call.
@@ -126,6 +132,17 @@ impl Runner for Program {
     fn sees_running(&self, machine: &SandboxName) -> bool {
         let folder = format!("{:.24}", format!("{:x}", Sha256::digest(machine.as_str())));
         UnixStream::connect(self.home.join("run/sandboxes").join(folder).join("agent.sock")).is_ok()
+    }
+
+    fn command_line(&self, call: &Invocation) -> Option<Vec<OsString>> {
+        let mut home = OsString::from("MSB_HOME=");
+        home.push(&self.home);
+        let unset = msb_cmd::ENV_REMOVED.iter().flat_map(|name| ["-u", name]).map(OsString::from);
+        let set = msb_cmd::ENV_SET.iter().map(|(key, value)| format!("{key}={value}").into());
+        let program = [home, self.path.clone().into()]
+            .into_iter()
+            .chain(call.args().iter().map(OsString::from));
+        Some(["env".into()].into_iter().chain(unset).chain(set).chain(program).collect())
     }
 
     fn system_log(&self, machine: &SandboxName) -> Option<String> {
