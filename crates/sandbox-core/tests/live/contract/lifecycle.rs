@@ -1,0 +1,121 @@
+//! Starting with options, stopping, restarting and removing.
+
+use std::fs;
+use std::net::UdpSocket;
+use std::time::Duration;
+
+use sandbox_core::{ErrorKind, OnBoot, PullPolicy, Ready, Sandbox, Spec, State};
+use testkit::Image;
+
+use crate::support::{Keep, eventually, http_get, idle, refused, running, sh};
+
+async fn log(sandbox: &Sandbox) -> String {
+    sandbox.logs().await.unwrap().text().await.unwrap()
+}
+
+/// Two boots.
+pub(crate) async fn honours_its_spec_through_a_restart(keep: &Keep) {
+    let host = keep.scratch.path().join("shared files");
+    fs::create_dir(&host).unwrap();
+    fs::write(host.join("page"), "from the host").unwrap();
+    let entry = "#!/bin/sh\necho \"$1 $(id -un) $PWD $FROM_IMAGE $FROM_SPEC $(cat /etc/copied)\"\necho warning >&2\n\
+                 httpd -p 8080 -h /www\ntrap '[ -e /tmp/stubborn ] || exit 5' TERM\nwhile :; do sleep 1; done";
+    let image = Image::busybox("contract-options:1")
+        .file("/entry", entry, 0o755)
+        .entrypoint(["/entry"])
+        .cmd(["default"]);
+    let spec = keep.load(image.env("FROM_IMAGE", "a").user("nobody").workdir("/etc")).await;
+    let spec = spec
+        .env("FROM_SPEC", "b")
+        .label("team", "search")
+        .cpus(1)
+        .shm_size("16M")
+        .tmpfs("/scratch:4M")
+        .port(8080)
+        .port("9999/udp");
+    let spec = spec.mount_read_only(&host, "/www").copy(host.join("page"), "/etc/copied");
+    let spec = spec.on_boot(OnBoot::shell("id -un >>/boots").as_user("root".parse().unwrap()));
+    let sandbox = keep
+        .start(spec.ready(Ready::exec(["wget", "-qO-", "http://127.0.0.1:8080/page"])))
+        .await
+        .unwrap();
+
+    let banner = "default nobody /etc a b from the host\n";
+    assert!(log(&sandbox).await.contains(banner) && log(&sandbox).await.contains("warning\n"));
+    assert_eq!(
+        sh(&sandbox, "df -k /scratch /dev/shm | awk 'NR > 1 { print $2 }'; touch /scratch/x").await,
+        "4096\n16384"
+    );
+    let write =
+        sandbox.exec(sandbox_core::Exec::new(["touch", "/www/x"]).user("root")).await.unwrap();
+    assert!(write.stderr_text().contains("Read-only"), "{write:?}");
+
+    assert!(sandbox.address(8080).unwrap().ip().is_loopback());
+    assert_eq!(http_get(sandbox.address(8080).unwrap(), "/page"), "from the host");
+    let client = UdpSocket::bind("127.0.0.1:0").unwrap();
+    eventually("a datagram reached the guest's closed port", async || {
+        client.send_to(b"ping", sandbox.udp_address(9999).unwrap()).unwrap();
+        sh(&sandbox, "awk '/^Udp: [0-9]/ { print $3 }' /proc/net/snmp").await != "0"
+    })
+    .await;
+    refused(sandbox.address(9999), ErrorKind::NotFound);
+
+    let listed = async |value| keep.list_labelled(&[("team", Some(value))]).await.unwrap().items;
+    assert_eq!((listed("search").await[0].state, listed("other").await.len()), (State::Running, 0));
+    refused(keep.start(idle().name(sandbox.name())).await, ErrorKind::NameTaken);
+
+    let stopped = sandbox.stop_within(Duration::from_secs(60)).await.unwrap();
+    assert_eq!((stopped.code, stopped.forced), (Some(5), false));
+    refused(sandbox.exec(["true"]).await, ErrorKind::NotRunning);
+    assert_eq!(sandbox.inspect().await.unwrap().state, State::Exited(Some(5)));
+    assert!(log(&sandbox).await.contains(banner));
+
+    sandbox.start().await.unwrap();
+    assert_eq!(sh(&sandbox, "cat /boots; ls /scratch; touch /tmp/stubborn").await, "root\nroot");
+    assert_eq!(http_get(sandbox.address(8080).unwrap(), "/page"), "from the host");
+    assert_eq!(log(&sandbox).await.matches(banner).count(), 2);
+    let killed = sandbox.stop_within(Duration::from_secs(1)).await.unwrap();
+    assert_eq!((killed.code, killed.forced), (Some(137), true));
+
+    let attached = keep.get(sandbox.name()).await.unwrap();
+    drop(sandbox);
+    keep.settle().await;
+    refused(attached.exec(["true"]).await, ErrorKind::NotFound);
+}
+
+/// One boot.
+pub(crate) async fn a_short_workload_is_a_result(keep: &Keep) {
+    let spec = running("unused")
+        .entrypoint(["sh", "-c"])
+        .command(["echo first; sleep 2; echo last; exit 3"]);
+    let sandbox = keep.start(spec).await.unwrap();
+    assert_eq!(sandbox.follow_logs().await.unwrap().text().await.unwrap(), "first\nlast\n");
+    assert_eq!(sandbox.wait().await.unwrap(), Some(3));
+    assert_eq!(sandbox.inspect().await.unwrap().state, State::Exited(Some(3)));
+}
+
+/// Three boots.
+pub(crate) async fn a_failed_start_says_why_and_leaves_nothing(keep: &Keep) {
+    refused(
+        keep.start(Spec::new("absent:1").pull(PullPolicy::Never)).await,
+        ErrorKind::ImageMissing,
+    );
+    refused(keep.start(idle().mount("/absent", "/a")).await, ErrorKind::HostResourceMissing);
+    let taken = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    refused(
+        keep.start(idle().port(format!("{}:80", taken.local_addr().unwrap()))).await,
+        ErrorKind::PortInUse,
+    );
+
+    let died = refused(
+        keep.start(running("echo bad config >&2; exit 2").ready(Ready::exec(["false"]))).await,
+        ErrorKind::NotReady,
+    );
+    assert!(died.contains("exited with 2") && died.contains("bad config"), "{died}");
+    for command in
+        [OnBoot::shell("echo oops; exit 3"), OnBoot::shell("echo oops; exit 3").in_background()]
+    {
+        let failed = refused(keep.start(idle().on_boot(command)).await, ErrorKind::OnBootFailed);
+        assert!(failed.contains("exited with 3") && failed.contains("| oops"), "{failed}");
+    }
+}
