@@ -44,9 +44,9 @@ impl Start {
         Self { mount: mount.clone(), nonce, staged: None, phase: Phase::Beginning, unreadable: 0 }
     }
 
-    /// Installs the binary that was uploaded to the guest path `staged`, which is then gone.
+    /// Installs the file `relayfile-mount` from the guest folder `staged`, and removes both.
     pub fn install(mut self, staged: &str) -> Result<Self, Error> {
-        self.staged = Some(crate::mount::path("uploaded binary", staged)?);
+        self.staged = Some(crate::mount::path("upload folder", staged)?);
         Ok(self)
     }
 

@@ -51,9 +51,11 @@ start_daemon() {
     alive "daemon-$key"
 }
 
+unstage() { [ -z "$staged" ] || { rm -f "$staged/relayfile-mount" && rmdir "$staged"; } 2>/dev/null || :; }
+
 # Leaves no process and no token. Never touches a mount that another start has made.
 abort() {
-    [ -z "$staged" ] || rm -f "$staged"
+    unstage
     owned || return 0
     end_all
     rm -rf "$run"

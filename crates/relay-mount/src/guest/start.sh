@@ -39,7 +39,9 @@ check_mirror() {
 choose_binary() {
     if [ -n "$staged" ]; then
         path=$state_dir/relayfile-mount.new
-        why=$(mv -f "$staged" "$path" 2>&1 && chmod 700 "$path" 2>&1) || give_up binary "$why"
+        # Copied, because an upload may belong to another user.
+        why=$({ cat "$staged/relayfile-mount" >"$path" && chmod 700 "$path"; } 2>&1) || give_up binary "$why"
+        unstage
     else
         case $binary in
         /*) path=$binary ;;

@@ -40,7 +40,10 @@ fn installs_the_binary_and_keeps_the_token_in_one_private_file() {
     everywhere(|mut rig| {
         let staged = rig.path("upload");
         assert!(
-            rig.shell(&format!("cat '{}' >upload", rig.options.binary)).status().unwrap().success()
+            rig.shell(&format!("mkdir upload; cp '{}' upload/relayfile-mount", rig.options.binary))
+                .status()
+                .unwrap()
+                .success()
         );
         rig.options.binary = "absent".into();
         rig.drive(Start::new(&rig.mount(), nonce()).install(&staged).unwrap()).unwrap();
