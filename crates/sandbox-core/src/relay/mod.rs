@@ -1,1 +1,147 @@
-//! Relayfile mounts.
+//! Relayfile mounts: [`Orchestrator::start_relay`] and its kin run the plans of `relay-mount`.
+
+use std::hash::{BuildHasher, RandomState};
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Instant;
+
+pub use relay_mount::{
+    Draft, Mount, Options, Pending, Reason, Report, Started, Undeliverable, Warning,
+};
+use relay_mount::{Drain, Exec, Find, Plan, Start, Step, SyncFailure, TOKEN_VARIABLE};
+
+use crate::background::finish;
+use crate::job::{KILL_TIME, Orchestrator, Runtime, Script, Source};
+use crate::{Error, ErrorKind, Result};
+
+impl Orchestrator {
+    /// Mounts a relayfile workspace: the first sync, then the daemon. A failure leaves no process.
+    ///
+    /// `binary` is a `relayfile-mount` on the host to install. Without one, the guest must have it.
+    pub async fn start_relay(
+        &self,
+        mount: &Mount,
+        token: &str,
+        binary: Option<&Path>,
+    ) -> Result<Started> {
+        let binary = match binary {
+            Some(path) => Some(tokio::fs::read(path).await.map_err(Error::at(path))?),
+            None => None,
+        };
+        let mut start = Start::new(mount, nonce());
+        let staged = format!("/tmp/relayfile-upload-{:016x}", nonce());
+        if binary.is_some() {
+            start = start.install(&staged)?;
+        }
+        let mut undo = Undo { runtime: self.runtime.clone(), cancel: Some(start.cancel()) };
+        if let Some(binary) = binary {
+            // The guest's user makes the folder, so that it can remove an upload that is root's.
+            self.run(Script::new(format!("mkdir -m 700 {staged}")).timeout(KILL_TIME))
+                .await?
+                .ensure_success()?;
+            self.runtime
+                .upload(&Source::Bytes(binary), &format!("{staged}/relayfile-mount"))
+                .await?;
+        }
+        let started = self.drive(start, token).await;
+        // A plan cleans up after itself, but the upload is ours if it never got to run.
+        undo.cancel
+            .take_if(|_| !started.as_ref().is_err_and(|error| error.kind() == ErrorKind::Invalid));
+        if started.is_ok() {
+            let mut mounts = self.mounts.lock().await;
+            mounts.retain(|other| other.options().dir != mount.options().dir);
+            mounts.push(mount.clone());
+        }
+        started
+    }
+
+    /// Finds a mount that another process started: the one in `dir`, or else the only one.
+    pub async fn find_relay(&self, dir: Option<&str>) -> Result<Mount> {
+        self.drive(Find::new(dir, nonce())?, "").await
+    }
+
+    /// Sends what has been written so far, and leaves the mount running.
+    pub async fn flush_relay(&self, mount: &Mount) -> Result<Report> {
+        self.drive(Drain::flush(mount, nonce()), "").await
+    }
+
+    /// Ends the daemon, pushes last-moment drafts, and reports on every draft since the start.
+    pub async fn stop_relay(&self, mount: &Mount) -> Result<Report> {
+        let report = self.drain_and_stop(mount).await?;
+        self.mounts.lock().await.retain(|other| other.options().dir != mount.options().dir);
+        Ok(report)
+    }
+
+    pub(crate) async fn drain_and_stop(&self, mount: &Mount) -> Result<Report> {
+        self.drive(Drain::stop(mount, nonce()), "").await
+    }
+
+    async fn drive<P: Plan>(&self, mut plan: P, token: &str) -> Result<P::Output> {
+        let began = Instant::now();
+        let mut exec = plan.first();
+        loop {
+            tokio::time::sleep(exec.delay).await;
+            let reply = match execute(&*self.runtime, exec, token).await {
+                Err(error) if asking_again_is_futile(&error) => return Err(error),
+                reply => reply.map_err(|error| error.to_string()),
+            };
+            match plan.next(reply.as_deref().map_err(String::as_str), began.elapsed()) {
+                Step::Run(next) => exec = next,
+                Step::Done(result) => return Ok(result?),
+            }
+        }
+    }
+}
+
+async fn execute(runtime: &dyn Runtime, exec: Exec, token: &str) -> Result<Vec<u8>> {
+    let mut script = Script::new(exec.script).timeout(exec.timeout);
+    if exec.needs_token {
+        script = script.env(TOKEN_VARIABLE, token);
+    }
+    Ok(script.run_once(runtime).await?.output)
+}
+
+fn asking_again_is_futile(error: &Error) -> bool {
+    use ErrorKind::{Invalid, NotFound, NotRunning, Paused};
+    matches!(error.kind(), Invalid | NotFound | NotRunning | Paused)
+}
+
+fn nonce() -> u64 {
+    RandomState::new().hash_one(())
+}
+
+/// Cancels a start whose future was dropped.
+struct Undo {
+    runtime: Arc<dyn Runtime>,
+    cancel: Option<Exec>,
+}
+
+impl Drop for Undo {
+    fn drop(&mut self) {
+        if let Some(cancel) = self.cancel.take() {
+            let runtime = self.runtime.clone();
+            drop(finish(async move { execute(&*runtime, cancel, "").await }));
+        }
+    }
+}
+
+impl From<relay_mount::Error> for Error {
+    fn from(cause: relay_mount::Error) -> Self {
+        use relay_mount::Error as Relay;
+        let kind = match cause {
+            Relay::Invalid { .. }
+            | Relay::Token
+            | Relay::ForeignMirror(_)
+            | Relay::Ambiguous(_) => ErrorKind::Invalid,
+            Relay::Guest(_) | Relay::Binary(_) => ErrorKind::MissingTool,
+            Relay::AlreadyRunning => ErrorKind::NameTaken,
+            Relay::NotRunning | Relay::Replaced => ErrorKind::NotFound,
+            Relay::Sync { failure: SyncFailure::Stalled | SyncFailure::Deadline, .. } => {
+                ErrorKind::Timeout
+            }
+            Relay::Sync { .. } | Relay::Daemon(_) => ErrorKind::CommandFailed,
+            _ => ErrorKind::Backend,
+        };
+        Self::new(kind, cause.to_string())
+    }
+}
