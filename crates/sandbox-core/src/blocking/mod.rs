@@ -1,1 +1,34 @@
-//! The same, without async.
+//! The common calls without `async`, for plain `#[test]`s.
+//!
+//! Each does what its namesake at the crate's root does. For the rest, pass a call on `as_async()`
+//! to [`block_on`].
+
+mod client;
+mod sandbox;
+
+pub use client::{Client, Pool};
+pub use sandbox::Sandbox;
+use tokio::runtime::{Builder, Handle};
+
+use crate::{Error, ErrorKind, Result};
+
+/// Runs one async call of this crate to its end, on a runtime that lasts as long as the call.
+///
+/// Inside a tokio runtime it fails with [`ErrorKind::Invalid`], as does every blocking call.
+pub fn block_on<T>(call: impl Future<Output = Result<T>>) -> Result<T> {
+    if Handle::try_current().is_ok() {
+        let message = "a blocking call was made inside a tokio runtime; use the async client there";
+        return Err(Error::new(ErrorKind::Invalid, message));
+    }
+    Builder::new_current_thread().enable_all().build()?.block_on(call)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_call_inside_a_runtime_is_refused_and_does_not_panic() {
+        assert_eq!(Client::connect().unwrap_err().kind(), ErrorKind::Invalid);
+    }
+}

@@ -1,0 +1,112 @@
+//! Getting a checkpoint, or building it once.
+
+use checkpoint_registry::Checkpoint;
+use sandbox_spec::{CheckpointName, Config, Spec};
+
+use super::turn::Turn;
+use crate::backend::Saved;
+use crate::error::unless;
+use crate::{Client, Error, ErrorKind, Result, Sandbox};
+
+/// What the closure of [`Client::seed`] fails with. `?` makes one from any error.
+pub type SeedError = Box<dyn std::error::Error + Send + Sync>;
+
+/// A seed that exists, or the right to build it.
+pub(crate) enum Seeding {
+    Found(Box<Checkpoint>),
+    Begun(Box<Builder>),
+}
+
+pub(crate) struct Builder {
+    sandbox: Sandbox,
+    name: CheckpointName,
+    _turn: Turn,
+}
+
+impl Client {
+    /// Returns the checkpoint of `spec` as `fill` leaves it, and builds that only if there is none.
+    ///
+    /// It is found by the image's digest, the spec, the content of the files that the spec copies
+    /// in, and `key`. Put in `key` whatever else `fill` depends on, such as its SQL.
+    ///
+    /// Of all who ask at once, in any process, one builds and the rest wait. If that one fails or
+    /// dies, the next builds. The workload is stopped before the capture, so that it saves its data.
+    pub async fn seed(
+        &self,
+        key: impl AsRef<[u8]>,
+        spec: Spec,
+        fill: impl AsyncFnOnce(&Sandbox) -> Result<(), SeedError>,
+    ) -> Result<Checkpoint> {
+        match self.begin_seed(key.as_ref(), spec).await? {
+            Seeding::Found(checkpoint) => Ok(*checkpoint),
+            Seeding::Begun(builder) => {
+                let filled = fill(builder.sandbox()).await;
+                builder.finish(filled).await
+            }
+        }
+    }
+
+    pub(crate) async fn begin_seed(&self, key: &[u8], spec: Spec) -> Result<Seeding> {
+        let (config, fingerprint) = self.fingerprint(spec, key).await?;
+        self.backend().await?.check_restorable(&config)?;
+        let name: CheckpointName = format!("seed-{fingerprint}").parse()?;
+        if let Some(found) = self.find_seed(&name, &config).await? {
+            return Ok(found);
+        }
+        let _turn = Turn::take(self, name.as_str()).await?;
+        if let Some(found) = self.find_seed(&name, &config).await? {
+            return Ok(found);
+        }
+        self.progress().step(format!("building {name}"));
+        let sandbox = self.start(config.into()).await?;
+        Ok(Seeding::Begun(Box::new(Builder { sandbox, name, _turn })))
+    }
+
+    /// One whose state is gone, as after `docker image prune --all`, counts as absent.
+    async fn find_seed(&self, name: &CheckpointName, config: &Config) -> Result<Option<Seeding>> {
+        let Some(named) = self.find_checkpoint(name).await? else { return Ok(None) };
+        let leased = unless(ErrorKind::ArtifactMissing, self.lease(&named).await)?;
+        let Some((mut checkpoint, lease)) = leased else { return Ok(None) };
+        let saved = Saved { artifact: &checkpoint.artifact, folder: lease.folder() };
+        if !self.backend_for(&checkpoint.location)?.has_artifact(saved).await? {
+            return Ok(None);
+        }
+        // The timeout is no part of the name, so the stored one may be out of date.
+        checkpoint.config.ready_timeout = config.ready_timeout;
+        Ok(Some(Seeding::Found(Box::new(checkpoint))))
+    }
+}
+
+impl Builder {
+    pub(crate) fn sandbox(&self) -> &Sandbox {
+        &self.sandbox
+    }
+
+    pub(crate) async fn finish(self, filled: Result<(), SeedError>) -> Result<Checkpoint> {
+        let saved = match filled {
+            Ok(()) => self.save().await,
+            Err(cause) => {
+                let message = format!("cannot build {}: {}", self.name, with_sources(&*cause));
+                Err(Error::new(ErrorKind::SeedFailed, message).noting(self.sandbox.report().await))
+            }
+        };
+        let _logged = self.sandbox.remove().await;
+        saved
+    }
+
+    async fn save(&self) -> Result<Checkpoint> {
+        if self.sandbox.stop().await?.forced {
+            tracing::warn!(
+                "{} lacks what its workload had not written when it was killed",
+                self.name
+            );
+        }
+        self.sandbox.checkpoint(self.name.as_str()).await
+    }
+}
+
+/// A database client's error often says no more than "db error", and leaves the rest to its source.
+fn with_sources(error: &(dyn std::error::Error + 'static)) -> String {
+    let chain = std::iter::successors(Some(error), |error| error.source());
+    chain.map(ToString::to_string).collect::<Vec<_>>().join(": ")
+}

@@ -1,0 +1,84 @@
+//! The pool of one process.
+
+use std::collections::HashSet;
+
+use futures_util::future::try_join_all;
+use sandbox_core::blocking::{self, block_on};
+use sandbox_core::{ErrorKind, Result, State};
+
+use crate::support::{Home, docker, read, spec};
+
+#[tokio::test]
+#[ignore = "needs Docker"]
+async fn hands_out_what_it_warmed_refills_and_removes_the_rest() -> Result<()> {
+    let home = Home::on("docker");
+    let pool = home.keep.pool(&home.seeded(spec()).await?, 2);
+    pool.warm().await?;
+    let warm = home.sandboxes().await;
+    assert_eq!(warm.len(), 2);
+
+    let taken = try_join_all([pool.take(), pool.take(), pool.take()]).await?;
+    let names: HashSet<_> = taken.iter().map(|it| it.name().to_string()).collect();
+    assert_eq!(names.len(), 3);
+    assert!(warm.iter().all(|name| names.contains(name)));
+    taken[0].write_file("/data", "changed").await?;
+    assert_eq!(read(&taken[1], "/data").await, "seeded");
+
+    pool.warm().await?;
+    assert_eq!(home.sandboxes().await.len(), 5);
+    // This one's replacement is still being restored when the pool closes.
+    drop(pool.take().await?);
+    drop(pool);
+    assert_eq!(HashSet::from_iter(home.sandboxes().await), names);
+    Ok(())
+}
+
+#[tokio::test]
+#[ignore = "needs Docker"]
+async fn skips_a_sandbox_that_died_and_reports_a_restore_that_fails() -> Result<()> {
+    let home = Home::on("docker");
+    let seeded = home.seeded(spec()).await?;
+    let pool = home.keep.pool(&seeded, 1);
+    pool.warm().await?;
+    let dead = home.sandboxes().await.remove(0);
+    assert!(docker(&["kill", &dead]));
+    crate::support::eventually("the dead one is replaced", async || {
+        pool.warm().await.is_ok() && !home.sandboxes().await.contains(&dead)
+    })
+    .await;
+    assert_eq!(pool.take().await?.inspect().await?.state, State::Running);
+    pool.close().await;
+
+    home.keep.settle().await;
+    home.keep.remove_checkpoint(&seeded.name).await?;
+    let pool = home.keep.pool(&seeded, 2);
+    assert_eq!(pool.warm().await.unwrap_err().kind(), ErrorKind::ArtifactMissing);
+    assert_eq!(pool.take().await.unwrap_err().kind(), ErrorKind::ArtifactMissing);
+    Ok(())
+}
+
+#[test]
+#[ignore = "needs Docker"]
+fn serves_plain_threads_whose_drops_wait_for_the_removal() -> Result<()> {
+    let home = Home::on("docker");
+    let keep = blocking::Client::from(home.keep.clone());
+    let seeded = keep.seed("", spec(), |it| Ok(it.write_file("/data", "seeded")?))?;
+    let pool = keep.pool(&seeded, 1);
+
+    let test = || {
+        let sandbox = pool.take().unwrap();
+        assert_eq!(sandbox.exec(["cat", "/data"]).unwrap().stdout_text(), "seeded");
+        assert_eq!(sandbox.read_file("/data").unwrap(), b"seeded");
+        assert_eq!(sandbox.logs().unwrap(), "serving\n");
+        let name = sandbox.name().to_string();
+        drop(sandbox);
+        assert!(!docker(&["inspect", &name]));
+    };
+    std::thread::scope(|scope| {
+        scope.spawn(test);
+        scope.spawn(test);
+    });
+    drop(pool);
+    assert!(block_on(home.keep.list())?.items.is_empty());
+    Ok(())
+}

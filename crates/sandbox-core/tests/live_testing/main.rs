@@ -1,0 +1,7 @@
+//! Seeds, pools, reuse and failure reports, on the real backends.
+
+mod docker {
+    mod pool;
+    mod seed;
+}
+mod support;

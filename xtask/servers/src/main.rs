@@ -1,0 +1,5 @@
+//! Builds the servers' root file systems, unless they are cached.
+
+fn main() -> anyhow::Result<()> {
+    servers::build()
+}

@@ -1,0 +1,2 @@
+#!/bin/sh
+exec redis-server --dir /data --protected-mode no "$@"
