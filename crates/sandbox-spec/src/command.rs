@@ -1,4 +1,4 @@
-//! What runs in a sandbox: its workload, on-boot commands and readiness checks.
+//! What runs in a sandbox: its workload and on-boot commands.
 
 use crate::error::{SpecError, invalid};
 use crate::names::{Signal, User};
@@ -66,25 +66,5 @@ impl OnBoot {
     /// Runs it as `user`.
     pub fn as_user(self, user: User) -> Self {
         Self { user: Some(user), ..self }
-    }
-}
-
-/// Evidence that a sandbox can be used.
-#[derive(Debug, Clone, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Ready {
-    /// This command exits with 0 in the guest.
-    Exec(Vec<String>),
-}
-
-impl Ready {
-    /// Ready once `argv` succeeds.
-    pub fn exec(argv: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        Self::Exec(argv.into_iter().map(Into::into).collect())
-    }
-
-    /// Ready once `sh -c script` succeeds.
-    pub fn shell(script: impl Into<String>) -> Self {
-        Self::exec(["sh".to_owned(), "-c".to_owned(), script.into()])
     }
 }

@@ -9,8 +9,9 @@ use std::time::Duration;
 
 use crate::error::invalid;
 use crate::{
-    Argv, Capability, CopyIn, Cpus, Env, GuestPath, ImageRef, Labels, Mount, NetworkName,
-    NetworkPolicy, OnBoot, Port, Ready, SandboxName, Secret, Size, SpecError, Tmpfs, User,
+    Alias, Argv, Capability, CopyIn, Cpus, Domain, Env, GuestPath, ImageRef, Labels, Mount,
+    NetworkName, NetworkPolicy, OnBoot, Port, Ready, SandboxName, Secret, Size, SpecError, Tmpfs,
+    User,
 };
 
 /// Everything that describes a sandbox. [`Spec`](crate::Spec) builds one from text.
@@ -53,6 +54,8 @@ pub struct Config {
     pub policy: NetworkPolicy,
     /// An existing network to join.
     pub network: Option<NetworkName>,
+    /// Its host names on that network.
+    pub aliases: Vec<Alias>,
     /// An egress check that must pass before the workload starts.
     pub require_filtered: Option<EgressRequirement>,
     /// Whether it can use the host's SSH agent.
@@ -143,6 +146,10 @@ pub struct EgressRequirement {
     pub allowed_host_ports: Vec<u16>,
     /// The image that the probe runs in, if not the default.
     pub probe_image: Option<ImageRef>,
+    /// The time for each connection, if not the default.
+    pub timeout: Option<Duration>,
+    /// A name that only an outside resolver can answer.
+    pub dns_name: Option<Domain>,
 }
 
 impl Config {
@@ -167,6 +174,7 @@ impl Config {
             copies: Vec::new(),
             policy: NetworkPolicy::default(),
             network: None,
+            aliases: Vec::new(),
             require_filtered: None,
             ssh_agent: false,
             secrets: Vec::new(),
@@ -224,6 +232,8 @@ impl Config {
             repeated(fixed)
                 .map(|(_, host, _)| format!("host port {host} is published twice; keep one")),
         )?;
+        let stray = self.aliases.first().filter(|_| self.network.is_none());
+        refuse(stray.map(|alias| format!("the alias {alias} needs a network; join one")))?;
         let network = self.network.as_ref().filter(|_| self.policy != NetworkPolicy::Default);
         refuse(network.map(|name| {
             format!("the network {name} conflicts with a closed network policy; choose one")
@@ -231,12 +241,7 @@ impl Config {
     }
 
     fn check_commands(&self) -> Result<(), SpecError> {
-        for Ready::Exec(words) in &self.ready {
-            refuse(
-                words.is_empty().then(|| "a readiness command is empty; name a program".to_owned()),
-            )?;
-            Argv::new(words)?;
-        }
+        self.ready.iter().try_for_each(|check| check.validate(&self.ports))?;
         Argv::new(self.on_boot.iter().map(|command| &command.script))?;
         let mut names = self.secrets.iter().map(Secret::variable);
         let exposed = names.find(|name| self.env.get(name).is_some());

@@ -10,16 +10,20 @@ mod names;
 mod network;
 mod port;
 mod quantity;
+mod ready;
 mod spec;
 
-pub use command::{Argv, OnBoot, Ready, Workload};
+pub use command::{Argv, OnBoot, Workload};
 pub use config::{Config, EgressRequirement, Limits, PullPolicy, Root};
 pub use env::{ENV_FILE_LIMIT, Env, EnvLine, Labels, Secret, parse_env_file};
 pub use error::SpecError;
 pub use files::{CopyIn, GuestPath, Mount, Tmpfs};
 pub use image::ImageRef;
-pub use names::{Capability, CheckpointName, Namespace, NetworkName, SandboxName, Signal, User};
+pub use names::{
+    Alias, Capability, CheckpointName, Namespace, NetworkName, SandboxName, Signal, User,
+};
 pub use network::{AllowRule, Domain, NetworkPolicy, Target};
 pub use port::{Port, Protocol};
 pub use quantity::{Cpus, Size, parse_duration};
+pub use ready::{LinePattern, Ready};
 pub use spec::Spec;

@@ -81,6 +81,14 @@ checked_text!(
 );
 
 checked_text!(
+    /// A host name by which others on its network reach a sandbox.
+    Alias,
+    "alias",
+    "use a host name of up to 96 letters, digits, `_` or `-`, with dots between parts of up to 63",
+    |text| is_name(text) && text.split('.').all(|part| (1..=63).contains(&part.len()))
+);
+
+checked_text!(
     /// A guest user: `NAME`, `UID`, `NAME:GROUP` or `UID:GID`.
     User,
     "user",

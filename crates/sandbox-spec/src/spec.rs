@@ -176,6 +176,11 @@ impl Spec {
         self.with(name.as_ref().parse(), |config, name| config.network = Some(name))
     }
 
+    /// Gives it a host name on its network.
+    pub fn alias(self, alias: impl AsRef<str>) -> Self {
+        self.with(alias.as_ref().parse(), |config, alias| config.aliases.push(alias))
+    }
+
     /// Starts the workload only once an egress check has said `filtered`.
     pub fn require_filtered(self, check: EgressRequirement) -> Self {
         self.with(Ok(check), |config, check| config.require_filtered = Some(check))

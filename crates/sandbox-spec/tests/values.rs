@@ -123,6 +123,14 @@ fn conflicts_are_refused() {
         (base().no_network().network("n"), "conflicts with a closed network"),
         (base().root_disk("1G").tmpfs_root("1G"), "conflicts with a tmpfs root"),
         (base().secret("K@a.test").env("K", "v"), "both a secret"),
+        (base().alias("db"), "needs a network"),
+        (base().network("n").alias("a..b"), "invalid alias"),
+        (base().port("80/udp").ready(Ready::http(80, "/")), "publish it"),
+        (base().port(80).ready(Ready::http(80, "/a\r\nX: y")), "invalid HTTP path"),
+        (base().port(80).ready(Ready::http_status(80, "/", 99)), "invalid HTTP status"),
+        (base().ready(Ready::port(0)), "invalid readiness port"),
+        (base().ready(Ready::log("(up")), "invalid log pattern"),
+        (base().ready(Ready::log_times("up", 0)), "use 1 or more"),
     ] {
         let refusal = spec.build().unwrap_err().to_string();
         assert!(refusal.contains(words), "{refusal}");

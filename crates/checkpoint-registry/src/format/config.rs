@@ -7,9 +7,9 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use sandbox_spec::{
-    AllowRule, Argv, Capability, Config, CopyIn, Cpus, EgressRequirement, GuestPath, ImageRef,
-    Mount, NetworkName, NetworkPolicy, OnBoot, Port, Ready, Root, SandboxName, Secret, Size,
-    SpecError, Tmpfs, User,
+    Alias, AllowRule, Argv, Capability, Config, CopyIn, Cpus, Domain, EgressRequirement, GuestPath,
+    ImageRef, Mount, NetworkName, NetworkPolicy, OnBoot, Port, Ready, Root, SandboxName, Secret,
+    Size, SpecError, Tmpfs, User,
 };
 use serde::{Deserialize, Serialize};
 
@@ -40,6 +40,8 @@ pub(super) struct StoredConfig {
     copies: Vec<StoredCopy>,
     policy: StoredPolicy,
     network: Option<Text<NetworkName>>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    aliases: Vec<Text<Alias>>,
     require_filtered: Option<StoredRequirement>,
     ssh_agent: bool,
     secrets: Vec<Text<Secret>>,
@@ -92,6 +94,10 @@ struct StoredRequirement {
     targets: Vec<SocketAddr>,
     allowed_host_ports: Vec<u16>,
     probe_image: Option<Text<ImageRef>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    timeout_ms: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    dns_name: Option<Text<Domain>>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -103,9 +109,14 @@ struct StoredOnBoot {
 }
 
 #[derive(Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[serde(rename_all = "snake_case", deny_unknown_fields)]
 enum StoredReady {
     Exec(Vec<String>),
+    Port(u16),
+    Http { port: u16, path: String, status: Option<u16> },
+    Log { pattern: String, times: u32 },
+    HealthCheck,
+    Custom(String),
 }
 
 impl StoredConfig {
@@ -131,8 +142,13 @@ impl StoredConfig {
             user: command.user.clone().map(Text),
             background: command.background,
         };
-        let ready = |check: &Ready| match check {
-            Ready::Exec(argv) => Ok(StoredReady::Exec(argv.clone())),
+        let ready = |check: &Ready| match check.clone() {
+            Ready::Exec(argv) => Ok(StoredReady::Exec(argv)),
+            Ready::Port(port) => Ok(StoredReady::Port(port)),
+            Ready::Http { port, path, status, .. } => Ok(StoredReady::Http { port, path, status }),
+            Ready::Log { pattern, times, .. } => Ok(StoredReady::Log { pattern, times }),
+            Ready::HealthCheck => Ok(StoredReady::HealthCheck),
+            Ready::Custom(name) => Ok(StoredReady::Custom(name)),
             _ => Err(unknown("readiness check")),
         };
         Ok(Self {
@@ -168,10 +184,13 @@ impl StoredConfig {
                 _ => return Err(unknown("policy")),
             },
             network: config.network.clone().map(Text),
+            aliases: texts(&config.aliases),
             require_filtered: config.require_filtered.clone().map(|check| StoredRequirement {
                 targets: check.targets,
                 allowed_host_ports: check.allowed_host_ports,
                 probe_image: check.probe_image.map(Text),
+                timeout_ms: check.timeout.map(millis),
+                dns_name: check.dns_name.map(Text),
             }),
             ssh_agent: config.ssh_agent,
             secrets: texts(&config.secrets),
@@ -224,11 +243,14 @@ impl StoredConfig {
             StoredPolicy::Allow(rules) => NetworkPolicy::Allow(values(rules)),
         };
         config.network = self.network.map(value);
+        config.aliases = values(self.aliases);
         config.require_filtered = self.require_filtered.map(|stored| {
             let mut check = EgressRequirement::default();
             check.targets = stored.targets;
             check.allowed_host_ports = stored.allowed_host_ports;
             check.probe_image = stored.probe_image.map(value);
+            check.timeout = stored.timeout_ms.map(Duration::from_millis);
+            check.dns_name = stored.dns_name.map(value);
             check
         });
         config.ssh_agent = self.ssh_agent;
@@ -238,8 +260,18 @@ impl StoredConfig {
             (command.user, command.background) = (stored.user.map(value), stored.background);
             config.on_boot.push(command);
         }
-        config.ready =
-            self.ready.into_iter().map(|StoredReady::Exec(argv)| Ready::Exec(argv)).collect();
+        let ready = |stored| match stored {
+            StoredReady::Exec(argv) => Ready::exec(argv),
+            StoredReady::Port(port) => Ready::port(port),
+            StoredReady::Http { port, path, status: None } => Ready::http(port, path),
+            StoredReady::Http { port, path, status: Some(status) } => {
+                Ready::http_status(port, path, status)
+            }
+            StoredReady::Log { pattern, times } => Ready::log_times(pattern, times),
+            StoredReady::HealthCheck => Ready::health_check(),
+            StoredReady::Custom(name) => Ready::custom(name),
+        };
+        config.ready = self.ready.into_iter().map(ready).collect();
         config.ready_timeout = self.ready_timeout_ms.map(Duration::from_millis);
         config.check().map(|()| config)
     }

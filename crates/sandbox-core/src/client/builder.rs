@@ -1,5 +1,7 @@
 //! A client's settings, and where their defaults come from.
 
+use std::collections::BTreeMap;
+use std::fmt::{self, Display};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
@@ -7,12 +9,14 @@ use std::time::Duration;
 use checkpoint_registry::store::Store;
 use etcetera::BaseStrategy;
 use etcetera::base_strategy::Xdg;
+use futures_util::future::BoxFuture;
+use futures_util::{FutureExt, TryFutureExt};
 use tokio::sync::watch;
 
 use super::backends::{Backends, Choice};
 use super::{Client, Shared};
 use crate::backend::{Backend, Reporter};
-use crate::{Error, ErrorKind, Progress, Result};
+use crate::{Error, ErrorKind, Progress, Result, Sandbox};
 
 /// How long each kind of step may take.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -37,6 +41,19 @@ impl Default for Timeouts {
     }
 }
 
+/// One try at a readiness check of the user's. The error says why the sandbox is not ready.
+pub(crate) struct CustomCheck(pub(crate) Box<dyn Fn(Sandbox) -> Try + Send + Sync>);
+
+type Try = BoxFuture<'static, Result<(), String>>;
+
+pub(super) type CustomChecks = BTreeMap<String, CustomCheck>;
+
+impl fmt::Debug for CustomCheck {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("CustomCheck").finish_non_exhaustive()
+    }
+}
+
 /// A client's settings. Each that is left out comes from the environment.
 #[derive(Debug, Default)]
 #[must_use]
@@ -47,6 +64,7 @@ pub struct ClientBuilder {
     needs_vm: bool,
     timeouts: Timeouts,
     progress: Reporter,
+    checks: CustomChecks,
 }
 
 impl ClientBuilder {
@@ -85,6 +103,23 @@ impl ClientBuilder {
         Self { progress: Reporter(Arc::new(report)), ..self }
     }
 
+    /// Defines what [`Ready::custom`](crate::Ready::custom) waits for: `check` returning `Ok`.
+    ///
+    /// It is called again after each error, with a handle that does not own the sandbox.
+    pub fn ready_check<F, E>(
+        mut self,
+        name: impl Into<String>,
+        check: impl Fn(Sandbox) -> F + Send + Sync + 'static,
+    ) -> Self
+    where
+        F: Future<Output = Result<(), E>> + Send + 'static,
+        E: Display,
+    {
+        let check = move |sandbox| check(sandbox).map_err(|error| error.to_string()).boxed();
+        self.checks.insert(name.into(), CustomCheck(Box::new(check)));
+        self
+    }
+
     /// The client, on a backend that was seen to work.
     pub async fn connect(self) -> Result<Client> {
         let client = self.build()?;
@@ -118,6 +153,7 @@ impl ClientBuilder {
             timeouts: self.timeouts,
             progress: self.progress,
             backends: Backends::new(choice, self.needs_vm, self.timeouts)?,
+            checks: self.checks,
             removals: watch::Sender::new(()),
         })))
     }

@@ -12,6 +12,8 @@ use std::sync::Arc;
 
 pub use backends::BackendStatus;
 use backends::Backends;
+pub(crate) use builder::CustomCheck;
+use builder::CustomChecks;
 pub(crate) use builder::path_variable;
 #[cfg(feature = "docker")]
 pub(crate) use builder::variable;
@@ -41,6 +43,7 @@ struct Shared {
     timeouts: Timeouts,
     progress: Reporter,
     backends: Backends,
+    checks: CustomChecks,
     /// Each removal that a dropped guard began holds a receiver.
     removals: watch::Sender<()>,
 }
@@ -162,6 +165,16 @@ impl Client {
     /// The backend that can restore what was saved at `location`, unless the user chose another.
     pub(crate) fn backend_for(&self, location: &Location) -> Result<Arc<dyn Backend>> {
         self.0.backends.for_restore(location)
+    }
+
+    pub(crate) fn custom_check(&self, name: &str) -> Result<&CustomCheck> {
+        self.0.checks.get(name).ok_or_else(|| {
+            let advice = "define it with `ClientBuilder::ready_check`";
+            Error::new(
+                ErrorKind::Unsupported,
+                format!("this client has no readiness check {name:?}; {advice}"),
+            )
+        })
     }
 
     pub(crate) fn timeouts(&self) -> &Timeouts {

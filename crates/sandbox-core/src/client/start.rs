@@ -5,7 +5,7 @@ use std::sync::Arc;
 use checkpoint_registry::store::Lock;
 use checkpoint_registry::{Id, SandboxRecord};
 use jiff::Timestamp;
-use sandbox_spec::{Config, ImageRef, PullPolicy, Signal, Spec, Workload};
+use sandbox_spec::{Config, ImageRef, PullPolicy, Ready, Signal, Spec, Workload};
 
 use super::{Client, check_host, host};
 use crate::backend::{Backend, ImageInfo};
@@ -69,6 +69,7 @@ impl Client {
         workload: Workload,
         origin: Option<Id>,
     ) -> Result<Sandbox> {
+        self.require_checks(&*backend, &config)?;
         let id = random_id();
         let name =
             config.name.clone().map_or_else(|| format!("sk-{:.10}", id.to_string()).parse(), Ok)?;
@@ -82,6 +83,20 @@ impl Client {
             Ok(Sandbox::new(client, backend, record, Some(owner)))
         })
         .await
+    }
+
+    /// Refuses a readiness check that could never pass.
+    fn require_checks(&self, backend: &dyn Backend, config: &Config) -> Result<()> {
+        config.ready.iter().try_for_each(|check| match check {
+            Ready::Custom(name) => self.custom_check(name).map(drop),
+            // A start has replaced it with the image's command, if there is one.
+            Ready::HealthCheck => {
+                let (backend, image) = (backend.location().backend, &config.image);
+                let message = format!("{backend} reports no health check for {image}; wait for a command, a port or a log line");
+                Err(Error::new(ErrorKind::Unsupported, message))
+            }
+            _ => Ok(()),
+        })
     }
 
     async fn insert(&self, record: &SandboxRecord) -> Result<Lock> {

@@ -3,7 +3,8 @@
 use std::collections::HashMap;
 
 use bollard::models::{
-    ContainerCreateBody, HostConfig, Mount, MountType, MountVolumeOptions, PortBinding,
+    ContainerCreateBody, EndpointSettings, HostConfig, Mount, MountType, MountVolumeOptions,
+    NetworkingConfig, PortBinding,
 };
 use checkpoint_registry::{Artifact, SandboxRecord};
 use sandbox_spec::{Config, GuestPath, NetworkPolicy, Port, Root, Size};
@@ -12,11 +13,13 @@ use super::snapshot;
 use crate::{Error, ErrorKind, Result};
 
 /// The label that marks a container as ours, with the sandbox's id as its value.
-pub(super) const ID_LABEL: &str = "sandkeep.id";
+pub(crate) const ID_LABEL: &str = "sandkeep.id";
 
 pub(super) fn check(config: &Config) -> Result<()> {
     let on_msb = "use the backend msb";
     let unpublishable = matches!(network_mode(config).as_deref(), Some("none" | "host"));
+    let is_built_in =
+        unpublishable || matches!(network_mode(config).as_deref(), Some("bridge" | "default"));
     let refusals = [
         (
             !matches!(config.policy, NetworkPolicy::Default | NetworkPolicy::None),
@@ -27,6 +30,11 @@ pub(super) fn check(config: &Config) -> Result<()> {
             unpublishable && !config.ports.is_empty(),
             "publish a port without a network of the sandbox's own",
             "drop the port, or use the backend msb",
+        ),
+        (
+            is_built_in && !config.aliases.is_empty(),
+            "give an alias on one of its built-in networks",
+            "make a network, and join that",
         ),
         (
             matches!(config.root, Root::Tmpfs(_)),
@@ -68,6 +76,7 @@ pub(crate) fn body(
         labels: Some(labels.chain([(ID_LABEL.to_owned(), record.id.to_string())]).collect()),
         exposed_ports: Some(config.ports.iter().map(port_key).collect()),
         host_config: Some(host_config(config, saved.map_or(&[], |artifact| &artifact.volumes))?),
+        networking_config: aliases(config),
         ..Default::default()
     })
 }
@@ -142,6 +151,13 @@ fn mounts(config: &Config, volumes: &[GuestPath]) -> Result<Vec<Mount>> {
 /// Whether a restore has put a host path in a saved volume's place.
 pub(super) fn is_mounted_over(config: &Config, volume: &GuestPath) -> bool {
     config.mounts.iter().any(|mount| mount.guest == *volume)
+}
+
+fn aliases(config: &Config) -> Option<NetworkingConfig> {
+    let network = config.network.as_ref().filter(|_| !config.aliases.is_empty())?;
+    let aliases = Some(config.aliases.iter().map(ToString::to_string).collect());
+    let endpoint = EndpointSettings { aliases, ..Default::default() };
+    Some(NetworkingConfig { endpoints_config: Some([(network.to_string(), endpoint)].into()) })
 }
 
 fn network_mode(config: &Config) -> Option<String> {

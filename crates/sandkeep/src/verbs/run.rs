@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use clap::{ArgMatches, Args};
 use sandbox_core::spec::{
-    Argv, Capability, Config, CopyIn, Cpus, GuestPath, ImageRef, Mount, NetworkName, Port, Root,
-    SandboxName, Size, Tmpfs, User, parse_duration,
+    Alias, Argv, Capability, Config, CopyIn, Cpus, GuestPath, ImageRef, Mount, NetworkName, Port,
+    Root, SandboxName, Size, Tmpfs, User, parse_duration,
 };
 use sandbox_core::{Client, Error, ErrorKind, OnBoot, PullPolicy, Ready, Result, Sandbox, Spec};
 
@@ -65,6 +65,8 @@ pub(crate) struct Run {
     network: NetworkFlags,
     #[command(flatten)]
     boot: BootFlags,
+    #[command(flatten)]
+    ready: ReadyFlags,
 }
 
 #[derive(Debug, Args)]
@@ -121,6 +123,9 @@ struct NetworkFlags {
     /// Join an existing network (docker)
     #[arg(long, value_name = "NAME")]
     network: Option<NetworkName>,
+    /// Give it a host name on that network
+    #[arg(long, value_name = "NAME", requires = "network")]
+    network_alias: Vec<Alias>,
     /// Forward the host's SSH agent; the image needs socat (msb)
     #[arg(long)]
     ssh_agent: bool,
@@ -144,9 +149,32 @@ struct BootFlags {
     /// Who runs the on-boot commands [default: the sandbox's user]
     #[arg(long, value_name = "USER")]
     on_boot_user: Option<User>,
+}
+
+#[derive(Debug, Args)]
+#[command(next_help_heading = "Readiness (every check must pass)")]
+struct ReadyFlags {
     /// It is ready once this succeeds in it
     #[arg(long, value_name = "SHELL-COMMAND", alias = "ready-cmd")]
     ready: Vec<String>,
+    /// It is ready once it listens on this TCP port
+    #[arg(long, value_name = "GUEST")]
+    ready_port: Vec<u16>,
+    /// It is ready once a GET on this published port gets a 2xx status
+    #[arg(long, value_name = "GUEST[/PATH]", value_parser = parse_http)]
+    ready_http: Vec<(u16, String)>,
+    /// The status to wait for instead
+    #[arg(long, value_name = "CODE", requires = "ready_http")]
+    ready_http_status: Option<u16>,
+    /// It is ready once a line of its log matches
+    #[arg(long, value_name = "REGEX")]
+    ready_log: Vec<String>,
+    /// How many lines must match [default: 1]
+    #[arg(long, value_name = "N", requires = "ready_log")]
+    ready_log_times: Option<u32>,
+    /// It is ready once the image's HEALTHCHECK succeeds (docker)
+    #[arg(long)]
+    ready_health_check: bool,
     /// How long it may take to be ready [default: 60s]
     #[arg(long, value_name = "TIME", value_parser = parse_duration)]
     ready_timeout: Option<Duration>,
@@ -175,7 +203,7 @@ impl Run {
     }
 
     fn into_spec(self, matches: &ArgMatches) -> Result<Spec> {
-        let Self { limits, files, network, boot, .. } = self;
+        let Self { limits, files, network, boot, ready, .. } = self;
         let mut config = Config::new(self.image);
         (config.name, config.pull, config.workdir, config.user) =
             (self.name, self.pull, self.workdir, self.user);
@@ -204,12 +232,12 @@ impl Run {
         (config.mounts, config.tmpfs, config.copies) = (files.volume, files.tmpfs, files.copy);
         (config.ports, config.network, config.ssh_agent) =
             (network.publish, network.network, network.ssh_agent);
+        config.aliases = network.network_alias;
         config.policy = network.policy.resolve()?.unwrap_or_default();
         config.require_filtered = network.require.resolve()?;
 
         config.on_boot = boot.commands(matches);
-        (config.ready, config.ready_timeout) =
-            (boot.ready.iter().map(Ready::shell).collect(), boot.ready_timeout);
+        (config.ready, config.ready_timeout) = (ready.checks(), ready.ready_timeout);
         Ok(network.secret.iter().fold(config.into(), Spec::secret))
     }
 }
@@ -231,6 +259,28 @@ impl BootFlags {
             .map(|(_, command)| self.on_boot_user.iter().cloned().fold(command, OnBoot::as_user))
             .collect()
     }
+}
+
+impl ReadyFlags {
+    fn checks(&self) -> Vec<Ready> {
+        let http = |(port, path): &(u16, String)| match self.ready_http_status {
+            Some(status) => Ready::http_status(*port, path, status),
+            None => Ready::http(*port, path),
+        };
+        let log = |pattern| Ready::log_times(pattern, self.ready_log_times.unwrap_or(1));
+        (self.ready.iter().map(Ready::shell))
+            .chain(self.ready_port.iter().copied().map(Ready::port))
+            .chain(self.ready_http.iter().map(http))
+            .chain(self.ready_log.iter().map(log))
+            .chain(self.ready_health_check.then(Ready::health_check))
+            .collect()
+    }
+}
+
+fn parse_http(text: &str) -> Result<(u16, String), &'static str> {
+    let (port, path) = text.split_once('/').unwrap_or((text, ""));
+    let port = port.parse().map_err(|_| "use a guest port and a path, such as 80/health")?;
+    Ok((port, format!("/{path}")))
 }
 
 async fn follow(sandbox: &Sandbox) -> Result<u8> {

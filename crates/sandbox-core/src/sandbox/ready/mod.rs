@@ -1,0 +1,160 @@
+//! Waiting for evidence that a sandbox can be used.
+
+mod http;
+mod log;
+mod port;
+
+use std::fmt::Display;
+use std::net::SocketAddr;
+use std::sync::{Mutex, PoisonError};
+use std::time::Duration;
+
+use futures_util::future::try_join_all;
+use futures_util::{FutureExt, TryFutureExt};
+use sandbox_spec::Ready;
+use tokio::time::{Instant, sleep};
+
+use super::Sandbox;
+use crate::error::unless;
+use crate::{Error, ErrorKind, Exec, Result};
+
+const SHORTEST_PAUSE: Duration = Duration::from_millis(2);
+const LONGEST_PAUSE: Duration = Duration::from_millis(250);
+
+/// One try at a check. The error completes a sentence that starts with the check's name.
+type Verdict = Result<(), String>;
+
+/// What a check that has not passed last said, for the error if it never does.
+struct Pending {
+    check: String,
+    said: Mutex<Option<String>>,
+}
+
+impl Pending {
+    fn new(check: impl Display) -> Self {
+        Self { check: check.to_string(), said: Mutex::new(Some("has not answered".to_owned())) }
+    }
+
+    fn note(&self, verdict: Verdict) {
+        *self.said.lock().unwrap_or_else(PoisonError::into_inner) = verdict.err();
+    }
+
+    fn complaint(&self) -> Option<String> {
+        let said = self.said.lock().unwrap_or_else(PoisonError::into_inner);
+        said.as_ref().map(|said| format!("\n{} {said}", self.check))
+    }
+
+    /// Pauses grow with the wait, so that they add little to it and a slow start is not pestered.
+    async fn retry<T, F: Future<Output = Result<T, String>>>(
+        &self,
+        mut attempt: impl FnMut() -> F,
+    ) -> T {
+        let began = Instant::now();
+        loop {
+            match attempt().await {
+                Ok(value) => return value,
+                Err(said) => self.note(Err(said)),
+            }
+            sleep((began.elapsed() / 32).clamp(SHORTEST_PAUSE, LONGEST_PAUSE)).await;
+        }
+    }
+}
+
+impl Sandbox {
+    /// Calls `check` until it returns `Ok`, and returns that value.
+    ///
+    /// Like a readiness check, it fails with the log's tail once the workload ends or time is up.
+    pub async fn wait_until<T, E: Display, F: Future<Output = Result<T, E>>>(
+        &self,
+        mut check: impl FnMut() -> F,
+    ) -> Result<T> {
+        let pending = [Pending::new("the check")];
+        let passed = pending[0].retry(|| check().map_err(|error| format!("said: {error}")));
+        self.watch_over(&pending, passed.map(Ok)).await
+    }
+
+    /// Ends when every check has passed, when the workload dies, or when the time is up.
+    pub(crate) async fn await_ready(&self) -> Result<()> {
+        self.await_checks(|_| true).await
+    }
+
+    /// A resumed workload printed its lines before it was saved, and will not print them again.
+    #[allow(dead_code)]
+    pub(super) async fn await_resumed(&self) -> Result<()> {
+        self.note_launch()?;
+        self.await_checks(|check| !matches!(check, Ready::Log { .. })).await
+    }
+
+    async fn await_checks(&self, applies: fn(&Ready) -> bool) -> Result<()> {
+        let mut checks = self.instance().record.config.ready.clone();
+        checks.retain(applies);
+        if checks.is_empty() {
+            return Ok(());
+        }
+        self.client.progress().step(format!("waiting for {} to be ready", self.name));
+        let pending: Vec<_> = checks.iter().map(Pending::new).collect();
+        let passes: Vec<_> =
+            checks.iter().zip(&pending).map(|(check, pending)| self.pass(check, pending)).collect();
+        self.watch_over(&pending, try_join_all(passes)).await.map(drop)
+    }
+
+    async fn watch_over<T>(
+        &self,
+        pending: &[Pending],
+        checks: impl Future<Output = Result<T>>,
+    ) -> Result<T> {
+        let instance = self.instance();
+        let limit = instance.record.config.ready_timeout.unwrap_or(self.client.timeouts().ready);
+        let cause = tokio::select! {
+            passed = checks => return passed,
+            code = self.backend.wait(&instance) => match code? {
+                Some(code) => format!("its workload exited with {code}"),
+                None => "its workload ended".to_owned(),
+            },
+            () = sleep(limit) => format!("{limit:?} passed; mend the check, or allow more time"),
+        };
+        let complaints: String = pending.iter().filter_map(Pending::complaint).collect();
+        let message =
+            format!("the sandbox {} did not become ready: {cause}{complaints}", self.name);
+        Err(self.with_log_tail(Error::new(ErrorKind::NotReady, message)).await)
+    }
+
+    async fn pass(&self, check: &Ready, pending: &Pending) -> Result<()> {
+        match check {
+            Ready::Exec(argv) => pending.retry(|| self.try_command(argv)).await,
+            Ready::Port(port) => self.await_port(*port, pending).await?,
+            Ready::Http { port, path, status, .. } => {
+                let address = self.checked_address(*port).await?;
+                pending.retry(|| http::get(address, path, *status)).await;
+            }
+            Ready::Log { pattern, times, .. } => self.await_lines(pattern, *times, pending).await?,
+            Ready::Custom(name) => {
+                let check = &self.client.custom_check(name)?.0;
+                pending.retry(|| check(self.view()).map_err(|said| format!("said: {said}"))).await;
+            }
+            _ => {
+                let message = format!("this release cannot wait for {check}");
+                return Err(Error::new(ErrorKind::Unsupported, message));
+            }
+        }
+        pending.note(Ok(()));
+        Ok(())
+    }
+
+    async fn try_command(&self, argv: &[String]) -> Verdict {
+        // If the workload is dying, its exit says more than this error, and is about to.
+        let output = self.guest().run(Exec::new(argv)).await;
+        match output.map_err(|error| format!("could not run: {error}"))? {
+            output if output.code() == Some(0) => Ok(()),
+            output => Err(output.summary()),
+        }
+    }
+
+    /// A workload that ended at once has no ports, and its exit is the thing to report.
+    async fn checked_address(&self, port: u16) -> Result<SocketAddr> {
+        match unless(ErrorKind::NotFound, self.address(port))? {
+            Some(address) => Ok(address),
+            None => std::future::pending().await,
+        }
+    }
+}

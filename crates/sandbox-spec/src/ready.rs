@@ -1,0 +1,152 @@
+//! Readiness checks: the evidence that a sandbox can be used.
+
+use std::fmt;
+use std::str::FromStr;
+
+use regex::bytes::Regex;
+
+use crate::error::invalid;
+use crate::{Argv, Port, Protocol, SpecError};
+
+/// Evidence that a sandbox can be used. [`Spec::build`](crate::Spec::build) validates it.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Ready {
+    /// This command exits with 0 in the guest.
+    Exec(Vec<String>),
+    /// The guest listens on this TCP port, and not only on its loopback.
+    Port(u16),
+    /// A `GET` is answered.
+    #[non_exhaustive]
+    Http {
+        /// A guest port that is published.
+        port: u16,
+        /// The path, with its query.
+        path: String,
+        /// The status to wait for, or `None` for any 2xx.
+        status: Option<u16>,
+    },
+    /// The workload has printed matching lines since it was started.
+    #[non_exhaustive]
+    Log {
+        /// The text of a [`LinePattern`].
+        pattern: String,
+        /// How many lines must match.
+        times: u32,
+    },
+    /// The command of the image's `HEALTHCHECK` exits with 0.
+    HealthCheck,
+    /// The check that the client has under this name passes.
+    Custom(String),
+}
+
+impl Ready {
+    /// Ready once `argv` succeeds.
+    pub fn exec(argv: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        Self::Exec(argv.into_iter().map(Into::into).collect())
+    }
+
+    /// Ready once `sh -c script` succeeds.
+    pub fn shell(script: impl Into<String>) -> Self {
+        Self::exec(["sh".to_owned(), "-c".to_owned(), script.into()])
+    }
+
+    /// Ready once the guest takes connections on this TCP port.
+    pub fn port(guest_port: u16) -> Self {
+        Self::Port(guest_port)
+    }
+
+    /// Ready once a `GET` of `path` on this published port gets a 2xx status.
+    pub fn http(guest_port: u16, path: impl Into<String>) -> Self {
+        Self::Http { port: guest_port, path: path.into(), status: None }
+    }
+
+    /// Like [`Ready::http`], for exactly this status.
+    pub fn http_status(guest_port: u16, path: impl Into<String>, status: u16) -> Self {
+        Self::Http { port: guest_port, path: path.into(), status: Some(status) }
+    }
+
+    /// Ready once a line of either stream holds a match for this regular expression.
+    pub fn log(pattern: impl Into<String>) -> Self {
+        Self::log_times(pattern, 1)
+    }
+
+    /// Like [`Ready::log`], for this many lines.
+    pub fn log_times(pattern: impl Into<String>, times: u32) -> Self {
+        Self::Log { pattern: pattern.into(), times }
+    }
+
+    /// Ready once the image's own health check succeeds.
+    pub fn health_check() -> Self {
+        Self::HealthCheck
+    }
+
+    /// Ready once a check of your own passes. Only its name is stored; the client defines it.
+    pub fn custom(name: impl Into<String>) -> Self {
+        Self::Custom(name.into())
+    }
+
+    pub(crate) fn validate(&self, published: &[Port]) -> Result<(), SpecError> {
+        let is_path =
+            |path: &str| path.starts_with('/') && path.bytes().all(|b| b.is_ascii_graphic());
+        let is_published = |guest: u16| {
+            published.iter().any(|port| (port.guest.get(), port.protocol) == (guest, Protocol::Tcp))
+        };
+        match self {
+            Self::Exec(words) if words.is_empty() => {
+                Err(SpecError::Conflict("a readiness command is empty; name a program".to_owned()))
+            }
+            Self::Exec(words) => Argv::new(words).map(drop),
+            Self::Port(0) => Err(invalid("readiness port", "0", "use 1 to 65535")),
+            Self::Http { path, .. } if !is_path(path) => Err(invalid(
+                "HTTP path",
+                path,
+                "start with `/`, and percent-encode spaces and all that is not ASCII",
+            )),
+            Self::Http { status: Some(status @ (..200 | 600..)), .. } => {
+                Err(invalid("HTTP status", &status.to_string(), "use 200 to 599"))
+            }
+            Self::Http { port, .. } if !is_published(*port) => Err(SpecError::Conflict(format!(
+                "an HTTP check needs the guest's port {port}; publish it"
+            ))),
+            Self::Log { times: 0, .. } => Err(invalid("number of log lines", "0", "use 1 or more")),
+            Self::Log { pattern, .. } => pattern.parse::<LinePattern>().map(drop),
+            Self::Port(_) | Self::Http { .. } | Self::HealthCheck | Self::Custom(_) => Ok(()),
+        }
+    }
+}
+
+impl fmt::Display for Ready {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Exec(words) => write!(f, "the check `{}`", words.join(" ")),
+            Self::Port(port) => write!(f, "port {port}"),
+            Self::Http { port, path, .. } => write!(f, "GET {path} on port {port}"),
+            Self::Log { pattern, .. } => write!(f, "the log pattern `{pattern}`"),
+            Self::HealthCheck => f.write_str("the image's health check"),
+            Self::Custom(name) => write!(f, "the check {name:?}"),
+        }
+    }
+}
+
+/// A regular expression that is looked for in one line of a log at a time.
+#[derive(Debug, Clone)]
+pub struct LinePattern(Regex);
+
+impl LinePattern {
+    /// Whether the line, without its LF or CRLF, holds a match.
+    pub fn is_in(&self, line: &[u8]) -> bool {
+        let line = line.strip_suffix(b"\n").unwrap_or(line);
+        self.0.is_match(line.strip_suffix(b"\r").unwrap_or(line))
+    }
+}
+
+impl FromStr for LinePattern {
+    type Err = SpecError;
+
+    fn from_str(text: &str) -> Result<Self, SpecError> {
+        let expected = "use a regular expression for one line, with `\\` before a literal bracket";
+        let regex = Regex::new(text).ok().filter(|_| !text.contains('\n'));
+        regex.map(Self).ok_or_else(|| invalid("log pattern", text, expected))
+    }
+}
