@@ -1,7 +1,9 @@
 #![doc = include_str!("../README.md")]
 
+pub mod archive;
 mod evidence;
 mod format;
+mod network;
 mod plan;
 mod records;
 #[cfg(feature = "store")]
@@ -9,6 +11,7 @@ pub mod store;
 
 pub use evidence::{Evidence, Mismatch, Outcome, Process};
 pub use format::{FORMAT_VERSION, FormatError, RECORD_LIMIT, Stored};
+pub use network::NetworkRecord;
 pub use plan::{PlanError, RestoreOptions, newest_from};
 pub use records::{
     Artifact, ArtifactRecord, Checkpoint, Hibernation, Id, Location, SandboxRecord, Scope,

@@ -27,6 +27,19 @@ impl RestoreOptions {
     pub fn named(name: &str) -> Result<Self, SpecError> {
         Ok(Self { name: Some(name.parse()?), ..Self::default() })
     }
+
+    /// The recorded spec without the mounts, ports, policy and network that these replace.
+    pub(crate) fn unreplaced(&self, recorded: &Config) -> Config {
+        let mut config = recorded.clone();
+        config.mounts.retain(|old| self.mounts.iter().all(|new| new.guest != old.guest));
+        config.ports.retain(|old| {
+            self.ports.iter().all(|new| (new.guest, new.protocol) != (old.guest, old.protocol))
+        });
+        if self.policy.is_some() {
+            (config.policy, config.network) = (NetworkPolicy::Default, None);
+        }
+        config
+    }
 }
 
 /// Why a restore cannot be done as it was asked for.
@@ -54,26 +67,18 @@ impl Checkpoint {
         if let Scope::Full(_) = self.artifact.scope {
             check_resumable(&self.config, options)?;
         }
-        let mut config = self.config.clone();
+        let mut config = options.unreplaced(&self.config);
         config.name.clone_from(&options.name);
         // The checkpoint holds these files, as the guest left them.
         config.copies.clear();
         config.env.merge(&options.env);
-
-        config.mounts.retain(|old| options.mounts.iter().all(|new| new.guest != old.guest));
         config.mounts.extend_from_slice(&options.mounts);
 
         // The source, or another copy, may still hold the recorded host ports.
-        let is_kept = |old: &&Port| {
-            options.ports.iter().all(|new| (new.guest, new.protocol) != (old.guest, old.protocol))
-        };
-        config.ports =
-            config.ports.iter().filter(is_kept).map(|port| port.on_host_port(0)).collect();
+        config.ports.iter_mut().for_each(|port| *port = port.on_host_port(0));
         config.ports.extend_from_slice(&options.ports);
 
-        if let Some(policy) = &options.policy {
-            (config.policy, config.network) = (policy.clone(), None);
-        }
+        config.policy = options.policy.clone().unwrap_or(config.policy);
         Ok(Spec::from(config).build()?)
     }
 }

@@ -2,7 +2,9 @@
 //!
 //! The stored types refuse unknown keys, because a key that was skipped could be a wall.
 
+mod archive;
 mod config;
+mod network;
 mod records;
 
 use std::fmt::Display;

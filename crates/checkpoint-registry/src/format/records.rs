@@ -161,20 +161,20 @@ impl Stored for ArtifactRecord {
 
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-struct StoredWorkload {
+pub(super) struct StoredWorkload {
     argv: Vec<String>,
     stop_signal: Text<Signal>,
 }
 
 impl StoredWorkload {
-    fn of(workload: &Workload) -> Self {
+    pub(super) fn of(workload: &Workload) -> Self {
         Self {
             argv: workload.argv.words().to_vec(),
             stop_signal: Text(workload.stop_signal.clone()),
         }
     }
 
-    fn into_workload(self) -> Result<Workload, FormatError> {
+    pub(super) fn into_workload(self) -> Result<Workload, FormatError> {
         if self.argv.is_empty() {
             return Err(damaged("the workload has no command"));
         }
@@ -192,7 +192,7 @@ struct StoredArtifact {
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case", deny_unknown_fields)]
-enum StoredScope {
+pub(super) enum StoredScope {
     Disk,
     /// Each process is its pid and its start time.
     Full {
@@ -203,29 +203,34 @@ enum StoredScope {
 
 impl StoredArtifact {
     fn of(artifact: &Artifact) -> Self {
-        let scope = match &artifact.scope {
-            Scope::Disk => StoredScope::Disk,
-            Scope::Full(evidence) => StoredScope::Full {
-                marker: evidence.marker.clone(),
-                processes: evidence
-                    .processes
-                    .iter()
-                    .map(|process| (process.pid, process.started))
-                    .collect(),
-            },
-        };
+        let scope = StoredScope::of(&artifact.scope);
         Self { id: Text(artifact.id), scope, volumes: texts(&artifact.volumes) }
     }
 
     fn into_artifact(self) -> Artifact {
-        let scope = match self.scope {
-            StoredScope::Disk => Scope::Disk,
-            StoredScope::Full { marker, processes } => {
+        Artifact::new(self.id.0, self.scope.into_scope(), values(self.volumes))
+    }
+}
+
+impl StoredScope {
+    pub(super) fn of(scope: &Scope) -> Self {
+        match scope {
+            Scope::Disk => Self::Disk,
+            Scope::Full(Evidence { marker, processes }) => Self::Full {
+                marker: marker.clone(),
+                processes: processes.iter().map(|process| (process.pid, process.started)).collect(),
+            },
+        }
+    }
+
+    pub(super) fn into_scope(self) -> Scope {
+        match self {
+            Self::Disk => Scope::Disk,
+            Self::Full { marker, processes } => {
                 let processes =
                     processes.into_iter().map(|(pid, started)| Process::new(pid, started));
                 Scope::Full(Evidence::new(marker, processes.collect()))
             }
-        };
-        Artifact::new(self.id.0, scope, values(self.volumes))
+        }
     }
 }

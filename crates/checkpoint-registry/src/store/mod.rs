@@ -5,13 +5,16 @@
 mod artifacts;
 mod checkpoints;
 mod disk;
+mod networks;
 mod sandboxes;
+mod transfers;
 
 use std::io;
 use std::path::{Path, PathBuf};
 
 pub use artifacts::{Garbage, Lease};
 pub use disk::Lock;
+pub use transfers::Scratch;
 
 use crate::FormatError;
 
@@ -59,6 +62,7 @@ impl Store {
     /// Deletes what killed writers left: temporary files, and folders that have no record.
     pub fn sweep(&self) -> Result<()> {
         disk::sweep_temporary(&self.home)?;
+        self.sweep_scratch()?;
         self.sweep_sandbox_folders()
     }
 }

@@ -23,8 +23,14 @@ impl Store {
         self.sandboxes_folder().join(id.to_string())
     }
 
-    fn owner_folder(&self, id: Id) -> PathBuf {
+    /// The folder that each owner of the sandbox holds a shared lock on.
+    pub fn owner_folder(&self, id: Id) -> PathBuf {
         self.sandbox_folder(id).join("owner")
+    }
+
+    /// Joins the owners of a recorded sandbox; `None` if it is gone.
+    pub fn own_sandbox(&self, id: Id) -> Result<Option<Lock>> {
+        Lock::shared_if_present(&self.owner_folder(id))
     }
 
     /// The sandbox of that name.

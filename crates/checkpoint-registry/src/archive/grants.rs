@@ -1,0 +1,190 @@
+//! What a spec asks of the host, which an archive from elsewhere cannot grant itself.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::net::IpAddr;
+use std::str::FromStr;
+
+use sandbox_spec::{Config, EgressRequirement, SpecError, Target};
+
+use crate::RestoreOptions;
+
+const KINDS: [&str; 9] = [
+    "mount",
+    "port",
+    "network",
+    "allow",
+    "ssh-agent",
+    "secret",
+    "check-target",
+    "check-port",
+    "check-image",
+];
+
+/// Leave to use one thing of the host's, written as a refusal lists it: `mount=/srv/data:ro`.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Grant(String);
+
+impl Grant {
+    /// The grant as one word for a shell.
+    pub fn quoted(&self) -> String {
+        let is_plain = |c: char| c.is_ascii_alphanumeric() || "=/:.@_-".contains(c);
+        match shlex::try_quote(&self.0) {
+            Ok(quoted) if !self.0.chars().all(is_plain) => quoted.into_owned(),
+            _ => self.0.clone(),
+        }
+    }
+}
+
+impl FromStr for Grant {
+    type Err = SpecError;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let kind = text.split_once('=').map_or(text, |(kind, _)| kind);
+        if KINDS.contains(&kind) {
+            return Ok(Self(text.to_owned()));
+        }
+        Err(SpecError::Conflict(format!(
+            "{text:.80?} is not a grant; copy one from the refusal, whose kinds are {}",
+            KINDS.join(", ")
+        )))
+    }
+}
+
+impl fmt::Display for Grant {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.0)
+    }
+}
+
+/// What the user allows an archive. By default, nothing.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Grants {
+    all: bool,
+    listed: Vec<Grant>,
+}
+
+impl Grants {
+    /// Whatever it asks for.
+    pub fn all() -> Self {
+        Self { all: true, listed: Vec::new() }
+    }
+
+    /// What `recorded` needs and is not granted. What `changes` replace is the user's own.
+    pub fn missing(&self, recorded: &Config, changes: &RestoreOptions) -> Vec<Need> {
+        let mut needs = needs(&changes.unreplaced(recorded));
+        needs.retain(|need| !self.all && !self.listed.contains(&need.grant));
+        needs
+    }
+}
+
+impl FromIterator<Grant> for Grants {
+    fn from_iter<I: IntoIterator<Item = Grant>>(grants: I) -> Self {
+        Self { all: false, listed: grants.into_iter().collect() }
+    }
+}
+
+/// One thing that a spec asks of the host.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Need {
+    /// What allows it.
+    pub grant: Grant,
+    /// What the sandbox could then do.
+    pub effect: String,
+}
+
+/// All that `config` asks beyond a sandbox with the default network, sorted.
+pub fn needs(config: &Config) -> Vec<Need> {
+    let mut found = BTreeMap::new();
+    let mut need = |grant: String, effect: &str| {
+        found.insert(Grant(printable(&grant)), printable(effect));
+    };
+    for mount in &config.mounts {
+        let (mode, verb) =
+            if mount.read_only { ("ro", "reads") } else { ("rw", "reads and writes") };
+        let effect = format!("{verb} that host path, at {}", mount.guest);
+        need(format!("mount={}:{mode}", mount.host.display()), &effect);
+    }
+    for port in config.ports.iter().filter(|port| port.host.is_some() || !port.bind.is_loopback()) {
+        need(format!("port={port}"), "listens there on the host");
+    }
+    if let Some(network) = &config.network {
+        need(format!("network={network}"), "joins that network");
+    }
+    for rule in config.policy.rules().iter().filter(|rule| !is_public(rule.target())) {
+        need(format!("allow={rule}"), "reaches what the default policy may not");
+    }
+    if config.ssh_agent {
+        need("ssh-agent".to_owned(), "signs with the keys of your SSH agent");
+    }
+    for secret in &config.secrets {
+        need(format!("secret={secret}"), "sends that variable of yours to those hosts");
+    }
+    if let Some(EgressRequirement { targets, allowed_host_ports, probe_image, .. }) =
+        &config.require_filtered
+    {
+        if targets.is_empty() {
+            need("check-target=default".to_owned(), "has the host dial the egress check's targets");
+        }
+        for target in targets {
+            need(format!("check-target={target}"), "has the host dial that address");
+        }
+        for port in allowed_host_ports {
+            need(format!("check-port={port}"), "has the egress check try that host port");
+        }
+        if let Some(image) = probe_image {
+            need(format!("check-image={image}"), "runs that image as the egress check's probe");
+        }
+    }
+    found.into_iter().map(|(grant, effect)| Need { grant, effect }).collect()
+}
+
+/// Keeps a path from redrawing the terminal that asks for it, and two paths from looking alike.
+fn printable(text: &str) -> String {
+    let escape =
+        |c: char| if "'\"".contains(c) { c.to_string() } else { c.escape_debug().collect() };
+    text.chars().map(escape).collect()
+}
+
+/// Whether all of it lies on the internet. A name might lead anywhere.
+fn is_public(target: &Target) -> bool {
+    const RESERVED_V4: [([u8; 4], u8); 10] = [
+        ([0, 0, 0, 0], 8),
+        ([10, 0, 0, 0], 8),
+        ([100, 64, 0, 0], 10),
+        ([127, 0, 0, 0], 8),
+        ([169, 254, 0, 0], 16),
+        ([172, 16, 0, 0], 12),
+        ([192, 0, 0, 0], 24),
+        ([192, 168, 0, 0], 16),
+        ([198, 18, 0, 0], 15),
+        ([224, 0, 0, 0], 3),
+    ];
+    // Teredo and 6to4 carry an IPv4 address, which may be a private one.
+    const TUNNELS_V6: [(u128, u8); 2] = [(0x2001 << 112, 32), (0x2002 << 112, 16)];
+    const GLOBAL_V6: (u128, u8) = (0x2000 << 112, 3);
+
+    let left_aligned = |octets: [u8; 4]| u128::from(u32::from_be_bytes(octets)) << 96;
+    let (address, prefix) = match *target {
+        Target::Address(address) => (address, 128),
+        Target::Cidr(address, prefix) => (address, prefix),
+        _ => return false,
+    };
+    match address {
+        IpAddr::V4(address) => RESERVED_V4.iter().all(|&(start, length)| {
+            !overlap((left_aligned(address.octets()), prefix), (left_aligned(start), length))
+        }),
+        IpAddr::V6(address) => {
+            let range = (address.to_bits(), prefix);
+            prefix >= GLOBAL_V6.1
+                && overlap(range, GLOBAL_V6)
+                && TUNNELS_V6.iter().all(|tunnel| !overlap(range, *tunnel))
+        }
+    }
+}
+
+/// Two prefixes overlap when they agree as far as the shorter goes.
+fn overlap(one: (u128, u8), other: (u128, u8)) -> bool {
+    (one.0 ^ other.0).leading_zeros() >= one.1.min(other.1).into()
+}

@@ -1,0 +1,81 @@
+//! The stored forms of an archive's manifest, and of the record that a home wrote an archive.
+
+use jiff::Timestamp;
+use sandbox_spec::{CheckpointName, GuestPath, SandboxName};
+use serde::{Deserialize, Serialize};
+
+use super::config::StoredConfig;
+use super::records::{StoredScope, StoredWorkload};
+use super::{
+    FORMAT_VERSION, FormatError, Stored, Text, damaged, from_json, texts, to_json, value, values,
+};
+use crate::archive::{ExportRecord, Fingerprint, Manifest};
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct StoredManifest {
+    format: u32,
+    name: Option<Text<CheckpointName>>,
+    created: Timestamp,
+    source: Text<SandboxName>,
+    backend: String,
+    spec: StoredConfig,
+    workload: Option<StoredWorkload>,
+    scope: StoredScope,
+    volumes: Vec<Text<GuestPath>>,
+}
+
+impl Stored for Manifest {
+    fn encode(&self) -> Result<Vec<u8>, FormatError> {
+        to_json(&StoredManifest {
+            format: FORMAT_VERSION,
+            name: self.name.clone().map(Text),
+            created: self.created,
+            source: Text(self.source.clone()),
+            backend: self.backend.clone(),
+            spec: StoredConfig::of(&self.config)?,
+            workload: self.workload.as_ref().map(StoredWorkload::of),
+            scope: StoredScope::of(&self.scope),
+            volumes: texts(&self.volumes),
+        })
+    }
+
+    fn decode(bytes: &[u8]) -> Result<Self, FormatError> {
+        let stored: StoredManifest = from_json(bytes)?;
+        let config = stored.spec.into_config().map_err(damaged)?;
+        // What a relative path grants would depend on the folder that a restore runs in.
+        if let Some(mount) = config.mounts.iter().find(|mount| !mount.host.is_absolute()) {
+            return Err(damaged(format!("the mount source {:?} is not absolute", mount.host)));
+        }
+        if stored.backend.parse::<CheckpointName>().is_err() {
+            return Err(damaged(format!("{:.40?} is not a backend's name", stored.backend)));
+        }
+        Ok(Self {
+            name: stored.name.map(value),
+            created: stored.created,
+            source: stored.source.0,
+            backend: stored.backend,
+            config,
+            workload: stored.workload.map(StoredWorkload::into_workload).transpose()?,
+            scope: stored.scope.into_scope(),
+            volumes: values(stored.volumes),
+        })
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct StoredExport {
+    format: u32,
+    sha256: Text<Fingerprint>,
+}
+
+impl Stored for ExportRecord {
+    fn encode(&self) -> Result<Vec<u8>, FormatError> {
+        to_json(&StoredExport { format: FORMAT_VERSION, sha256: Text(self.archive) })
+    }
+
+    fn decode(bytes: &[u8]) -> Result<Self, FormatError> {
+        from_json(bytes).map(|stored: StoredExport| Self::new(stored.sha256.0))
+    }
+}

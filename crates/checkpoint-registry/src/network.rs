@@ -1,0 +1,5 @@
+//! What is remembered about networks.
+
+/// A network.
+#[derive(Debug)]
+pub struct NetworkRecord;
