@@ -1,1 +1,55 @@
-//! Networks' records.
+//! Networks' records. Each is written once, so its owner locks the file itself.
+
+use std::fs;
+use std::io::ErrorKind;
+use std::path::PathBuf;
+
+use super::disk::{self, Lock, Staged};
+use super::{Result, Store};
+use crate::{Id, NetworkRecord};
+
+impl Store {
+    fn networks_folder(&self) -> PathBuf {
+        self.home.join("networks")
+    }
+
+    /// The file that records a network.
+    pub fn network_file(&self, id: Id) -> PathBuf {
+        self.networks_folder().join(format!("{id}.json"))
+    }
+
+    /// Each network, or what is wrong with its file.
+    pub fn networks(&self) -> Result<Vec<Result<NetworkRecord>>> {
+        disk::read_all(&self.networks_folder())
+    }
+
+    /// Records a new network, and returns the lock that its owner holds.
+    pub fn insert_network(&self, record: &NetworkRecord) -> Result<Lock> {
+        let file = self.network_file(record.id);
+        let staged = Staged::new(&self.home, file.clone(), record)?;
+        let table = Lock::exclusive(&self.networks_folder())?;
+        staged.publish()?;
+        let owner = Lock::shared_if_present(&file)?;
+        drop(table);
+        disk::sync(&self.networks_folder())?;
+        owner.ok_or_else(|| disk::at(&file)(ErrorKind::NotFound.into()))
+    }
+
+    /// The right to remove a network, if it has no live owner and no sandbox is recorded on it.
+    pub fn claim_unused_network(&self, id: Id) -> Result<Option<(NetworkRecord, Lock)>> {
+        // Without this lock, two askers would take each other for the owner.
+        let _table = Lock::exclusive(&self.networks_folder())?;
+        let file = self.network_file(id);
+        let Some(claim) = Lock::try_exclusive(&file)? else { return Ok(None) };
+        let Some(record) = disk::read::<NetworkRecord>(&file)? else { return Ok(None) };
+        let name = Some(record.name());
+        let is_used = self.sandboxes()?.iter().flatten().any(|it| it.config.network == name);
+        Ok((!is_used).then_some((record, claim)))
+    }
+
+    /// Forgets a network.
+    pub fn remove_network(&self, id: Id) -> Result<()> {
+        let file = self.network_file(id);
+        disk::if_present(&file, fs::remove_file(&file)).map(drop)
+    }
+}

@@ -16,6 +16,7 @@ use tokio::sync::watch;
 use super::backends::{Backends, Choice};
 use super::{Client, Shared};
 use crate::backend::{Backend, Reporter};
+use crate::reaper::Watcher;
 use crate::{Error, ErrorKind, Progress, Result, Sandbox};
 
 /// How long each kind of step may take.
@@ -154,6 +155,7 @@ impl ClientBuilder {
             progress: self.progress,
             backends: Backends::new(choice, self.needs_vm, self.timeouts)?,
             checks: self.checks,
+            watcher: Watcher::default(),
             removals: watch::Sender::new(()),
         })))
     }

@@ -1,15 +1,16 @@
-//! Removing sandboxes and artifacts that nothing needs.
+//! Removing sandboxes, networks and artifacts that nothing needs.
 
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use checkpoint_registry::Id;
 use checkpoint_registry::store::Store;
 use jiff::Timestamp;
-use sandbox_spec::{CheckpointName, SandboxName};
+use sandbox_spec::{CheckpointName, NetworkName, SandboxName};
 use tokio::sync::watch;
 
 use super::{Client, Listing};
-use crate::background::blocking;
+use crate::background::{blocking, finish};
 use crate::{Error, Result, State};
 
 /// What [`Client::prune`] removed.
@@ -18,6 +19,8 @@ use crate::{Error, Result, State};
 pub struct Pruned {
     /// Sandboxes whose owner had died, or that the backend no longer had.
     pub sandboxes: Vec<SandboxName>,
+    /// Networks that had neither an owner nor a sandbox.
+    pub networks: Vec<NetworkName>,
     /// Checkpoints that were too old.
     pub checkpoints: Vec<CheckpointName>,
     /// How many unfinished or replaced artifacts were freed.
@@ -39,7 +42,9 @@ impl Client {
     pub async fn prune(&self, older_than: Option<Duration>) -> Result<Pruned> {
         self.settle().await;
         let sandboxes: Listing<_> = self.store(Store::sandboxes).await?.into_iter().collect();
-        let mut pruned = Pruned { problems: sandboxes.problems, ..Pruned::default() };
+        let networks: Listing<_> = self.store(Store::networks).await?.into_iter().collect();
+        let problems = [sandboxes.problems, networks.problems].concat();
+        let mut pruned = Pruned { problems, ..Pruned::default() };
         for record in sandboxes.items {
             let name = record.name.clone();
             match pruned.note(self.remove_if_abandoned(&name).await) {
@@ -48,6 +53,14 @@ impl Client {
                     pruned.note(async { self.attach(record)?.thaw_if_abandoned().await }.await),
                 ),
                 None => {}
+            }
+        }
+        for network in networks.items {
+            let id = network.id;
+            pruned.note(self.collect_network(id).await);
+            // It may have gone already, with the last of its sandboxes.
+            if !self.store(move |store| Ok(store.network_file(id).exists())).await? {
+                pruned.networks.push(network.name());
             }
         }
         if let Some(cutoff) = older_than.and_then(|age| Timestamp::now().checked_sub(age).ok()) {
@@ -114,5 +127,29 @@ impl Client {
     /// Makes [`Client::settle`] wait until the result is dropped.
     pub(crate) fn removal_token(&self) -> watch::Receiver<()> {
         self.0.removals.subscribe()
+    }
+
+    /// Like [`finish`], for work that returns a guard. If the caller gives up, [`Client::settle`]
+    /// waits for the work, and so for the removal that follows it.
+    pub(crate) async fn finish_guarded<T: Send + 'static>(
+        &self,
+        work: impl Future<Output = Result<T>> + Send + 'static,
+    ) -> Result<T> {
+        let caller = Caller { client: self, token: Arc::default() };
+        let token = caller.token.clone();
+        // The guard is dropped first, and takes a token of its own.
+        finish(async move { Ok((work.await, token)) }).await?.0
+    }
+}
+
+/// Hands a removal token to work that it stops waiting for.
+struct Caller<'a> {
+    client: &'a Client,
+    token: Arc<OnceLock<watch::Receiver<()>>>,
+}
+
+impl Drop for Caller<'_> {
+    fn drop(&mut self) {
+        self.token.get_or_init(|| self.client.removal_token());
     }
 }

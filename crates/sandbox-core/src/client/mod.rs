@@ -30,6 +30,7 @@ use tokio::sync::watch;
 
 use crate::backend::{Backend, Reporter};
 use crate::background::blocking;
+use crate::reaper::Watcher;
 use crate::{Error, ErrorKind, Result, Sandbox, SandboxInfo};
 
 /// Starts, finds and restores sandboxes. Clones are cheap, and work on any runtime.
@@ -44,6 +45,7 @@ struct Shared {
     progress: Reporter,
     backends: Backends,
     checks: CustomChecks,
+    watcher: Watcher,
     /// Each removal that a dropped guard began holds a receiver.
     removals: watch::Sender<()>,
 }
@@ -149,7 +151,7 @@ impl Client {
         sandbox.inspect().await.map_err(|error| error.context(sandbox.name()))
     }
 
-    /// Waits until the sandboxes whose guards were dropped are gone.
+    /// Waits until the sandboxes and networks whose guards were dropped are gone.
     pub async fn settle(&self) {
         self.0.removals.closed().await;
     }
@@ -165,6 +167,14 @@ impl Client {
     /// The backend that can restore what was saved at `location`, unless the user chose another.
     pub(crate) fn backend_for(&self, location: &Location) -> Result<Arc<dyn Backend>> {
         self.0.backends.for_restore(location)
+    }
+
+    pub(crate) fn backend_at(&self, location: &Location) -> Result<Arc<dyn Backend>> {
+        self.0.backends.at(location)
+    }
+
+    pub(crate) fn watcher(&self) -> &Watcher {
+        &self.0.watcher
     }
 
     pub(crate) fn custom_check(&self, name: &str) -> Result<&CustomCheck> {

@@ -9,7 +9,7 @@ use sandbox_spec::{Config, ImageRef, PullPolicy, Ready, Signal, Spec, Workload};
 
 use super::{Client, check_host, host};
 use crate::backend::{Backend, ImageInfo};
-use crate::background::{finish, random_id};
+use crate::background::random_id;
 use crate::{Error, ErrorKind, Result, Sandbox};
 
 impl Client {
@@ -27,6 +27,11 @@ impl Client {
         let image = self.fetch_image(&*backend, &config.image, config.pull).await?;
         config.user = config.user.or_else(|| image.user.parse().ok());
         config.workdir = config.workdir.or_else(|| image.workdir.parse().ok());
+        if let Some(command) = &image.health_check {
+            for check in config.ready.iter_mut().filter(|check| **check == Ready::HealthCheck) {
+                *check = Ready::exec(command);
+            }
+        }
         let stop_signal = image.stop_signal.parse().unwrap_or_else(|_| Signal::terminate());
         let workload =
             Workload::new(config.resolve_argv(&image.entrypoint, &image.command)?, stop_signal);
@@ -70,6 +75,9 @@ impl Client {
         origin: Option<Id>,
     ) -> Result<Sandbox> {
         self.require_checks(&*backend, &config)?;
+        if let (Some(_), Some(network)) = (origin, &config.network) {
+            self.require_network(network).await?;
+        }
         let id = random_id();
         let name =
             config.name.clone().map_or_else(|| format!("sk-{:.10}", id.to_string()).parse(), Ok)?;
@@ -78,9 +86,11 @@ impl Client {
         record.origin = origin;
 
         let client = self.clone();
-        finish(async move {
+        self.finish_guarded(async move {
             let owner = client.insert(&record).await?;
-            Ok(Sandbox::new(client, backend, record, Some(owner)))
+            let sandbox = Sandbox::new(client, backend, record, Some(owner));
+            sandbox.watch();
+            Ok(sandbox)
         })
         .await
     }

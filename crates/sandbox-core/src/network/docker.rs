@@ -2,12 +2,16 @@
 
 use std::path::PathBuf;
 
+use bollard::models::NetworkCreateRequest;
+use checkpoint_registry::NetworkRecord;
 use serde::Deserialize;
 
 use super::Networks;
-use crate::Result;
 use crate::backend::{Instance, async_trait};
 use crate::docker::Docker;
+use crate::docker::errors::status;
+use crate::docker::settings::ID_LABEL;
+use crate::{Error, ErrorKind, Result};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "PascalCase")]
@@ -30,6 +34,29 @@ struct HostConfig {
 
 #[async_trait]
 impl Networks for Docker {
+    async fn create_network(&self, network: &NetworkRecord) -> Result<()> {
+        let request = NetworkCreateRequest {
+            name: network.name().to_string(),
+            labels: Some([(ID_LABEL.to_owned(), network.id.to_string())].into()),
+            ..Default::default()
+        };
+        match self.api.create_network(request).await.map_err(|error| self.failed(error)) {
+            Err(error) if error.to_string().contains("address pool") => {
+                let advice =
+                    "drop or prune some networks, or add to the engine's default-address-pools";
+                Err(Error::new(ErrorKind::LimitExceeded, format!("{error}; {advice}")))
+            }
+            created => created.map(drop),
+        }
+    }
+
+    async fn remove_network(&self, network: &NetworkRecord) -> Result<()> {
+        match self.api.remove_network(network.name().as_str()).await {
+            Err(error) if status(&error) != Some(404) => Err(self.failed(error)),
+            _ => Ok(()),
+        }
+    }
+
     async fn socket_tables(&self, sandbox: &Instance) -> Result<Option<PathBuf>> {
         let id = self.container(sandbox).await?;
         let container: Container = self.narrow(self.api.inspect_container(&id, None).await)?;

@@ -5,7 +5,6 @@ use checkpoint_registry::{Artifact, Evidence, Mismatch, Outcome, Scope};
 
 use super::Sandbox;
 use crate::backend::{Instance, Saved};
-use crate::background::finish;
 use crate::guest::{FAILED, script};
 use crate::{Error, ErrorKind, Exec, Result};
 
@@ -17,13 +16,16 @@ impl Sandbox {
         let scope = saved.as_ref().map(|(artifact, _)| artifact.scope.clone());
 
         // A removal that overtook the creation would find nothing, so the guard travels with it.
-        let (mut sandbox, created) = finish(async move {
-            let saved =
-                saved.as_ref().map(|(artifact, lease)| Saved { artifact, folder: lease.folder() });
-            let created = self.make(saved).await;
-            Ok((self, created))
-        })
-        .await?;
+        let client = self.client.clone();
+        let (mut sandbox, created) = client
+            .finish_guarded(async move {
+                let saved = saved
+                    .as_ref()
+                    .map(|(artifact, lease)| Saved { artifact, folder: lease.folder() });
+                let created = self.make(saved).await;
+                Ok((self, created))
+            })
+            .await?;
 
         let ready = async {
             created?;
@@ -71,9 +73,10 @@ impl Sandbox {
     /// Starts what a cold boot has lost, and waits until the sandbox is ready.
     pub(super) async fn bring_up(&self, outcome: Outcome) -> Result<()> {
         if outcome == Outcome::Resumed {
-            return self.await_ready().await;
+            return self.await_resumed().await;
         }
         crate::egress::enforce_requirement(self).await?;
+        self.mark_log().await?;
         let mut instance = Instance::clone(&self.instance());
         self.backend.launch(&mut instance).await?;
         self.note_ports(instance).await?;

@@ -1,8 +1,12 @@
-//! Removing a sandbox: on request, or when its guard drops.
+//! Who owns a sandbox, and removing it: on request, when its guard drops, or when its owner dies.
 
 use super::Sandbox;
-use crate::Result;
 use crate::background::finish;
+use crate::reaper::{quote, then_delete};
+use crate::{Error, Result};
+
+/// The note that tells a watcher, which reads no records, to leave the sandbox alone.
+const DETACHED: &str = "detached";
 
 impl Sandbox {
     /// Removes it in any state, with its volumes. Unlike a drop, this reports a failure.
@@ -12,9 +16,54 @@ impl Sandbox {
 
     /// Lets it outlive this handle and this process.
     pub async fn detach(&mut self) -> Result<()> {
-        self.update(|record| record.detached = true).await?;
-        self.owner = None;
+        // In this order, a kill in between leaves it for a prune, and never removes a detached one.
+        self.reload().await?.write_note(DETACHED, b"")?;
+        if let Err(error) = self.update(|record| record.detached = true).await {
+            return self.instance().remove_note(DETACHED).and(Err(error));
+        }
+        self.disown();
         Ok(())
+    }
+
+    /// Leaves it to another owner. Without one, the next prune removes it.
+    pub(crate) fn disown(&mut self) {
+        self.client.watcher().forget(self.instance().record.id);
+        self.owner = None;
+    }
+
+    /// Makes this handle an owner of a sandbox that another has disowned.
+    #[allow(dead_code)]
+    pub(crate) async fn adopt(&mut self) -> Result<()> {
+        let id = self.instance().record.id;
+        let owner = self.client.store(move |store| store.own_sandbox(id)).await?;
+        self.owner = Some(owner.ok_or_else(|| Error::gone(&self.name))?);
+        self.watch();
+        Ok(())
+    }
+
+    /// Has it removed if this process dies.
+    pub(crate) fn watch(&self) {
+        self.client.watcher().watch(self.instance().record.id, self.removal_script());
+    }
+
+    /// Text for `/bin/sh` that removes it, and exits with 0 if that is done or it is detached.
+    #[allow(dead_code)]
+    pub(crate) fn removal_command(&self) -> Option<String> {
+        self.removal_script()?.ok()
+    }
+
+    fn removal_script(&self) -> Option<Result<String>> {
+        let instance = self.instance();
+        let script = self.backend.reaper()?.sandbox_removal(&instance).and_then(|mut script| {
+            // A script cannot take the store's lock, so it deletes a record only under a name that
+            // no newer sandbox can have. A chosen name is freed by the next start that asks for it.
+            if instance.record.config.name.is_none() {
+                let record = instance.folder.with_file_name(format!("{}.json", self.name));
+                script = then_delete(&script, &[&record, &instance.folder])?;
+            }
+            Ok(format!("[ ! -e {} ] || exit 0\n{script}", quote([instance.folder.join(DETACHED)])?))
+        });
+        Some(script)
     }
 
     fn begin_removal(&mut self) -> impl Future<Output = Result<()>> + use<> {
@@ -36,8 +85,12 @@ impl Sandbox {
         let instance = self.instance();
         self.backend.remove(&instance).await?;
         let (name, id) = (self.name.clone(), instance.record.id);
+        self.client.watcher().forget(id);
         let last = self.client.store(move |store| store.remove_sandbox(&name, id)).await?;
         self.client.collect_or_warn(last.as_ref().unwrap_or(&instance.record).artifacts()).await;
+        if let Some(network) = &instance.record.config.network {
+            self.client.collect_network_or_warn(network).await;
+        }
         Ok(())
     }
 }
@@ -46,6 +99,7 @@ impl Drop for Sandbox {
     /// Inside a runtime this does not block: the runtime waits for the removal as it shuts down.
     fn drop(&mut self) {
         if self.owner.is_some() {
+            crate::testing::report_if_panicking(self);
             drop(self.begin_removal());
         }
     }

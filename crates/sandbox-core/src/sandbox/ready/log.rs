@@ -17,7 +17,6 @@ type Offsets = [usize; 2];
 
 impl Sandbox {
     /// Comes before each launch, because a log goes on from one boot to the next.
-    #[allow(dead_code)]
     pub(in crate::sandbox) async fn mark_log(&self) -> Result<()> {
         if self.instance().note(LOG_START).is_none() {
             return self.note_launch();

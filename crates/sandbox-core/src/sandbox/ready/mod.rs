@@ -79,7 +79,6 @@ impl Sandbox {
     }
 
     /// A resumed workload printed its lines before it was saved, and will not print them again.
-    #[allow(dead_code)]
     pub(super) async fn await_resumed(&self) -> Result<()> {
         self.note_launch()?;
         self.await_checks(|check| !matches!(check, Ready::Log { .. })).await

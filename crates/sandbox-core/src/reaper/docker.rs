@@ -1,0 +1,36 @@
+//! Removal on Docker, through `curl` or else the `docker` client.
+
+use std::env;
+
+use checkpoint_registry::NetworkRecord;
+
+use super::{Reaper, quote};
+use crate::backend::{Backend, Instance};
+use crate::docker::Docker;
+use crate::docker::settings::ID_LABEL;
+use crate::{Error, ErrorKind, Result};
+
+impl Reaper for Docker {
+    fn sandbox_removal(&self, sandbox: &Instance) -> Result<String> {
+        // A stranger's container has the label too, if its image is a checkpoint of this sandbox.
+        let label = format!("{ID_LABEL}={}", sandbox.record.id);
+        self.removal(&["container", &label, &format!("^/{}$", sandbox.record.name)])
+    }
+
+    fn network_removal(&self, network: &NetworkRecord) -> Result<String> {
+        self.removal(&["network", network.name().as_str()])
+    }
+}
+
+impl Docker {
+    fn removal(&self, target: &[&str]) -> Result<String> {
+        let has_tool = env::split_paths(&env::var_os("PATH").unwrap_or_default())
+            .any(|folder| ["curl", "docker"].iter().any(|tool| folder.join(tool).is_file()));
+        if !has_tool {
+            let message = "neither curl nor docker is on PATH; install one";
+            return Err(Error::new(ErrorKind::Unavailable, message));
+        }
+        let (host, target) = (quote([self.location().endpoint])?, quote(target)?);
+        Ok(format!("set -- {host} {target}\n{}", include_str!("docker.sh")))
+    }
+}

@@ -1,0 +1,34 @@
+#!/bin/sh
+# docker.sh HOST container LABEL NAME | HOST network NAME
+host=$1
+
+# api METHOD PATH [CURL-OPTION]...
+api() {
+    method=$1 path=$2
+    shift 2
+    case $host in
+    unix://*) set -- "$@" --unix-socket "${host#*://}" "http://docker$path" ;;
+    *) set -- "$@" "http://${host#*://}$path" ;;
+    esac
+    curl -q -fsG --noproxy '*' --max-time 60 -X "$method" "$@"
+}
+
+containers() { api GET /containers/json -d all=1 --data-urlencode "filters=$1"; }
+client() { docker -H "$(echo "$host" | sed 's/^http:/tcp:/')" "$@"; }
+
+command -v curl >/dev/null && tool=curl || tool=docker
+case "$tool $2" in
+"curl container")
+    id=$(containers "{\"label\":[\"$3\"],\"name\":[\"$4\"]}" | sed -n 's/^\[{"Id":"\([0-9a-f]*\)".*/\1/p')
+    [ -n "$id" ] && api DELETE "/containers/$id" -d force=1 -d v=1
+    ;;
+"docker container")
+    id=$(client ps -aq -f "label=$3" -f "name=$4") && [ -n "$id" ] && client rm -fv "$id"
+    ;;
+"curl network")
+    [ "$(containers "{\"network\":[\"$3\"]}")" = "[]" ] && api DELETE "/networks/$3"
+    ;;
+"docker network")
+    members=$(client ps -aq -f "network=$3") && [ -z "$members" ] && client network rm "$3"
+    ;;
+esac
