@@ -115,6 +115,9 @@ fn check_for(required: &EgressRequirement) -> Result<Check> {
     let mut check = Check::default();
     check.image = required.probe_image.clone().unwrap_or(check.image);
     check.settings.allowed_host_ports.clone_from(&required.allowed_host_ports);
+    check.settings.dns_name.clone_from(&required.dns_name);
+    check.settings.timeout =
+        required.timeout.map(Timeout::try_from).transpose()?.unwrap_or_default();
     for &target in &required.targets {
         check.settings.targets.push(target.try_into()?);
     }

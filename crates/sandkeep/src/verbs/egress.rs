@@ -179,6 +179,12 @@ pub(super) struct RequireFlags {
     /// For that check, a host port that is open on purpose [default: SANDBOX_ALLOWED_HOST_PORTS]
     #[arg(long, value_name = "PORT", value_delimiter = ',', requires = "require_filtered")]
     allowed_host_port: Vec<NonZeroU16>,
+    /// For that check, a name that only an outside resolver can answer
+    #[arg(long, value_name = "NAME", requires = "require_filtered")]
+    probe_dns_name: Option<Domain>,
+    /// For that check, the time for each connection [default: SANDBOX_EGRESS_PROBE_TIMEOUT_MS, else 3s]
+    #[arg(long, value_name = "TIME", value_parser = parse_timeout, requires = "require_filtered")]
+    probe_timeout: Option<Timeout>,
     /// For that check, the probe's image [default: SANDKEEP_PROBE_IMAGE, else busybox]
     #[arg(long, value_name = "IMAGE", requires = "require_filtered")]
     probe_image: Option<ImageRef>,
@@ -193,6 +199,8 @@ impl RequireFlags {
         let mut required = EgressRequirement::default();
         required.targets = settings.targets.into_iter().map(Target::address).collect();
         required.allowed_host_ports = settings.allowed_host_ports;
+        required.dns_name.clone_from(&self.probe_dns_name);
+        required.timeout = Some(self.probe_timeout.unwrap_or(settings.timeout).get());
         required.probe_image = match &self.probe_image {
             None => variable(IMAGE_VARIABLE).map(|image| image.parse()).transpose()?,
             given => given.clone(),

@@ -18,13 +18,14 @@ pub(crate) const WEB: &str = "echo inside >/tmp/index.html; exec httpd -f -p 800
 pub(crate) struct Keep {
     pub(crate) home: TempDir,
     backend: &'static str,
-    /// Words that go before the program.
-    pub(crate) wrapper: Vec<String>,
+    /// The words that start `sandkeep`.
+    pub(crate) program: Vec<String>,
 }
 
 impl Keep {
     pub(crate) fn on(backend: &'static str) -> Self {
-        Self { home: TempDir::new().unwrap(), backend, wrapper: Vec::new() }
+        let program = vec![env!("CARGO_BIN_EXE_sandkeep").to_owned()];
+        Self { home: TempDir::new().unwrap(), backend, program }
     }
 
     /// A word that no other test uses.
@@ -35,11 +36,8 @@ impl Keep {
 
     /// `words` are parted at spaces.
     pub(crate) fn command(&self, words: &str) -> Command {
-        let mut command = Command::new("env");
-        command
-            .args(&self.wrapper)
-            .arg(env!("CARGO_BIN_EXE_sandkeep"))
-            .args(words.split_whitespace());
+        let mut command = Command::new(&self.program[0]);
+        command.args(&self.program[1..]).args(words.split_whitespace());
         for name in ["EGRESS_PROBE_TARGETS", "EGRESS_PROBE_TIMEOUT_MS", "ALLOWED_HOST_PORTS"] {
             command.env_remove(format!("SANDBOX_{name}"));
         }

@@ -296,6 +296,13 @@ fn a_required_verdict_comes_before_each_start_of_the_workload() {
         lab.targets()
     );
     assert!(keep.fails(&run).contains("but is open"));
+    let unproven = format!(
+        "run -v {shared}:/shared --net none --require-filtered --probe-image 127.0.0.1:1/none"
+    );
+    assert!(
+        keep.fails(&format!("{unproven} {IMAGE} -- touch /shared/ran"))
+            .contains("but is inconclusive")
+    );
     assert!(!ran.exists());
     lab.assert_no_container();
 

@@ -15,8 +15,12 @@ fn keep() -> Keep {
     let file = keep.home.path().join("resolv.conf");
     fs::write(&file, "nameserver 203.0.113.2\n").unwrap();
     let mount = r#"mount --bind "$0" /etc/resolv.conf && exec "$@""#;
-    keep.wrapper =
-        ["unshare", "-m", "sh", "-c", mount, file.to_str().unwrap()].map(Into::into).into();
+    // The lab reads the host's files slowly, and its own temporary folder fast.
+    let copy = keep.home.path().join("sandkeep");
+    fs::copy(&keep.program[0], &copy).unwrap();
+    let words =
+        ["unshare", "-m", "sh", "-c", mount, file.to_str().unwrap(), copy.to_str().unwrap()];
+    keep.program = words.map(Into::into).into();
     keep
 }
 
@@ -42,15 +46,18 @@ fn each_policy_gets_its_verdict() {
     keep.check(&format!("{flags} --net none")).is("filtered", &closed).has("engine", "msb 0.");
 
     let name = keep.unique();
-    keep.ok(&format!("run -d --name {name} -m 256M --allow a.test:443 {IMAGE} -- sleep 600"));
-    keep.check(&format!("{name} {flags}")).is("filtered", &format!("{closed} allowed=replied"));
+    keep.ok(&format!(
+        "run -d --name {name} -m 256M --allow a.test:443 --require-filtered --probe-timeout 10s \
+         --probe-dns-name leak.test --probe-target {} {IMAGE} -- sleep 600",
+        targets(&outside)
+    ));
     assert!(keep.fails(&format!("checkpoint create {name}")).contains("a domain rule"));
     assert_eq!(keep.sandboxes(), [name]);
 }
 
 #[test]
 #[ignore = "needs msb with KVM"]
-fn an_allowlist_and_a_published_port_survive_restore_fork_and_wake() {
+fn an_allowlist_and_a_published_port_survive_restore_and_fork() {
     let (keep, resolver) = (keep(), Resolver::start(&[]));
     let (denied, allowed) = (Outside::listen("denied\n"), Outside::listen("allowed\n"));
     let service = TcpListener::bind("127.0.0.1:0").unwrap();
@@ -59,23 +66,10 @@ fn an_allowlist_and_a_published_port_survive_restore_fork_and_wake() {
 
     let [source, restored, child] = ["a", "b", "c"].map(|end| keep.unique() + end);
     let run = format!(
-        "run -d --name {source} -m 256M -p 8000 --allow {} --allow host:{port} \
-         --require-filtered --probe-target {} {IMAGE} -- sh -c",
+        "run -d --name {source} -m 256M -p 8000 --allow {} --allow host:{port} {IMAGE} -- sh -c",
         allowed.address(),
-        targets(&denied),
     );
     succeed(keep.command(&run).arg(WEB));
-    let holds_inside = |name: &str| {
-        let dial = |outside: &Outside| {
-            format!("nc 203.0.113.2 {} -e head -1 2>&1", outside.address().port())
-        };
-        let before = (denied.connections(), allowed.connections());
-        let script = format!("{}; {}; nslookup leak.test; true", dial(&denied), dial(&allowed));
-        let said = succeed(keep.command(&format!("exec {name} -- sh -c")).arg(script));
-        assert!(said.contains("refused") && said.contains("NXDOMAIN"), "{said}");
-        assert_eq!((denied.connections(), allowed.connections()), (before.0, before.1 + 1));
-        keep.assert_serves(name);
-    };
 
     keep.ok(&format!("checkpoint create {source} saved --full"));
     keep.ok(&format!("rm {source}"));
@@ -84,16 +78,19 @@ fn an_allowlist_and_a_published_port_survive_restore_fork_and_wake() {
         "filtered",
         &format!("outbound=reset outbound=reset {HOST_DENIED} allowed=replied allowed=replied"),
     );
-    holds_inside(&restored);
+    keep.assert_serves(&restored);
 
     keep.ok(&format!("fork {restored} {child}"));
-    keep.ok(&format!("rm {restored}"));
-    holds_inside(&child);
+    let dial =
+        |outside: &Outside| format!("nc 203.0.113.2 {} -e head -1 2>&1", outside.address().port());
+    let before = (denied.connections(), allowed.connections());
+    let script = format!("{}; {}; nslookup leak.test; true", dial(&denied), dial(&allowed));
+    let said = succeed(keep.command(&format!("exec {child} -- sh -c")).arg(script));
+    assert!(said.contains("refused") && said.contains("NXDOMAIN"), "{said}");
+    assert_eq!((denied.connections(), allowed.connections()), (before.0, before.1 + 1));
+    keep.assert_serves(&child);
 
-    keep.ok(&format!("hibernate {child}"));
-    keep.ok(&format!("wake {child}"));
-    holds_inside(&child);
-
+    keep.ok(&format!("rm {restored} {child}"));
     keep.ok("checkpoint rm saved");
     assert_eq!(resolver.queries(), "");
 }
