@@ -1,7 +1,8 @@
 //! Working out what a restore will boot, before anything is touched.
 
 use sandbox_spec::{
-    Config, Env, GuestPath, Mount, NetworkPolicy, Port, SandboxName, Spec, SpecError,
+    Alias, Config, Env, GuestPath, Mount, NetworkName, NetworkPolicy, Port, SandboxName, Spec,
+    SpecError,
 };
 
 use crate::{Checkpoint, Scope};
@@ -20,6 +21,10 @@ pub struct RestoreOptions {
     pub ports: Vec<Port>,
     /// Replaces the recorded policy, and the recorded network with it.
     pub policy: Option<NetworkPolicy>,
+    /// Replaces the recorded network.
+    pub network: Option<NetworkName>,
+    /// Its names on its network. It has the recorded ones only if it takes its source's name there.
+    pub aliases: Vec<Alias>,
 }
 
 impl RestoreOptions {
@@ -36,7 +41,10 @@ impl RestoreOptions {
             self.ports.iter().all(|new| (new.guest, new.protocol) != (old.guest, old.protocol))
         });
         if self.policy.is_some() {
-            (config.policy, config.network) = (NetworkPolicy::Default, None);
+            config.policy = NetworkPolicy::Default;
+        }
+        if self.policy.is_some() || self.network.is_some() {
+            config.network = None;
         }
         config
     }
@@ -79,6 +87,13 @@ impl Checkpoint {
         config.ports.extend_from_slice(&options.ports);
 
         config.policy = options.policy.clone().unwrap_or(config.policy);
+        config.network = options.network.clone().or(config.network);
+        // A copy that kept its source's aliases would take some of its traffic.
+        let succeeds_source =
+            options.name.as_ref() == Some(&self.source) && config.network == self.config.network;
+        if !succeeds_source || !options.aliases.is_empty() {
+            config.aliases.clone_from(&options.aliases);
+        }
         Ok(Spec::from(config).build()?)
     }
 }

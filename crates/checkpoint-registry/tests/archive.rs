@@ -162,9 +162,11 @@ fn limits_and_versions_are_checked_before_the_state_is_read() {
 #[test]
 fn each_thing_of_the_hosts_needs_a_grant() {
     let mut config = manifest().config;
+    config.require_filtered.as_mut().unwrap().dns_name = Some("example.com".parse().unwrap());
     let expected = [
         "allow=10.0.0.0/8:443/tcp",
         "check-image=busybox",
+        "check-name=example.com",
         "check-port=8080",
         "check-target=203.0.113.2:443",
         "mount=/srv/my data:ro",

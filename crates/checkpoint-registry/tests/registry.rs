@@ -207,3 +207,18 @@ fn a_name_has_one_sandbox_and_its_owner_holds_a_lock() {
     drop(owner);
     assert!(!store.has_live_owner(first.id).unwrap());
 }
+
+#[test]
+fn only_the_sources_successor_keeps_its_aliases() {
+    let mut checkpoint = Checkpoint::decode(include_bytes!("format-1/checkpoint.json")).unwrap();
+    checkpoint.config.policy = NetworkPolicy::Default;
+    checkpoint.config.network = Some("shop".parse().unwrap());
+    checkpoint.config.aliases = vec!["main".parse().unwrap()];
+    let aliases = |name: &str, network: Option<&str>| {
+        let mut options = RestoreOptions::named(name).unwrap();
+        options.network = network.map(|network| network.parse().unwrap());
+        checkpoint.plan(&options).unwrap().aliases.len()
+    };
+    assert_eq!([aliases("db", None), aliases("db", Some("shop"))], [1, 1]);
+    assert_eq!([aliases("copy", None), aliases("db", Some("other"))], [0, 0]);
+}

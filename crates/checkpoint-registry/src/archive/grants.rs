@@ -9,7 +9,7 @@ use sandbox_spec::{Config, EgressRequirement, SpecError, Target};
 
 use crate::RestoreOptions;
 
-const KINDS: [&str; 9] = [
+const KINDS: [&str; 10] = [
     "mount",
     "port",
     "network",
@@ -19,6 +19,7 @@ const KINDS: [&str; 9] = [
     "check-target",
     "check-port",
     "check-image",
+    "check-name",
 ];
 
 /// Leave to use one thing of the host's, written as a refusal lists it: `mount=/srv/data:ro`.
@@ -121,7 +122,7 @@ pub fn needs(config: &Config) -> Vec<Need> {
     for secret in &config.secrets {
         need(format!("secret={secret}"), "sends that variable of yours to those hosts");
     }
-    if let Some(EgressRequirement { targets, allowed_host_ports, probe_image, .. }) =
+    if let Some(EgressRequirement { targets, allowed_host_ports, probe_image, dns_name, .. }) =
         &config.require_filtered
     {
         if targets.is_empty() {
@@ -133,8 +134,14 @@ pub fn needs(config: &Config) -> Vec<Need> {
         for port in allowed_host_ports {
             need(format!("check-port={port}"), "has the egress check try that host port");
         }
+        if let Some(name) = dns_name {
+            need(format!("check-name={name}"), "has the egress check look up that name");
+        }
         if let Some(image) = probe_image {
-            need(format!("check-image={image}"), "runs that image as the egress check's probe");
+            need(
+                format!("check-image={image}"),
+                "runs that image on the host's network, as a probe",
+            );
         }
     }
     found.into_iter().map(|(grant, effect)| Need { grant, effect }).collect()
