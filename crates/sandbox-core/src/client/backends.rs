@@ -90,6 +90,15 @@ impl Backends {
         self.isolated(self.at(location)?)
     }
 
+    /// The one that can import what was exported from a backend of this name, on any machine.
+    pub(super) async fn for_import(&self, name: &str) -> Result<Arc<dyn Backend>> {
+        match &self.chosen {
+            Some(chosen) if chosen == name => self.preferred().await,
+            Some(_) => self.for_restore(&Location::new(name, "")),
+            None => self.isolated(self.open(name, None)?),
+        }
+    }
+
     pub(super) async fn survey(&self) -> Vec<BackendStatus> {
         let status = async |name: &str| BackendStatus {
             name: name.to_owned(),

@@ -1,11 +1,13 @@
 //! Finding, restoring and removing checkpoints.
 
+use std::sync::Arc;
+
 use checkpoint_registry::store::Lease;
 use checkpoint_registry::{Checkpoint, RestoreOptions, newest_from};
 use sandbox_spec::CheckpointName;
 
 use super::{Client, Listing, check_host};
-use crate::backend::Saved;
+use crate::backend::{Backend, Saved};
 use crate::background::finish;
 use crate::{Error, ErrorKind, Result, Sandbox};
 
@@ -59,18 +61,27 @@ impl Client {
         options: &RestoreOptions,
     ) -> Result<Sandbox> {
         let (checkpoint, lease) = self.lease(checkpoint).await?;
-        let backend = self.backend_for(&checkpoint.location)?;
+        let backend = self.holder_of(&checkpoint, &lease).await?;
         let config = check_host(&checkpoint.plan(options)?)?;
         backend.check_restorable(&config)?;
-        if !backend
-            .has_artifact(Saved { artifact: &checkpoint.artifact, folder: lease.folder() })
-            .await?
-        {
-            return Err(state_gone(&checkpoint));
-        }
         let sandbox =
             self.claim(backend, config, checkpoint.workload, Some(checkpoint.artifact.id)).await?;
         sandbox.create(Some((checkpoint.artifact, lease))).await
+    }
+
+    /// The checkpoint's backend, once that is seen to have all of its state.
+    pub(crate) async fn holder_of(
+        &self,
+        checkpoint: &Checkpoint,
+        lease: &Lease,
+    ) -> Result<Arc<dyn Backend>> {
+        let backend = self.backend_for(&checkpoint.location)?;
+        let saved = Saved { artifact: &checkpoint.artifact, folder: lease.folder() };
+        backend.has_artifact(saved).await?.then_some(backend).ok_or_else(|| state_gone(checkpoint))
+    }
+
+    pub(crate) async fn backend_to_import(&self, name: &str) -> Result<Arc<dyn Backend>> {
+        self.0.backends.for_import(name).await
     }
 
     /// Keeps the checkpoint's state from being freed, following its name if it has been.

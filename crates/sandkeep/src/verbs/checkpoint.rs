@@ -1,10 +1,15 @@
 //! `sandkeep checkpoint`.
 
-use clap::Subcommand;
-use sandbox_core::spec::{CheckpointName, SandboxName};
-use sandbox_core::{Capture, Client, Result};
+use std::path::{Path, PathBuf};
+
+use clap::{Args, Subcommand};
+use indicatif::HumanBytes;
+use sandbox_core::archive::{Grant, Grants, ImportOptions, Imported};
+use sandbox_core::spec::{CheckpointName, Mount, SandboxName};
+use sandbox_core::{Capture, Client, Error, Result};
 use serde_json::{Value, json};
 
+use super::flags::PolicyFlags;
 use crate::ui::table;
 use crate::{Ui, report};
 
@@ -21,7 +26,23 @@ pub(crate) enum Checkpoint {
         /// Save its memory and processes too (msb)
         #[arg(long)]
         full: bool,
+        /// Export it to this file too
+        #[arg(short, long, value_name = "FILE")]
+        output: Option<PathBuf>,
     },
+    /// Write a checkpoint, with its image and volumes, to one file
+    #[command(after_help = "Example:\n  sandkeep checkpoint export seeded seeded.tar")]
+    Export {
+        /// The checkpoint
+        name: CheckpointName,
+        /// Replaced only once the new one is whole
+        file: PathBuf,
+    },
+    /// Make a checkpoint of an exported file, and print its name
+    #[command(
+        after_help = "Examples:\n  sandkeep checkpoint import seeded.tar\n  sandkeep checkpoint import ~/.cache/rightsize/checkpoints/seeded.json --net none"
+    )]
+    Import(Import),
     /// List this namespace's checkpoints
     #[command(after_help = "Example:\n  SANDKEEP_NAMESPACE=shop sandkeep checkpoint ls")]
     Ls,
@@ -34,10 +55,42 @@ pub(crate) enum Checkpoint {
     },
 }
 
+#[derive(Debug, Args)]
+pub(crate) struct Import {
+    /// Sandkeep's archive, rightsize's, or a .json entry of rightsize's registry
+    file: PathBuf,
+    /// Replaces any checkpoint of this name [default: the one in the file]
+    #[arg(long)]
+    name: Option<CheckpointName>,
+    /// Replace the source of a recorded mount, or add a mount
+    #[arg(short, long, value_name = "HOST:GUEST[:ro]")]
+    volume: Vec<Mount>,
+    #[command(flatten)]
+    grants: GrantFlags,
+    #[command(flatten)]
+    policy: PolicyFlags,
+}
+
+#[derive(Debug, Args)]
+pub(super) struct GrantFlags {
+    /// Let a file from elsewhere have one thing of the host's; its refusal lists them
+    #[arg(long, value_name = "KIND=VALUE", help_heading = "Trust")]
+    grant: Vec<Grant>,
+    /// Let it have all that it asks for
+    #[arg(long, help_heading = "Trust")]
+    grant_all: bool,
+}
+
+impl GrantFlags {
+    pub(super) fn resolve(self) -> Grants {
+        if self.grant_all { Grants::all() } else { self.grant.into_iter().collect() }
+    }
+}
+
 impl Checkpoint {
     pub(crate) async fn run(self, keep: &Client, ui: &Ui) -> Result<u8> {
         match self {
-            Self::Create { sandbox, name, full } => {
+            Self::Create { sandbox, name, full, output } => {
                 let capture = if full { Capture::full() } else { Capture::disk() };
                 let capture =
                     name.iter().fold(capture, |capture, name| capture.named(name.as_str()));
@@ -47,12 +100,65 @@ impl Checkpoint {
                     report::scope_name(&saved),
                     saved.location.backend
                 ));
-                ui.report(&report::checkpoint(&saved), &saved.name).map(|()| 0)
+                let kept = |error: Error| {
+                    let note = format!(
+                        "the checkpoint {} was kept; `sandkeep checkpoint export` tries again",
+                        saved.name
+                    );
+                    Error::new(error.kind(), format!("{error}\n{note}"))
+                };
+                let result = match output {
+                    Some(file) => export(keep, ui, &saved, &file).await.map_err(kept)?,
+                    None => report::checkpoint(&saved),
+                };
+                ui.report(&result, &saved.name).map(|()| 0)
             }
+            Self::Export { name, file } => {
+                let result = export(keep, ui, &keep.checkpoint(&name).await?, &file).await?;
+                ui.report(&result, file.display()).map(|()| 0)
+            }
+            Self::Import(import) => import.run(keep, ui).await,
             Self::Ls => list(keep, ui).await,
             Self::Rm { names } => remove(keep, ui, &names).await,
         }
     }
+}
+
+impl Import {
+    async fn run(self, keep: &Client, ui: &Ui) -> Result<u8> {
+        let mut options = ImportOptions::default();
+        (options.name, options.mounts) = (self.name, self.volume);
+        (options.grants, options.policy) = (self.grants.resolve(), self.policy.resolve()?);
+        let Imported { checkpoint, notes, .. } = keep.import(&self.file, &options).await?;
+        let (scope, backend) = (report::scope_name(&checkpoint), &checkpoint.location.backend);
+        ui.note(format_args!(
+            "imported a {scope} checkpoint of {} on {backend}",
+            checkpoint.source
+        ));
+        notes.iter().for_each(|note| ui.note(format_args!("note: {note}")));
+        let result = report::merged(report::checkpoint(&checkpoint), json!({ "notes": notes }));
+        ui.report(&result, &checkpoint.name).map(|()| 0)
+    }
+}
+
+async fn export(
+    keep: &Client,
+    ui: &Ui,
+    saved: &sandbox_core::Checkpoint,
+    file: &Path,
+) -> Result<Value> {
+    let exported = keep.export(saved, file).await?;
+    ui.note(format_args!(
+        "wrote {} from {}; it holds the sandbox's env and data, unencrypted",
+        HumanBytes(exported.bytes),
+        saved.location.backend
+    ));
+    let more = json!({
+        "file": exported.path.to_string_lossy(),
+        "bytes": exported.bytes,
+        "sha256": exported.sha256.to_string(),
+    });
+    Ok(report::merged(report::checkpoint(saved), more))
 }
 
 async fn list(keep: &Client, ui: &Ui) -> Result<u8> {

@@ -1,10 +1,14 @@
 //! `sandkeep restore`.
 
+use std::path::PathBuf;
+
 use clap::Args;
-use sandbox_core::spec::{Mount, Port, SandboxName};
-use sandbox_core::{Client, RestoreOptions, Result};
+use sandbox_core::archive::{Grants, Restored};
+use sandbox_core::spec::{Alias, CheckpointName, Mount, NetworkName, Port, SandboxName};
+use sandbox_core::{Checkpoint, Client, Error, ErrorKind, RestoreOptions, Result};
 use serde_json::json;
 
+use super::checkpoint::GrantFlags;
 use super::flags::{EnvFlags, PolicyFlags};
 use super::revive::came_back;
 use crate::{Ui, report};
@@ -13,9 +17,9 @@ use crate::{Ui, report};
 #[derive(Debug, Args)]
 #[command(after_help = "Example:\n  sandkeep restore seeded --name test-1")]
 pub(crate) struct Restore {
-    /// The checkpoint [default: the newest one taken from --name]
-    #[arg(required_unless_present = "name")]
-    checkpoint: Option<String>,
+    /// The checkpoint, or an exported file [default: the newest one taken from --name]
+    #[arg(required_unless_present = "name", value_name = "CHECKPOINT|FILE")]
+    checkpoint: Option<PathBuf>,
     /// The new sandbox's name [default: a made-up one]
     #[arg(long)]
     name: Option<SandboxName>,
@@ -29,24 +33,65 @@ pub(crate) struct Restore {
     publish: Vec<Port>,
     #[command(flatten)]
     policy: PolicyFlags,
+    /// Join this network, in place of the recorded one
+    #[arg(long, value_name = "NAME", help_heading = "Network")]
+    network: Option<NetworkName>,
+    /// A host name for it on its network
+    #[arg(long, value_name = "NAME", help_heading = "Network")]
+    network_alias: Vec<Alias>,
+    #[command(flatten)]
+    grants: GrantFlags,
+}
+
+enum Source {
+    Named(Box<Checkpoint>),
+    File(PathBuf),
 }
 
 impl Restore {
     pub(crate) async fn run(self, keep: &Client, ui: &Ui) -> Result<u8> {
-        let checkpoint = match &self.checkpoint {
-            Some(name) => keep.checkpoint(name).await?,
-            None => {
-                keep.newest_checkpoint(self.name.as_ref().map_or("", SandboxName::as_str)).await?
-            }
-        };
+        let source = self.source(keep).await?;
         let mut options = RestoreOptions::default();
         (options.env, options.policy) = (self.env.resolve()?, self.policy.resolve()?);
         (options.name, options.mounts, options.ports) = (self.name, self.volume, self.publish);
+        (options.network, options.aliases) = (self.network, self.network_alias);
 
-        let mut sandbox = keep.restore_with(&checkpoint, &options).await?;
+        let grants = self.grants.resolve();
+        let (mut sandbox, origin) = match source {
+            Source::Named(_) if grants != Grants::default() => {
+                let message = "only a file takes grants; leave them out for a checkpoint";
+                return Err(Error::new(ErrorKind::Invalid, message));
+            }
+            Source::Named(checkpoint) => {
+                let origin = json!({ "checkpoint": checkpoint.name.as_str() });
+                (keep.restore_with(&checkpoint, &options).await?, origin)
+            }
+            Source::File(file) => {
+                let Restored { sandbox, notes, .. } =
+                    keep.restore_file(&file, &grants, &options).await?;
+                notes.iter().for_each(|note| ui.note(format_args!("note: {note}")));
+                (sandbox, json!({ "file": file.to_string_lossy(), "notes": notes }))
+            }
+        };
         sandbox.detach().await?;
         let (result, line) = came_back("restored", &sandbox, sandbox.outcome()).await?;
-        ui.report(&report::merged(result, json!({ "checkpoint": checkpoint.name.as_str() })), line)
-            .map(|()| 0)
+        ui.report(&report::merged(result, origin), line).map(|()| 0)
+    }
+
+    /// A checkpoint wins over a file of its name, so that a stray file cannot take its place.
+    async fn source(&self, keep: &Client) -> Result<Source> {
+        let Some(given) = &self.checkpoint else {
+            let sandbox = self.name.as_ref().map_or("", SandboxName::as_str);
+            return Ok(Source::Named(keep.newest_checkpoint(sandbox).await?.into()));
+        };
+        let Some(name) = given.to_str().and_then(|text| text.parse::<CheckpointName>().ok()) else {
+            return Ok(Source::File(given.clone()));
+        };
+        match keep.checkpoint(name).await {
+            Err(error) if error.kind() == ErrorKind::NotFound && given.is_file() => {
+                Ok(Source::File(given.clone()))
+            }
+            found => Ok(Source::Named(found?.into())),
+        }
     }
 }

@@ -1,0 +1,73 @@
+//! Docker's part: the commit as `docker save` writes it, and the volumes' tars as they are.
+
+use std::fs::File;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use futures_util::TryStreamExt;
+use tokio_util::io::StreamReader;
+
+use super::files::{Meter, Private};
+use super::image_tar::ImageTar;
+use super::{Loaded, Porter};
+use crate::backend::{Reporter, Saved, async_trait};
+use crate::background::{blocking, within};
+use crate::copy::{consume, produce};
+use crate::docker::{Docker, snapshot};
+use crate::{Error, ErrorKind, Result};
+
+#[async_trait]
+impl Porter for Docker {
+    async fn save(&self, saved: Saved<'_>, to: &Path, progress: &Reporter) -> Result<Vec<PathBuf>> {
+        self.save_image(&snapshot::tag(saved.artifact.id), to, progress).await?;
+        Ok(snapshot::volume_files(saved).map(|(_, file)| file).collect())
+    }
+
+    async fn save_foreign(&self, reference: &str, to: &Path, progress: &Reporter) -> Result<()> {
+        if self.inspect_image(reference).await?.is_none() {
+            let message = format!("docker no longer has {reference}; take the checkpoint again");
+            return Err(Error::new(ErrorKind::ArtifactMissing, message));
+        }
+        self.save_image(reference, to, progress).await
+    }
+
+    async fn load(
+        &self,
+        from: &Path,
+        volumes: &[PathBuf],
+        into: Saved<'_>,
+        progress: &Reporter,
+    ) -> Result<Loaded> {
+        let (tag, from) = (snapshot::tag(into.artifact.id), from.to_owned());
+        let image = blocking(move || ImageTar::open(File::open(from)?)).await?;
+        for (tar, (_, file)) in volumes.iter().zip(snapshot::volume_files(into)) {
+            tokio::fs::rename(tar, &file).await.map_err(Error::at(&file))?;
+        }
+
+        let (meter, _waiting) =
+            Meter::new(progress, "loading the image".to_owned(), Some(image.layer_bytes()));
+        let name = tag.clone();
+        Docker::load(self, produce(move |out| Ok(image.write_as(&name, out, &meter)?))).await?;
+        let absent =
+            || Error::new(ErrorKind::Backend, "docker took the image, and does not have it");
+        Ok(Loaded {
+            defaults: self.inspect_image(&tag).await?.ok_or_else(absent)?,
+            ..Loaded::default()
+        })
+    }
+}
+
+impl Docker {
+    async fn save_image(&self, image: &str, to: &Path, progress: &Reporter) -> Result<()> {
+        let (docker, mut out) = (self.clone(), Private::create(to)?);
+        let chunks = self.slow_api.export_image(image);
+        let tar =
+            StreamReader::new(chunks.map_err(move |cause| io::Error::other(docker.failed(cause))));
+        let (meter, _waiting) = Meter::new(progress, "saving the image".to_owned(), None);
+        let saved = consume(Box::pin(tar), move |tar| {
+            io::copy(&mut meter.watch(tar, 0), &mut out)?;
+            Ok(out.flush()?)
+        });
+        within(self.timeouts.transfer, "saving the image", saved).await
+    }
+}

@@ -1,0 +1,87 @@
+//! Private files, and counting the bytes that pass between them.
+
+use std::fs::File;
+use std::io::{self, BufReader, BufWriter, Read, Write};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+
+use tokio_util::sync::{CancellationToken, DropGuard};
+
+use crate::Error;
+use crate::backend::Reporter;
+
+const BUFFER: usize = 256 << 10;
+
+/// A new file that only its owner can read, whose errors name it.
+pub(super) struct Private {
+    file: BufWriter<File>,
+    path: PathBuf,
+}
+
+impl Private {
+    pub(super) fn create(path: &Path) -> io::Result<Self> {
+        let file = File::options().write(true).create_new(true).mode(0o600).open(path);
+        let file = BufWriter::with_capacity(BUFFER, file.map_err(naming(path))?);
+        Ok(Self { file, path: path.to_owned() })
+    }
+
+    pub(super) fn sync(&mut self) -> io::Result<()> {
+        self.flush()?;
+        self.file.get_ref().sync_all().map_err(naming(&self.path))
+    }
+}
+
+impl Write for Private {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.file.write(bytes).map_err(naming(&self.path))
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.file.flush().map_err(naming(&self.path))
+    }
+}
+
+pub(super) fn naming(path: &Path) -> impl Fn(io::Error) -> io::Error {
+    move |cause| io::Error::other(Error::at(path)(cause))
+}
+
+/// Reports a step's progress in bytes, and ends its blocking reads once nobody waits for it.
+pub(super) struct Meter {
+    progress: Reporter,
+    step: String,
+    total: Option<u64>,
+    abandoned: CancellationToken,
+}
+
+impl Meter {
+    /// The reads fail once the guard is dropped.
+    pub(super) fn new(progress: &Reporter, step: String, total: Option<u64>) -> (Self, DropGuard) {
+        let abandoned = CancellationToken::new();
+        let guard = abandoned.clone().drop_guard();
+        (Self { progress: progress.clone(), step, total, abandoned }, guard)
+    }
+
+    /// Counts what is read from `source`, on top of `done`.
+    pub(super) fn watch<R: Read>(&self, source: R, done: u64) -> BufReader<Metered<'_, R>> {
+        BufReader::with_capacity(BUFFER, Metered { source, meter: self, done })
+    }
+}
+
+pub(super) struct Metered<'a, R> {
+    source: R,
+    meter: &'a Meter,
+    done: u64,
+}
+
+impl<R: Read> Read for Metered<'_, R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let Meter { progress, step, total, abandoned } = self.meter;
+        if abandoned.is_cancelled() {
+            return Err(io::Error::other("nobody is waiting for it"));
+        }
+        let count = self.source.read(buffer)?;
+        self.done += count as u64;
+        progress.bytes(step, self.done, *total);
+        Ok(count)
+    }
+}

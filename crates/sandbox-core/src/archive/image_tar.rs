@@ -1,0 +1,192 @@
+//! Rebuilding an untrusted `docker save` tar, which could tag any image under any name.
+//!
+//! The engine gets one image's config and layers under names of ours, and none of the tar's own
+//! tags, indexes, links, parents or layer URLs.
+
+use std::collections::HashMap;
+use std::io::{self, Read, Seek, SeekFrom, Write};
+
+use checkpoint_registry::RECORD_LIMIT;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Map, Value, json};
+use tar::{Archive, Builder, EntryType, Header};
+
+use super::files::Meter;
+use crate::{Error, ErrorKind, Result};
+
+/// The engine stacks at most 127 layers, with up to four members for each.
+const MEMBER_LIMIT: usize = 4096;
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct Listed {
+    config: String,
+    layers: Vec<String>,
+}
+
+/// Where a member's bytes lie.
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct Extent {
+    start: u64,
+    length: u64,
+}
+
+pub(super) struct ImageTar<R> {
+    file: R,
+    config: Map<String, Value>,
+    layers: Vec<Extent>,
+}
+
+impl<R: Read + Seek> ImageTar<R> {
+    pub(super) fn open(mut file: R) -> Result<Self> {
+        let members = index(&mut file).map_err(bad)?;
+        let find = |name: &str| {
+            members.get(name).copied().ok_or_else(|| bad(format_args!("{name:.80?} is missing")))
+        };
+        let [Listed { config, layers }] = parse(&mut file, find("manifest.json")?)?;
+        let config = parse(&mut file, find(&config)?)?;
+        Ok(Self {
+            file,
+            config,
+            layers: layers.iter().map(|name| find(name)).collect::<Result<_>>()?,
+        })
+    }
+
+    pub(super) fn layer_bytes(&self) -> u64 {
+        self.distinct_layers().iter().map(|layer| layer.length).sum()
+    }
+
+    fn distinct_layers(&self) -> Vec<Extent> {
+        let mut layers = self.layers.clone();
+        layers.sort_by_key(|layer| layer.start);
+        layers.dedup();
+        layers
+    }
+
+    pub(super) fn write_as(
+        mut self,
+        tag: &str,
+        to: &mut dyn Write,
+        meter: &Meter,
+    ) -> io::Result<()> {
+        // This gives the image an id of its own, so that removing it can never touch another.
+        self.config.insert("comment".to_owned(), tag.into());
+        let name = |layer: &Extent| format!("layer-{}.tar", layer.start);
+        let layers: Vec<_> = self.layers.iter().map(name).collect();
+        let manifest = json!([{ "Config": "config.json", "RepoTags": [tag], "Layers": layers }]);
+
+        let (mut tar, mut done) = (Builder::new(to), 0);
+        for layer in self.distinct_layers() {
+            self.file.seek(SeekFrom::Start(layer.start))?;
+            let bytes = meter.watch((&mut self.file).take(layer.length), done);
+            tar.append_data(&mut header(layer.length), name(&layer), bytes)?;
+            done += layer.length;
+        }
+        for (name, json) in [("config.json", self.config.into()), ("manifest.json", manifest)] {
+            let text = Value::to_string(&json);
+            tar.append_data(&mut header(text.len() as u64), name, text.as_bytes())?;
+        }
+        tar.finish()
+    }
+}
+
+/// Each file by name. Engines before 25 save a repeated layer as a link, `../ID/layer.tar`.
+fn index(file: &mut (impl Read + Seek)) -> io::Result<HashMap<String, Extent>> {
+    let end = file.seek(SeekFrom::End(0))?;
+    file.rewind()?;
+    let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).trim_start_matches("./").to_owned();
+    let (mut members, mut links) = (HashMap::new(), Vec::new());
+    for (count, entry) in Archive::new(file).entries_with_seek()?.raw(true).enumerate() {
+        let entry = entry?;
+        let (start, length) = (entry.raw_file_position(), entry.size());
+        if count == MEMBER_LIMIT {
+            return Err(io::Error::other(format!("it has over {MEMBER_LIMIT} members")));
+        } else if length > end.saturating_sub(start) {
+            return Err(io::Error::other("it is truncated"));
+        }
+        let name = text(&entry.path_bytes());
+        if let Some(target) = entry.link_name_bytes() {
+            links.push((name, text(&target)));
+        } else if entry.header().entry_type() == EntryType::Regular {
+            members.insert(name, Extent { start, length });
+        }
+    }
+    for (name, target) in links {
+        let found = members.get(target.trim_start_matches("../")).copied();
+        members.extend(found.map(|extent| (name, extent)));
+    }
+    Ok(members)
+}
+
+fn parse<T: DeserializeOwned>(file: &mut (impl Read + Seek), member: Extent) -> Result<T> {
+    if member.length > RECORD_LIMIT as u64 {
+        return Err(bad("its manifest or config is over the limit of 4 MiB"));
+    }
+    file.seek(SeekFrom::Start(member.start))?;
+    serde_json::from_reader(io::BufReader::new(file.take(member.length))).map_err(bad)
+}
+
+fn header(length: u64) -> Header {
+    let mut header = Header::new_gnu();
+    header.set_size(length);
+    header.set_mode(0o600);
+    header.set_uid(0);
+    header.set_gid(0);
+    header
+}
+
+fn bad(cause: impl std::fmt::Display) -> Error {
+    let message = format!("its artifact is not a `docker save` of one image: {cause}");
+    Error::new(ErrorKind::BadArchive, message)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::backend::Reporter;
+
+    fn saved(manifest: &Value, link_target: &str) -> Result<ImageTar<io::Cursor<Vec<u8>>>> {
+        let (mut tar, manifest) = (Builder::new(Vec::new()), manifest.to_string());
+        let files = [
+            ("a/layer.tar", "layer"),
+            ("c.json", r#"{"os":"linux"}"#),
+            ("index.json", "postgres:17"),
+            ("repositories", "postgres:17"),
+            ("manifest.json", &manifest),
+        ];
+        for (name, text) in files {
+            tar.append_data(&mut header(text.len() as u64), name, text.as_bytes())?;
+        }
+        let mut link = header(0);
+        link.set_entry_type(EntryType::Symlink);
+        tar.append_link(&mut link, "b/layer.tar", link_target)?;
+        ImageTar::open(io::Cursor::new(tar.into_inner()?))
+    }
+
+    fn listed() -> Value {
+        json!({ "Config": "c.json", "RepoTags": ["postgres:17"], "Layers": ["a/layer.tar", "b/layer.tar"] })
+    }
+
+    #[test]
+    fn the_engine_sees_only_our_tag() {
+        let (meter, _waiting) = Meter::new(&Reporter::default(), String::new(), None);
+        let mut rebuilt = Vec::new();
+        let image = saved(&json!([listed()]), "../a/layer.tar").unwrap();
+        image.write_as("ours:1", &mut rebuilt, &meter).unwrap();
+        let text = String::from_utf8_lossy(&rebuilt);
+        assert!(text.contains(r#""RepoTags":["ours:1"]"#) && !text.contains("postgres"));
+
+        let again = ImageTar::open(io::Cursor::new(rebuilt)).unwrap();
+        assert_eq!((again.layers.len(), again.layer_bytes()), (2, 5));
+        assert_eq!(Value::from(again.config), json!({ "os": "linux", "comment": "ours:1" }));
+    }
+
+    #[test]
+    fn a_second_image_or_a_link_that_leaves_is_refused() {
+        let two = saved(&json!([listed(), listed()]), "../a/layer.tar");
+        for result in [two, saved(&json!([listed()]), "/elsewhere/layer.tar")] {
+            assert_eq!(result.err().map(|error| error.kind()), Some(ErrorKind::BadArchive));
+        }
+    }
+}

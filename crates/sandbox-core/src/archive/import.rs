@@ -1,0 +1,223 @@
+//! From a file to a checkpoint, or straight to a sandbox.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use checkpoint_registry::archive::{ARTIFACT, Grants, Need};
+use checkpoint_registry::store::Lease;
+use checkpoint_registry::{ArtifactRecord, Checkpoint, RestoreOptions, Scope};
+use jiff::Timestamp;
+use sandbox_spec::{CheckpointName, Mount, NetworkPolicy, Signal, Workload};
+
+use super::unpack::{Origin, Unpacked};
+use super::{Loaded, porter};
+use crate::backend::{Backend, Saved, lacks};
+use crate::background::{finish, random_id};
+use crate::client::check_host;
+use crate::{Client, Error, ErrorKind, Result, Sandbox};
+
+const RIGHTSIZE_NOTE: &str = "rightsize records no network policy, mounts or volumes: \
+                              this has the default network unless you give it a policy";
+
+/// How an archive becomes a checkpoint. What is replaced here needs no grant.
+#[derive(Debug, Clone, Default)]
+#[non_exhaustive]
+pub struct ImportOptions {
+    /// The checkpoint's name, if not the one in the archive. It replaces any of that name.
+    pub name: Option<CheckpointName>,
+    /// What the archive may have of the host's.
+    pub grants: Grants,
+    /// Each replaces the recorded mount at its guest path, or is added.
+    pub mounts: Vec<Mount>,
+    /// Replaces the recorded policy, and the recorded network with it.
+    pub policy: Option<NetworkPolicy>,
+}
+
+/// A checkpoint that came from a file.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Imported {
+    /// The checkpoint.
+    pub checkpoint: Checkpoint,
+    /// What the user should be told, such as that the file had no network policy.
+    pub notes: Vec<String>,
+}
+
+/// A sandbox that came from a file.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Restored {
+    /// The sandbox, which is removed when it is dropped.
+    pub sandbox: Sandbox,
+    /// As [`Imported::notes`].
+    pub notes: Vec<String>,
+}
+
+/// An archive that has passed every check. So far only its scratch folder exists.
+struct Admitted {
+    unpacked: Unpacked,
+    backend: Arc<dyn Backend>,
+    checkpoint: Checkpoint,
+}
+
+impl Client {
+    /// Makes a checkpoint of our archive, rightsize's, or a `.json` entry of rightsize's registry.
+    ///
+    /// Nothing changes until the version, the checksums, the backend and the grants have passed.
+    pub async fn import(
+        &self,
+        file: impl AsRef<Path>,
+        options: &ImportOptions,
+    ) -> Result<Imported> {
+        let imported = async {
+            let mut changes = RestoreOptions::default();
+            (changes.mounts, changes.policy) = (options.mounts.clone(), options.policy.clone());
+            for mount in &mut changes.mounts {
+                mount.host = std::path::absolute(&mount.host).map_err(Error::at(&mount.host))?;
+            }
+            let mut admitted = self.admit(file.as_ref(), &options.grants, &changes).await?;
+            let checkpoint = &mut admitted.checkpoint;
+            changes.name = Some(checkpoint.source.clone());
+            checkpoint.config = checkpoint.plan(&changes)?;
+            admitted.backend.check_restorable(&checkpoint.config)?;
+            if let Some(name) = options.name.as_ref().or(admitted.unpacked.manifest.name.as_ref()) {
+                checkpoint.name = name.clone();
+            }
+            // An entry that cannot be read will not be replaced, so say that before the work.
+            self.find_checkpoint(&checkpoint.name).await?;
+
+            let client = self.clone();
+            finish(async move {
+                let id = admitted.checkpoint.artifact.id;
+                let committed = async {
+                    let (imported, lease) = client.install(admitted).await?;
+                    client.commit(&imported.checkpoint, lease).await.map(|()| imported)
+                }
+                .await;
+                if committed.is_err() {
+                    client.collect_or_warn([id]).await;
+                }
+                committed
+            })
+            .await
+        };
+        imported.await.map_err(about(file.as_ref()))
+    }
+
+    /// Restores a file that [`Client::import`] would take, and leaves no checkpoint behind.
+    pub async fn restore_file(
+        &self,
+        file: impl AsRef<Path>,
+        grants: &Grants,
+        options: &RestoreOptions,
+    ) -> Result<Restored> {
+        let admitted =
+            self.admit(file.as_ref(), grants, options).await.map_err(about(file.as_ref()))?;
+        admitted.backend.check_restorable(&check_host(&admitted.checkpoint.plan(options)?)?)?;
+
+        let unnamed = Unnamed { client: self.clone(), id: admitted.checkpoint.artifact.id };
+        // An installation that outlived the guard would be left behind, so the guard travels with it.
+        let (installed, unnamed) =
+            finish(async move { Ok((unnamed.client.install(admitted).await, unnamed)) }).await?;
+        let restored = async {
+            let (Imported { checkpoint, notes }, _lease) =
+                installed.map_err(about(file.as_ref()))?;
+            Ok(Restored { sandbox: self.restore_with(&checkpoint, options).await?, notes })
+        }
+        .await;
+        if restored.is_err() {
+            self.collect_or_warn([unnamed.id]).await;
+        }
+        restored
+    }
+
+    async fn admit(
+        &self,
+        file: &Path,
+        grants: &Grants,
+        changes: &RestoreOptions,
+    ) -> Result<Admitted> {
+        let unpacked = self.unpack(file).await?;
+        let manifest = &unpacked.manifest;
+        let backend = self.backend_to_import(&manifest.backend).await?;
+        porter(&*backend)?;
+        if manifest.scope != Scope::Disk && !backend.capabilities().full_checkpoints {
+            return Err(lacks(&*backend, "restore memory and processes"));
+        }
+        if !matches!(unpacked.origin, Origin::ThisHome) {
+            refuse(&grants.missing(&manifest.config, changes))?;
+        }
+        let (namespace, location) = (self.namespace().clone(), backend.location());
+        let checkpoint = manifest.checkpoint(namespace, location, random_id(), Timestamp::now());
+        Ok(Admitted { unpacked, backend, checkpoint })
+    }
+
+    /// Hands the state to the backend. It is garbage once its lease is dropped, unless it is named.
+    async fn install(&self, admitted: Admitted) -> Result<(Imported, Lease)> {
+        let Admitted { unpacked: Unpacked { manifest, origin, scratch }, backend, mut checkpoint } =
+            admitted;
+        let (porter, artifact) = (porter(&*backend)?, scratch.folder().join(ARTIFACT));
+        if let Origin::RightsizeRegistry(reference) = &origin {
+            porter.save_foreign(reference, &artifact, self.progress()).await?;
+        }
+
+        let name = (checkpoint.namespace.clone(), checkpoint.name.clone());
+        let record = ArtifactRecord::new(checkpoint.artifact.id, backend.location(), Some(name));
+        let lease = self.store(move |store| store.begin_artifact(&record)).await?;
+        let volumes: Vec<_> =
+            manifest.volume_members().map(|name| scratch.folder().join(name)).collect();
+        let into = Saved { artifact: &checkpoint.artifact, folder: lease.folder() };
+        let Loaded { image, defaults, mut notes } =
+            porter.load(&artifact, &volumes, into, self.progress()).await?;
+
+        let config = &mut checkpoint.config;
+        if manifest.workload.is_none() {
+            let argv = config.resolve_argv(&defaults.entrypoint, &defaults.command)?;
+            let stop_signal = defaults.stop_signal.parse().unwrap_or_else(|_| Signal::terminate());
+            checkpoint.workload = Workload::new(argv, stop_signal);
+        }
+        if let Origin::RightsizeArchive | Origin::RightsizeRegistry(_) = origin {
+            config.image = image.unwrap_or_else(|| config.image.clone());
+            (config.user, config.workdir) =
+                (defaults.user.parse().ok(), defaults.workdir.parse().ok());
+            notes.push(RIGHTSIZE_NOTE.to_owned());
+        }
+        Ok((Imported { checkpoint, notes }, lease))
+    }
+}
+
+/// Frees an artifact that has no name if its restore is abandoned.
+struct Unnamed {
+    client: Client,
+    id: checkpoint_registry::Id,
+}
+
+impl Drop for Unnamed {
+    fn drop(&mut self) {
+        let (client, id) = (self.client.clone(), self.id);
+        drop(finish(async move { client.collect(id).await }));
+    }
+}
+
+fn about(file: &Path) -> impl Fn(Error) -> Error {
+    move |error| error.context(format_args!("cannot import {}", file.display()))
+}
+
+fn refuse(missing: &[Need]) -> Result<()> {
+    if missing.is_empty() {
+        return Ok(());
+    }
+    let flags: Vec<_> =
+        missing.iter().map(|need| format!("--grant {}", need.grant.quoted())).collect();
+    let width = flags.iter().map(|flag| flag.chars().count().min(60)).max().unwrap_or(0);
+    let lines = flags
+        .iter()
+        .zip(missing)
+        .map(|(flag, need)| format!("\n  {flag:width$}   {}", need.effect));
+    let message = format!(
+        "it was not exported from this home, and asks for what only you can grant:{}\n\
+         add those flags or --grant-all, or replace a mount with -v and the policy with --net",
+        lines.collect::<String>()
+    );
+    Err(Error::new(ErrorKind::NotGranted, message))
+}

@@ -1,0 +1,70 @@
+//! Taking a private copy of an archive's members. The file is read once, and nothing beside it.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+
+use checkpoint_registry::RECORD_LIMIT;
+use checkpoint_registry::archive::{self, Dialect, Manifest, RightsizeEntry};
+use checkpoint_registry::store::Scratch;
+
+use super::files::{Meter, Private};
+use crate::background::{blocking, random_id};
+use crate::{Client, Error, Result};
+
+/// An archive that is whole, and not yet trusted.
+pub(super) struct Unpacked {
+    pub(super) manifest: Manifest,
+    pub(super) origin: Origin,
+    /// Holds the members, under their own names.
+    pub(super) scratch: Scratch,
+}
+
+pub(super) enum Origin {
+    ThisHome,
+    Elsewhere,
+    RightsizeArchive,
+    /// The backend still holds the state, under this ref.
+    RightsizeRegistry(String),
+}
+
+impl Client {
+    pub(super) async fn unpack(&self, path: &Path) -> Result<Unpacked> {
+        let source = path.to_owned();
+        let file = blocking(move || File::open(source)).await?;
+        let scratch = self.store(|store| store.scratch(random_id())).await?;
+
+        // Told by name and not by content, so that what passes for an archive never has its ref followed.
+        if path.extension().is_some_and(|extension| extension == "json") {
+            let RightsizeEntry { manifest, reference, .. } = blocking(move || {
+                let mut bytes = Vec::new();
+                file.take(RECORD_LIMIT as u64 + 1).read_to_end(&mut bytes)?;
+                RightsizeEntry::decode(&bytes)
+            })
+            .await?;
+            return Ok(Unpacked {
+                manifest,
+                origin: Origin::RightsizeRegistry(reference),
+                scratch,
+            });
+        }
+
+        let total = Some(file.metadata()?.len()).filter(|length| *length > 0);
+        let (meter, _waiting) =
+            Meter::new(self.progress(), format!("reading {}", path.display()), total);
+        let (contents, scratch) = blocking(move || {
+            let create = |name: &str| Private::create(&scratch.folder().join(name));
+            Ok::<_, Error>((archive::read(meter.watch(file, 0), create)?, scratch))
+        })
+        .await?;
+
+        let origin = if contents.dialect == Dialect::Rightsize {
+            Origin::RightsizeArchive
+        } else if self.store(move |store| store.has_exported(contents.fingerprint)).await? {
+            Origin::ThisHome
+        } else {
+            Origin::Elsewhere
+        };
+        Ok(Unpacked { manifest: contents.manifest, origin, scratch })
+    }
+}

@@ -1,0 +1,11 @@
+//! The real `sandkeep` on real backends: archives, and what survives kills, full disks and crowds.
+
+mod docker {
+    mod crowd;
+    mod faults;
+    mod portable;
+    mod rightsize;
+    mod trust;
+}
+mod home;
+mod msb;
