@@ -10,6 +10,8 @@ mod files;
 mod image;
 pub(crate) mod settings;
 pub(crate) mod snapshot;
+#[cfg(test)]
+mod tests;
 
 use std::net::SocketAddr;
 use std::path::Path;

@@ -13,7 +13,7 @@ use crate::backend::Instance;
 use crate::background::random_id;
 use crate::client::agent_socket;
 use crate::error::unless;
-use crate::{ErrorKind, Result, State};
+use crate::{Error, ErrorKind, Result, State};
 
 /// The note that holds the machine's name, once recovery has had to give it a fresh one.
 pub(crate) const FRESH_NAME: &str = "machine";
@@ -74,6 +74,12 @@ impl Msb {
                 // A pull replaces the cached layers. A removal first could lose an image that was loaded.
                 Step::HealImage
                     if self.transfer(&msb_cmd::image::pull(&config.image)).await.is_ok() => {}
+                _ if matches!(failure.cause(), Cause::SocketPathTooLong { .. }) => {
+                    return Err(Error::from(failure).context(format_args!(
+                        "MSB_HOME ({}) is too long",
+                        self.runner.endpoint()
+                    )));
+                }
                 _ => return Err(failure.into()),
             }
         }

@@ -4,7 +4,6 @@ use msb_classify::reply::ReplyError;
 use msb_classify::{Cause, Failure};
 use msb_cmd::Refusal;
 
-use crate::guest::SHELL;
 use crate::{Error, ErrorKind};
 
 pub(super) const NO_KVM: &str = "no KVM: this host cannot boot a microVM; turn on virtualization (nested, in a VM) \
@@ -16,13 +15,15 @@ impl From<Failure> for Error {
             Cause::NoVirtualization => {
                 return Self::new(ErrorKind::Unavailable, format!("{NO_KVM} (msb: {failure})"));
             }
-            Cause::ExecSpawn { program, reason } if program == SHELL && reason == "not found" => {
+            // The program is always our shell, and msb blames it for a missing workdir too.
+            Cause::ExecSpawn { .. } => {
                 return Self::new(
-                    ErrorKind::MissingTool,
-                    "on msb an image needs /bin/sh; use one that has it, or the backend docker",
+                    ErrorKind::Invalid,
+                    format!(
+                        "the command could not be started; check its user and workdir (msb: {failure})"
+                    ),
                 );
             }
-            Cause::ExecSpawn { .. } => ErrorKind::Invalid,
             Cause::RuntimeMissing
             | Cause::SchemaNewer
             | Cause::StateDbUnusable

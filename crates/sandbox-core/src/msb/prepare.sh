@@ -1,6 +1,6 @@
 #!/bin/sh
 # prepare.sh LOG WORKDIR SHM-BYTES [TMPFS-PATH TMPFS-BYTES]...
-# Sets up what `msb restore` has no flag for. A resumed guest has it all, and is left alone.
+# Sets up what a restore has no flag for. A resumed guest has it all, and is left alone.
 # LOG is `fresh` to empty the workload's log. An empty size is the kernel's default.
 set -e
 [ ! -d /dev/shm/.sandkeep ] || exit 0

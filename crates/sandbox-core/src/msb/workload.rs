@@ -8,6 +8,7 @@ use sandbox_spec::{Signal, Size, User};
 
 use super::{Attach, Msb, machine};
 use crate::backend::{Backend, Channel, ExecRequest, Instance};
+use crate::error::unless;
 use crate::guest::{Guest, script, succeeded};
 use crate::{Chunk, Error, ErrorKind, Logs, Output, Result, State};
 
@@ -89,9 +90,18 @@ impl Msb {
             .chain(tmpfs.into_iter().flat_map(|tmpfs| [tmpfs.guest.to_string(), bytes(tmpfs.size)]))
             .collect();
         let args: Vec<_> = args.iter().map(String::as_str).collect();
-        self.guest(sandbox)
+        let prepared = self
+            .guest(sandbox)
             .require("prepare the guest", script(include_str!("prepare.sh"), &args))
-            .await?;
+            .await;
+        // As root and in `/`, only the shell itself can fail to start.
+        let no_shell = || {
+            Error::new(
+                ErrorKind::MissingTool,
+                "on msb an image needs /bin/sh; use one that has it, or the backend docker",
+            )
+        };
+        unless(ErrorKind::Invalid, prepared)?.ok_or_else(no_shell)?;
         LAST_OUTPUT.iter().chain([&LAST_CODE]).try_for_each(|note| sandbox.remove_note(note))
     }
 

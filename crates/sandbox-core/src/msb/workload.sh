@@ -20,6 +20,7 @@ status() {
 
 # Blocks until the supervisor closes its FIFO. Opening it for writing first keeps the open from blocking.
 await() {
+    # shellcheck disable=SC2094
     [ ! -p $state.fifo ] || (exec 5<>$state.fifo 6<$state.fifo 5>&- && read -r _ <&6)
 }
 

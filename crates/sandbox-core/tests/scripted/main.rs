@@ -1,0 +1,6 @@
+//! The executor against a scripted msb, for the faults that a real one will not make on request.
+
+mod checkpoints;
+mod fake;
+mod recovery;
+mod simulation;
