@@ -1,0 +1,18 @@
+#!/bin/sh
+# An msb whose guests run nothing, and whose database is busy twice for each machine.
+echo "$1 $2" >>"$MSB_HOME/calls"
+case $1 in
+--version) echo "msb 0.7.11" ;;
+image) echo '{"digest": "sha256:0", "config": {"cmd": ["sh"]}}' ;;
+status) echo '{"name": "any", "status": "Running"}' ;;
+create)
+    if [ "$(grep -cxF -- "$1 $2" "$MSB_HOME/calls")" -le 2 ]; then
+        echo "error: database error: (code: 5) database is locked" >&2
+        exit 1
+    fi
+    ;;
+exec)
+    until [ "$1" = sandkeep ]; do shift; done
+    printf '%s 1\nrunning\n' "$2"
+    ;;
+esac
