@@ -33,3 +33,10 @@ pub use sandbox::{
 };
 pub use sandbox_spec::{OnBoot, PullPolicy, Ready, Signal, Spec};
 pub use {checkpoint_registry as registry, sandbox_spec as spec};
+
+/// Compiles the code in the manual.
+#[cfg(doctest)]
+#[doc = include_str!("../../../README.md")]
+#[doc = include_str!("../../../docs/sandboxes.md")]
+#[doc = include_str!("../../../docs/checkpoints.md")]
+struct Manual;

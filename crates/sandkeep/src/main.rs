@@ -48,14 +48,11 @@ fn failure_code(matches: &ArgMatches, usual: u8) -> u8 {
 
 /// An interrupt drops the verb, and with it its guards. The runtime then waits for their removals.
 fn run(cli: Cli, matches: &ArgMatches, ui: &Ui) -> Result<u8> {
-    let interrupted = interrupt::watch()?;
+    let interrupted = interrupt::watch(ui.clone())?;
     tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
         tokio::select! {
             code = cli.dispatch(matches, ui) => code,
-            Ok(code) = interrupted => {
-                ui.note("cleaning up; interrupt again to leave that to `sandkeep prune`");
-                Ok(code)
-            }
+            Ok(code) = interrupted => Ok(code),
         }
     })
 }
