@@ -43,7 +43,7 @@ impl Orchestrator {
                 .upload(&Source::Bytes(binary), &format!("{staged}/relayfile-mount"))
                 .await?;
         }
-        let started = self.drive(start, token).await;
+        let started = self.drive(start, token.trim()).await;
         // A plan cleans up after itself, but the upload is ours if it never got to run.
         undo.cancel
             .take_if(|_| !started.as_ref().is_err_and(|error| error.kind() == ErrorKind::Invalid));

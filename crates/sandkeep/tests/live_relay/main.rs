@@ -18,7 +18,7 @@ mod docker {
         fn sandkeep(&self, verb: &str, arguments: &[&str]) -> (i32, String, String) {
             let mut command = Command::new(env!("CARGO_BIN_EXE_sandkeep"));
             command.env("SANDKEEP_HOME", self.home.path()).env("SANDKEEP_BACKEND", "docker");
-            command.env("GOOD", TOKEN).env("EXPIRED", "expired");
+            command.env("GOOD", format!("{TOKEN}\r\n")).env("EXPIRED", "expired");
             let output =
                 command.args(verb.split(' ')).arg(&self.name).args(arguments).output().unwrap();
             let text = |bytes| String::from_utf8(bytes).unwrap();
