@@ -1,7 +1,7 @@
-//! Starting, seeding, restoring and pooling.
+//! Getting a sandbox.
 
-use super::{Sandbox, block_on};
-use crate::testing::{self, SeedError, Seeding};
+use super::{Pool, Sandbox, SharedPool, block_on};
+use crate::testing::{SeedError, Seeding};
 use crate::{Checkpoint, Result, Spec};
 
 /// A blocking [`crate::Client`]. For settings of your own, make one with `From`.
@@ -55,15 +55,14 @@ impl Client {
     pub fn pool(&self, checkpoint: &Checkpoint, size: usize) -> Pool {
         Pool(self.0.pool(checkpoint, size))
     }
-}
 
-/// A blocking [`testing::Pool`].
-#[derive(Debug)]
-pub struct Pool(testing::Pool);
+    /// The pool that processes share: see [`crate::Client::shared_pool`].
+    pub fn shared_pool(&self, checkpoint: &Checkpoint, size: usize) -> SharedPool {
+        self.0.shared_pool(checkpoint, size).into()
+    }
 
-impl Pool {
-    /// A sandbox that nobody has used, which is removed when it is dropped.
-    pub fn take(&self) -> Result<Sandbox> {
-        block_on(self.0.take()).map(Sandbox::from)
+    /// Adopts the sandbox of this spec, or starts it: see [`crate::Client::reuse`].
+    pub fn reuse(&self, spec: Spec) -> Result<Sandbox> {
+        block_on(self.0.reuse(spec)).map(Sandbox::from)
     }
 }

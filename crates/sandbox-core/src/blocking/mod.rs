@@ -4,9 +4,11 @@
 //! to [`block_on`].
 
 mod client;
+mod pool;
 mod sandbox;
 
-pub use client::{Client, Pool};
+pub use client::Client;
+pub use pool::{Pool, SharedPool};
 pub use sandbox::Sandbox;
 use tokio::runtime::{Builder, Handle};
 

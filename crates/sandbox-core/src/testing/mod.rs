@@ -3,11 +3,18 @@
 mod fingerprint;
 mod pool;
 mod report;
+mod reuse;
 mod seed;
+mod shared;
 mod turn;
 
 pub use pool::Pool;
-#[allow(unused_imports, reason = "the drop of a sandbox is about to call it")]
 pub(crate) use report::report_if_panicking;
 pub use seed::SeedError;
 pub(crate) use seed::Seeding;
+pub use shared::SharedPool;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../../docs/testing.md")]
+#[doc = include_str!("../../../../docs/migrating.md")]
+struct Guides;

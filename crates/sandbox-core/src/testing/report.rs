@@ -44,7 +44,6 @@ impl Sandbox {
 }
 
 /// Blocks, so that the report is in the test's captured output before the test ends.
-#[allow(dead_code, reason = "the drop of a sandbox is about to call it")]
 pub(crate) fn report_if_panicking(sandbox: &Sandbox) {
     if !thread::panicking() {
         return;

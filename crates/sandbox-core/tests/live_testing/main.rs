@@ -2,6 +2,10 @@
 
 mod docker {
     mod pool;
+    mod report;
+    mod reuse;
     mod seed;
+    mod shared;
 }
+mod msb;
 mod support;

@@ -1,12 +1,15 @@
 //! The pool of one process.
 
 use std::collections::HashSet;
+use std::sync::OnceLock;
 
+use futures_util::FutureExt;
 use futures_util::future::try_join_all;
 use sandbox_core::blocking::{self, block_on};
+use sandbox_core::testing::Pool;
 use sandbox_core::{ErrorKind, Result, State};
 
-use crate::support::{Home, docker, read, spec};
+use crate::support::{Home, docker, eventually, parents_home, read, spec, succeeds};
 
 #[tokio::test]
 #[ignore = "needs Docker"]
@@ -42,7 +45,7 @@ async fn skips_a_sandbox_that_died_and_reports_a_restore_that_fails() -> Result<
     pool.warm().await?;
     let dead = home.sandboxes().await.remove(0);
     assert!(docker(&["kill", &dead]));
-    crate::support::eventually("the dead one is replaced", async || {
+    eventually("the dead one is replaced", async || {
         pool.warm().await.is_ok() && !home.sandboxes().await.contains(&dead)
     })
     .await;
@@ -81,4 +84,27 @@ fn serves_plain_threads_whose_drops_wait_for_the_removal() -> Result<()> {
     drop(pool);
     assert!(block_on(home.keep.list())?.items.is_empty());
     Ok(())
+}
+
+#[test]
+#[ignore = "needs Docker"]
+fn one_in_a_static_outlives_each_runtime_and_goes_with_its_process() -> Result<()> {
+    static POOL: OnceLock<Pool> = OnceLock::new();
+    if let Some(keep) = parents_home() {
+        let test = async || {
+            let seeded = keep.checkpoints().await?.items.remove(0);
+            let pool = POOL.get_or_init(|| keep.pool(&seeded, 1));
+            assert_eq!(read(&pool.take().await?, "/data").await, "seeded");
+            pool.warm().await
+        };
+        block_on(test())?;
+        block_on(test())?;
+        let spare = block_on(keep.list())?.items.remove(0).name;
+        return Ok(std::fs::write(keep.home().join("spare"), spare.as_str())?);
+    }
+    let home = Home::on("docker");
+    block_on(home.seeded(spec()))?;
+    succeeds(home.child());
+    let spare = std::fs::read_to_string(home.path("spare"))?;
+    block_on(eventually("the spare has gone", async || !docker(&["inspect", &spare])).map(Ok))
 }

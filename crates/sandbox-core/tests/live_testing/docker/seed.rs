@@ -74,11 +74,14 @@ async fn a_new_key_spec_file_or_image_builds_anew_and_so_does_lost_state() -> Re
     assert!(builds("a", base().env("A", "1")).await?);
     fs::write(&file, "two")?;
     assert!(builds("a", base()).await?);
+    // The first image keeps a name, so that it can be removed.
+    let old = format!("{tag}-old");
+    assert!(docker(&["tag", &tag, &old]));
     load("2").await?;
     assert!(builds("a", base()).await?);
     assert!(!builds("a", base()).await?);
     drop(home);
-    docker(&["rmi", &tag]);
+    docker(&["rmi", &tag, &old]);
     Ok(())
 }
 

@@ -7,8 +7,7 @@ use sandbox_core::{Ready, Spec};
 
 fn spec() -> Result<Spec> {
     // Your own tests would name an image such as "redis:7".
-    let answers = Ready::shell("redis-cli ping | grep PONG");
-    Ok(Spec::new(servers::redis()?).port(6379).ready(answers))
+    Ok(Spec::new(servers::redis()?).port(6379).ready(Ready::log("Ready to accept connections")))
 }
 
 fn connect(server: &Sandbox) -> Result<redis::Connection> {

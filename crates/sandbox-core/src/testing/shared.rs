@@ -1,0 +1,189 @@
+//! Restored sandboxes that wait in the home folder, for tests that each have a process.
+//!
+//! Each has a ticket, an empty file named `SLOT.SANDBOX`, and belongs to whoever deletes that.
+//! Until then a small shell process owns it, and deletes the ticket itself when its time is up.
+
+use std::fs::{self, File};
+use std::io;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::time::Duration;
+
+use checkpoint_registry::Checkpoint;
+use futures_util::future::join_all;
+
+use super::turn::{Turn, make_folder};
+use crate::backend::lacks;
+use crate::background::finish;
+use crate::error::unless;
+use crate::{Client, Error, ErrorKind, Result, Sandbox, State};
+
+const LINGER: &str = include_str!("linger.sh");
+const ABILITY: &str = "empty a shared pool by itself";
+
+/// A pool that all processes with the same home folder and checkpoint take from, as under nextest.
+///
+/// Whoever takes a sandbox restores its replacement in the background, and its runtime waits for
+/// that as it shuts down. A sandbox that nobody takes is removed, even if all of them have exited.
+#[derive(Debug, Clone)]
+pub struct SharedPool {
+    client: Client,
+    checkpoint: Checkpoint,
+    size: usize,
+    idle: Duration,
+}
+
+impl Client {
+    /// The shared pool of this checkpoint, which each take fills up to `size` sandboxes.
+    pub fn shared_pool(&self, checkpoint: &Checkpoint, size: usize) -> SharedPool {
+        let idle = Duration::from_secs(60);
+        SharedPool { client: self.clone(), checkpoint: checkpoint.clone(), size, idle }
+    }
+}
+
+impl SharedPool {
+    /// How long a sandbox that this value restores waits to be taken: a minute by default.
+    #[must_use]
+    pub fn idle_timeout(self, idle: Duration) -> Self {
+        Self { idle, ..self }
+    }
+
+    /// A sandbox that nobody has used, which is removed when it is dropped.
+    ///
+    /// If none is ready, this restores one.
+    pub async fn take(&self) -> Result<Sandbox> {
+        let sandbox = self.take_alone().await?;
+        drop(finish(self.clone().refill()));
+        Ok(sandbox)
+    }
+
+    /// Fills each empty place that nobody else is filling, and waits for that.
+    pub async fn warm(&self) -> Result<()> {
+        self.check_backend()?;
+        join_all((0..self.size).map(|slot| self.fill(slot))).await.into_iter().collect()
+    }
+
+    pub(crate) async fn refill(self) -> Result<()> {
+        self.warm().await.inspect_err(|error| tracing::warn!("a pool cannot refill: {error}"))
+    }
+
+    pub(crate) async fn take_alone(&self) -> Result<Sandbox> {
+        self.check_backend()?;
+        for ticket in self.tickets()? {
+            if ticket.claim()?
+                && let Some(sandbox) = self.adopt(&ticket.sandbox).await?
+            {
+                return Ok(sandbox);
+            }
+        }
+        self.client.restore(&self.checkpoint).await
+    }
+
+    fn check_backend(&self) -> Result<()> {
+        let backend = self.client.backend_for(&self.checkpoint.location)?;
+        backend.reaper().map(drop).ok_or_else(|| lacks(&*backend, ABILITY))
+    }
+
+    /// `None` if it has died or gone while it waited.
+    async fn adopt(&self, name: &str) -> Result<Option<Sandbox>> {
+        let running = async {
+            let name = name.parse()?;
+            let record = self.client.store(move |store| store.sandbox(&name)).await?;
+            let Some(record) = record else { return Ok(None) };
+            let mut sandbox = self.client.attach(record)?;
+            sandbox.adopt().await?;
+            Ok((sandbox.inspect().await?.state == State::Running).then_some(sandbox))
+        };
+        unless(ErrorKind::NotFound, running.await).map(Option::flatten)
+    }
+
+    async fn fill(&self, slot: usize) -> Result<()> {
+        let job = format!("pool-{}-{slot}", self.checkpoint.artifact.id);
+        let is_empty = || self.tickets().map(|all| all.iter().all(|ticket| ticket.slot != slot));
+        // Look again after each turn: whoever emptied the slot during it has left the work to us.
+        while is_empty()?
+            && let Some(_turn) = Turn::try_take(&self.client, &job)?
+        {
+            if is_empty()? {
+                self.restore_into(slot).await?;
+            }
+        }
+        Ok(())
+    }
+
+    async fn restore_into(&self, slot: usize) -> Result<()> {
+        let mut sandbox = self.client.restore(&self.checkpoint).await?;
+        let ticket = Ticket::new(&self.folder(), slot, sandbox.name().as_str());
+        let mut timer = self.timer(&sandbox, &ticket).await?;
+
+        // No await from here on: a cancellation must not come between two owners.
+        File::create_new(&ticket.path).map_err(Error::at(&ticket.path))?;
+        if let Err(cause) = timer.spawn()
+            && ticket.claim()?
+        {
+            return Err(Error::from(cause).context("cannot run sh"));
+        }
+        sandbox.disown();
+        Ok(())
+    }
+
+    async fn timer(&self, sandbox: &Sandbox, ticket: &Ticket) -> Result<async_process::Command> {
+        let removal = sandbox.removal_command().ok_or_else(|| lacks(&*sandbox.backend, ABILITY))?;
+        let id = sandbox.instance().record.id;
+        let folder = self.client.store(move |store| Ok(store.owner_folder(id))).await?;
+        let ownership = File::open(&folder).and_then(|file| file.lock_shared().map(|()| file));
+
+        let mut command = Command::new("/bin/sh");
+        command.args(["-c", LINGER, "sandkeep-pool"]).arg(&ticket.path);
+        command.arg(whole_seconds(self.idle).to_string()).arg(removal);
+        // A test runner signals the test's process group, and waits for the test's pipes to close.
+        command.current_dir("/").process_group(0);
+        let mut command = async_process::Command::from(command);
+        command.stdin(ownership.map_err(Error::at(&folder))?);
+        command.stdout(Stdio::null()).stderr(Stdio::null());
+        Ok(command)
+    }
+
+    fn folder(&self) -> PathBuf {
+        self.client.home().join("pools").join(self.checkpoint.artifact.id.to_string())
+    }
+
+    fn tickets(&self) -> Result<Vec<Ticket>> {
+        let folder = self.folder();
+        make_folder(&folder)?;
+        let names: Vec<_> = fs::read_dir(&folder)
+            .and_then(|entries| entries.map(|entry| Ok(entry?.file_name())).collect())
+            .map_err(Error::at(&folder))?;
+        let parse = |name: &str| {
+            let (slot, sandbox) = name.split_once('.')?;
+            Some(Ticket::new(&folder, slot.parse().ok()?, sandbox))
+        };
+        Ok(names.iter().filter_map(|name| parse(name.to_str()?)).collect())
+    }
+}
+
+/// Rounded up, and small enough for any shell's arithmetic.
+fn whole_seconds(duration: Duration) -> i32 {
+    duration.as_millis().div_ceil(1000).try_into().unwrap_or(i32::MAX)
+}
+
+struct Ticket {
+    path: PathBuf,
+    slot: usize,
+    sandbox: String,
+}
+
+impl Ticket {
+    fn new(folder: &Path, slot: usize, sandbox: &str) -> Self {
+        Self { path: folder.join(format!("{slot}.{sandbox}")), slot, sandbox: sandbox.to_owned() }
+    }
+
+    /// True for one caller only.
+    fn claim(&self) -> Result<bool> {
+        match fs::remove_file(&self.path) {
+            Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(false),
+            result => result.map(|()| true).map_err(Error::at(&self.path)),
+        }
+    }
+}

@@ -1,0 +1,96 @@
+//! The pool that processes share.
+
+use std::collections::HashSet;
+use std::fs;
+use std::os::unix::process::ExitStatusExt;
+use std::process::Command;
+use std::time::Duration;
+
+use futures_util::FutureExt;
+use sandbox_core::blocking::{self, block_on};
+use sandbox_core::{Result, State};
+
+use crate::support::{Home, docker, eventually, parents_home, read, spec, succeeds};
+
+#[tokio::test]
+#[ignore = "needs Docker"]
+async fn each_sandbox_goes_to_one_process_which_leaves_a_replacement() -> Result<()> {
+    if let Some(keep) = parents_home() {
+        let seeded = keep.checkpoints().await?.items.remove(0);
+        let sandbox = keep.shared_pool(&seeded, 2).take().await?;
+        assert_eq!(read(&sandbox, "/data").await, "seeded");
+        sandbox.write_file("/data", "used").await?;
+        fs::File::create_new(keep.home().join("taken").join(sandbox.name().as_str()))?;
+        return Ok(());
+    }
+    let home = Home::on("docker");
+    let pool = home.keep.shared_pool(&home.seeded(spec()).await?, 2);
+    fs::create_dir(home.path("taken"))?;
+    let was_taken = |name: &String| home.path("taken").join(name).exists();
+
+    succeeds(home.child());
+    assert!(home.keep.prune(None).await?.sandboxes.is_empty());
+    let warm = home.sandboxes().await;
+    assert_eq!(warm.len(), 2);
+
+    [home.child(), home.child(), home.child()].into_iter().for_each(succeeds);
+    assert_eq!(fs::read_dir(home.path("taken"))?.count(), 4);
+    assert!(warm.iter().all(was_taken));
+    assert!(!warm.iter().any(|name| docker(&["inspect", name])));
+
+    let replacements: HashSet<_> = home.sandboxes().await.into_iter().collect();
+    assert_eq!(replacements.len(), 2);
+    for name in &replacements {
+        assert!(docker(&["kill", name]));
+    }
+    let alive = pool.take().await?;
+    assert!(!replacements.contains(alive.name().as_str()));
+    assert_eq!(read(&alive, "/data").await, "seeded");
+    let tickets = fs::read_dir(home.path("pools"))?.next().unwrap()?.path();
+    eventually("it has refilled", async || fs::read_dir(&tickets).unwrap().count() == 2).await;
+    Ok(())
+}
+
+#[tokio::test]
+#[ignore = "needs Docker"]
+async fn empties_itself_once_its_users_have_exited_and_spares_what_was_taken() -> Result<()> {
+    if let Some(keep) = parents_home() {
+        let seeded = keep.checkpoints().await?.items.remove(0);
+        return keep.shared_pool(&seeded, 2).idle_timeout(Duration::from_secs(8)).warm().await;
+    }
+    let home = Home::on("docker");
+    let seeded = home.seeded(spec()).await?;
+    succeeds(home.child());
+    let mut warm = home.sandboxes().await;
+
+    let taken = home.keep.shared_pool(&seeded, 0).take().await?;
+    warm.retain(|name| name != taken.name().as_str());
+    let [idle] = &warm[..] else { panic!("one should be left, not {warm:?}") };
+    eventually("the idle one has gone", async || !docker(&["inspect", idle])).await;
+    tokio::time::sleep(Duration::from_secs(2)).await;
+    assert_eq!(read(&taken, "/data").await, "seeded");
+    Ok(())
+}
+
+#[test]
+#[ignore = "needs Docker"]
+fn a_plain_test_refills_it_and_what_a_killed_test_took_is_removed() -> Result<()> {
+    if let Some(keep) = parents_home() {
+        let seeded = block_on(keep.checkpoints())?.items.remove(0);
+        let is_first = !keep.home().join("pools").exists();
+        let _sandbox = blocking::Client::from(keep).shared_pool(&seeded, is_first.into()).take()?;
+        if !is_first {
+            Command::new("sh").args(["-c", "kill -KILL $PPID"]).status()?;
+        }
+        return Ok(());
+    }
+    let home = Home::on("docker");
+    block_on(home.seeded(spec()))?;
+    succeeds(home.child());
+    let warm = block_on(home.keep.list())?.items;
+    assert_eq!(warm.iter().map(|info| info.state).collect::<Vec<_>>(), [State::Running]);
+
+    assert_eq!(home.child().wait()?.signal(), Some(9));
+    let is_gone = async || !docker(&["inspect", warm[0].name.as_str()]);
+    block_on(eventually("the killed process's sandbox has gone", is_gone).map(Ok))
+}
