@@ -7,14 +7,15 @@ use std::process::Command;
 
 use anyhow::{Result, ensure};
 
+use crate::bench::MANIFEST as BENCH;
 use crate::cargo::cargo;
 use crate::process::CommandExt;
 
 const FUZZ: &str = "--manifest-path=fuzz/Cargo.toml";
 
-pub(crate) fn run() -> Result<()> {
+pub(crate) fn run(full: bool) -> Result<()> {
     let mut failures = Vec::new();
-    for (name, mut check) in script_checks()?.into_iter().chain(rust_checks()) {
+    for (name, mut check) in script_checks()?.into_iter().chain(rust_checks(full)) {
         println!("Checking {name}");
         if let Err(error) = check.current_dir(crate::root()).run() {
             failures.push(format!("{name}: {error:#}"));
@@ -24,7 +25,7 @@ pub(crate) fn run() -> Result<()> {
     Ok(())
 }
 
-fn rust_checks() -> Vec<(&'static str, Command)> {
+fn rust_checks(full: bool) -> Vec<(&'static str, Command)> {
     let clippy = |scope: &[&str]| {
         let mut command = cargo(["clippy"]);
         command.args(scope).args(["--", "-Dwarnings"]);
@@ -33,15 +34,22 @@ fn rust_checks() -> Vec<(&'static str, Command)> {
     let core_with = |feature| clippy(&["--package=sandbox-core", "--no-default-features", feature]);
     let mut doc = cargo(["doc", "--workspace", "--no-deps"]);
     doc.env("RUSTDOCFLAGS", "-Dwarnings");
-    vec![
+    let mut checks = vec![
         ("rustfmt", cargo(["fmt", "--all", "--check"])),
         ("rustfmt of fuzz/", cargo(["fmt", FUZZ, "--check"])),
+        ("rustfmt of bench/", cargo(["fmt", BENCH, "--check"])),
+        ("dependencies", cargo(["deny", "check", "-Dwarnings", "licenses", "bans", "sources"])),
         ("clippy", clippy(&["--workspace", "--all-targets"])),
         ("clippy with only msb", core_with("--features=msb")),
         ("clippy with only docker", core_with("--features=docker")),
         ("clippy of fuzz/", clippy(&[FUZZ, "--all-targets"])),
         ("docs", doc),
-    ]
+    ];
+    if full {
+        checks.push(("clippy of bench/", clippy(&[BENCH, "--all-targets"])));
+        checks.push(("tests of bench/", cargo(["test", "--release", BENCH])));
+    }
+    checks
 }
 
 fn script_checks() -> Result<Vec<(&'static str, Command)>> {

@@ -1,5 +1,6 @@
 //! The project's own tasks: `cargo xtask --help` lists them.
 
+mod bench;
 mod captures;
 mod cargo;
 mod demo;
@@ -35,8 +36,14 @@ enum Task {
     Test(test::Options),
     /// Start a sandbox, checkpoint it and restore two copies
     Demo(demo::Options),
-    /// Check formatting, lints, docs and scripts
-    Lint,
+    /// Time Sandkeep beside the bare Engine API, rightsize and testcontainers
+    Bench(bench::Options),
+    /// Check formatting, lints, docs, scripts and dependencies
+    Lint {
+        /// Also run clippy and the tests in bench/, whose peers take minutes to compile
+        #[arg(long)]
+        full: bool,
+    },
     /// Fuzz the parsers
     Fuzz(fuzz::Options),
     /// Record msb-classify's captures afresh from a real msb
@@ -49,7 +56,8 @@ fn main() -> ExitCode {
     let result = match Task::parse() {
         Task::Test(options) => test::run(&options),
         Task::Demo(options) => demo::run(&options).map(|()| ExitCode::SUCCESS),
-        Task::Lint => lint::run().map(|()| ExitCode::SUCCESS),
+        Task::Bench(options) => bench::run(&options).map(|()| ExitCode::SUCCESS),
+        Task::Lint { full } => lint::run(full).map(|()| ExitCode::SUCCESS),
         Task::Fuzz(options) => fuzz::run(&options).map(|()| ExitCode::SUCCESS),
         Task::Captures(options) => captures::run(&options).map(|()| ExitCode::SUCCESS),
         Task::Lab { backend } => site::Site::lab(backend).map(|site| {

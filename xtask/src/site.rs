@@ -119,6 +119,10 @@ impl Site {
         self.lab.is_some()
     }
 
+    pub(crate) fn is_emulated(&self) -> bool {
+        self.is_lab() && self.backend == Backend::Msb
+    }
+
     pub(crate) fn client(&self) -> &Path {
         &self.client
     }
@@ -132,8 +136,11 @@ impl Site {
     pub(crate) fn scratch(&self) -> PathBuf {
         let name = self.exchange().file_name().unwrap_or_default();
         // The emulated machine's own disk is faster than ours, and can hold sockets.
-        let emulated = self.is_lab() && self.backend == Backend::Msb;
-        if emulated { Path::new("/mnt").join(name) } else { self.exchange().join("state") }
+        if self.is_emulated() {
+            Path::new("/mnt").join(name)
+        } else {
+            self.exchange().join("state")
+        }
     }
 
     /// A command that runs at the site, and exits with 124 if it takes too long.

@@ -1,0 +1,149 @@
+//! The targets, and whether a run has met them.
+
+use crate::contestants::{BARE, RIGHTSIZE, SANDKEEP, TESTCONTAINERS};
+use crate::samples::{Key, Samples};
+use crate::scenes::{Scene, egress, exec, journey, microvm, pool, postgres, scale};
+
+pub struct Row {
+    pub name: &'static str,
+    pub scene: Scene,
+    /// The measure in which Sandkeep's median is judged.
+    pub measure: &'static str,
+    /// The row is met if any of these holds.
+    pub bounds: Vec<Bound>,
+}
+
+#[derive(Clone, Copy)]
+pub enum Bound {
+    /// At most `times` that median, plus milliseconds.
+    Within {
+        times: f64,
+        of: Key,
+        plus: f64,
+    },
+    Faster {
+        times: f64,
+        than: Key,
+    },
+    AtMost(f64),
+}
+
+pub fn all() -> Vec<Row> {
+    use Bound::{AtMost, Faster, Within};
+    let row = |name, scene, measure, bound| Row { name, scene, measure, bounds: vec![bound] };
+    let near_bare = |name, measure| {
+        row(name, Scene::Journey, measure, Within { times: 1.1, of: (measure, BARE), plus: 15.0 })
+    };
+    let faster =
+        |name, scene, measure, times, than| row(name, scene, measure, Faster { times, than });
+    let scales = |name, scene, [tenth, whole]: [&'static str; 2]| {
+        row(name, scene, whole, Within { times: 1.5, of: (tenth, SANDKEEP), plus: 0.0 })
+    };
+    let calls = |name, measure, most| row(name, Scene::MicroVm, measure, AtMost(most));
+    vec![
+        near_bare("start", journey::START),
+        near_bare("exec", journey::EXEC),
+        near_bare("checkpoint", journey::CHECKPOINT),
+        near_bare("restore", journey::RESTORE),
+        Row {
+            name: "port",
+            scene: Scene::Port,
+            measure: journey::PORT,
+            bounds: vec![
+                Within { times: 0.75, of: (journey::PORT, RIGHTSIZE), plus: 0.0 },
+                Within { times: 1.0, of: (journey::PUBLISHED, BARE), plus: 30.0 },
+            ],
+        },
+        faster("remove", Scene::Stubborn, journey::STUBBORN, 30.0, (journey::STUBBORN, RIGHTSIZE)),
+        faster("session", Scene::Session, exec::SESSION, 20.0, (exec::ONE_SHOT, RIGHTSIZE)),
+        faster("session-own", Scene::Session, exec::SESSION, 20.0, (exec::ONE_SHOT, SANDKEEP)),
+        faster("pool", Scene::Pool, pool::WARM, 50.0, (pool::UNPOOLED, RIGHTSIZE)),
+        faster(
+            "postgres",
+            Scene::Postgres,
+            postgres::SUITE,
+            3.0,
+            (postgres::SUITE, TESTCONTAINERS),
+        ),
+        row(
+            "cli",
+            Scene::CommandLine,
+            exec::PROCESS,
+            Within { times: 1.0, of: (exec::PROCESS, exec::DOCKER), plus: 0.0 },
+        ),
+        scales("sandboxes", Scene::Crowd, scale::CROWD),
+        scales("registry", Scene::Registry, scale::LIST),
+        scales("lookup", Scene::Registry, scale::LOOKUP),
+        row("egress", Scene::Egress, egress::VERDICT, AtMost(egress::TIMEOUT_MS + 2500.0)),
+        calls("start-calls", microvm::START.calls, 4.0),
+        calls("exec-calls", microvm::EXEC.calls, 1.0),
+        calls("checkpoint-calls", microvm::CHECKPOINT.calls, 2.0),
+        calls("restore-calls", microvm::RESTORE.calls, 3.0),
+        calls("polls", microvm::POLLS, 0.0),
+        faster("journey", Scene::MicroVm, microvm::JOURNEY, 1.5, (microvm::JOURNEY, RIGHTSIZE)),
+    ]
+}
+
+impl Row {
+    /// The largest median that meets the target, if all that it is compared with was measured.
+    pub fn limit(&self, samples: &Samples) -> Option<f64> {
+        let limits = self.bounds.iter().map(|bound| match *bound {
+            Bound::Within { times, of, plus } => Some(samples.median(of)? * times + plus),
+            Bound::Faster { times, than } => Some(samples.median(than)? / times),
+            Bound::AtMost(limit) => Some(limit),
+        });
+        limits.collect::<Option<Vec<_>>>()?.into_iter().reduce(f64::max)
+    }
+
+    pub fn target(&self) -> String {
+        self.describe(" or ", |bound| {
+            Some(match bound {
+                Bound::Within { times, of, plus: 0.0 } => format!("{times} × {}", self.name_of(of)),
+                Bound::Within { times, of, plus } => {
+                    format!("{times} × {} + {plus} ms", self.name_of(of))
+                }
+                Bound::Faster { times, than } => {
+                    format!("{times} × faster than {}", self.name_of(than))
+                }
+                Bound::AtMost(limit) => format!("at most {limit}"),
+            })
+        })
+    }
+
+    /// The ratios that were seen, in the order and the sense of the target's.
+    pub fn ratios(&self, samples: &Samples) -> String {
+        self.describe(", ", |bound| {
+            let ours = samples.median((self.measure, SANDKEEP))?;
+            match bound {
+                Bound::Within { of, .. } => Some(format!("{:.2} ×", ours / samples.median(of)?)),
+                Bound::Faster { than, .. } => {
+                    Some(format!("{:.1} × faster", samples.median(than)? / ours))
+                }
+                Bound::AtMost(_) => None,
+            }
+        })
+    }
+
+    fn describe(&self, separator: &str, each: impl Fn(Bound) -> Option<String>) -> String {
+        self.bounds.iter().copied().filter_map(each).collect::<Vec<_>>().join(separator)
+    }
+
+    fn name_of(&self, (measure, who): Key) -> String {
+        if measure == self.measure { who.into() } else { format!("{who}'s {measure}") }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_limit_is_the_easier_bound_and_needs_every_comparison() {
+        let port = all().into_iter().find(|row| row.name == "port").unwrap();
+        let mut samples = Samples::default();
+        samples.add((journey::PORT, RIGHTSIZE), 400.0);
+        assert_eq!(port.limit(&samples), None);
+        samples.add((journey::PUBLISHED, BARE), 280.0);
+        assert_eq!(port.limit(&samples), Some(310.0));
+    }
+}

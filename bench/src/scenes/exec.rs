@@ -1,0 +1,51 @@
+//! A trivial command: in a session, as a one-shot exec, and from a command line.
+
+use anyhow::{Result, ensure};
+use tokio::process::Command;
+
+use super::{Stage, read};
+use crate::contestants::{Contestant, RIGHTSIZE, SANDKEEP, Workload, spec};
+use crate::samples::{Samples, turns};
+
+pub const SESSION: &str = "command in a session";
+pub const ONE_SHOT: &str = "one-shot echo";
+pub const PROCESS: &str = "exec as a process";
+pub const DOCKER: &str = "docker";
+
+const ECHO: [&str; 2] = ["echo", "hello"];
+
+fn require_echo(stdout: &[u8]) -> Result<()> {
+    ensure!(stdout == b"hello\n", "echo printed {:?}", String::from_utf8_lossy(stdout));
+    Ok(())
+}
+
+pub async fn session(stage: &Stage, rounds: usize, samples: &mut Samples) -> Result<()> {
+    let theirs = stage.rightsize.start(Workload::IDLE).await?;
+    let ours = stage.client().start(spec(Workload::IDLE)).await?;
+    let session = ours.session().await?;
+    for key in turns(rounds, &[(SESSION, SANDKEEP), (ONE_SHOT, SANDKEEP), (ONE_SHOT, RIGHTSIZE)]) {
+        require_echo(&match key {
+            (SESSION, _) => samples.time(key, session.run(ECHO.join(" "))).await?.output,
+            (_, SANDKEEP) => samples.time(key, ours.exec(ECHO)).await?.stdout,
+            _ => samples.time(key, theirs.exec(&ECHO)).await?.into(),
+        })?;
+    }
+    session.close().await;
+    ours.remove().await?;
+    theirs.remove().await
+}
+
+pub async fn command_line(stage: &Stage, rounds: usize, samples: &mut Samples) -> Result<()> {
+    let sandbox = stage.client().start(spec(Workload::IDLE)).await?;
+    let name = sandbox.name().as_str();
+    for who in turns(rounds, &[SANDKEEP, DOCKER]) {
+        let (program, words): (_, &[_]) = match who {
+            SANDKEEP => (stage.program.as_os_str(), &["exec", name, "--"]),
+            _ => (DOCKER.as_ref(), &["exec", name]),
+        };
+        let mut command = Command::new(program);
+        command.args(words).args(ECHO).stdin(std::process::Stdio::null());
+        require_echo(samples.time((PROCESS, who), read(&mut command)).await?.as_bytes())?;
+    }
+    Ok(sandbox.remove().await?)
+}

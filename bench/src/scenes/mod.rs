@@ -1,0 +1,133 @@
+//! The work that is timed. Each scene also checks that the work was done.
+
+pub mod egress;
+pub mod exec;
+pub mod journey;
+pub mod microvm;
+pub mod pool;
+pub mod postgres;
+pub mod scale;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use bollard::Docker;
+use sandbox_core::Client;
+use tokio::process::Command;
+
+use crate::Backend;
+use crate::contestants::{BARE, BARE_AGAIN, Bare, IMAGE, Rightsize, Sandkeep};
+use crate::samples::Samples;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Scene {
+    Journey,
+    Port,
+    Stubborn,
+    Session,
+    Pool,
+    Postgres,
+    CommandLine,
+    Crowd,
+    Registry,
+    Egress,
+    MicroVm,
+}
+
+impl Scene {
+    pub fn backend(self) -> Backend {
+        if self == Self::MicroVm { Backend::Msb } else { Backend::Docker }
+    }
+
+    /// A scene whose round takes seconds has fewer.
+    pub fn rounds(self) -> usize {
+        match self {
+            Self::Postgres => 1,
+            Self::MicroVm => 2,
+            Self::Stubborn | Self::Crowd => 3,
+            Self::Egress => 5,
+            _ => 30,
+        }
+    }
+
+    pub async fn play(self, stage: &Stage, rounds: usize, samples: &mut Samples) -> Result<()> {
+        match self {
+            Self::Journey => journey::checkpoint_and_restore(stage, rounds, samples).await,
+            Self::Port => journey::until_port_answers(stage, rounds, samples).await,
+            Self::Stubborn => journey::remove_stubborn(stage, rounds, samples).await,
+            Self::Session => exec::session(stage, rounds, samples).await,
+            Self::Pool => pool::play(stage, rounds, samples).await,
+            Self::Postgres => postgres::play(stage, rounds, samples).await,
+            Self::CommandLine => exec::command_line(stage, rounds, samples).await,
+            Self::Crowd => scale::crowd(stage, rounds, samples).await,
+            Self::Registry => scale::registry(stage, rounds, samples).await,
+            Self::Egress => egress::play(stage, rounds, samples).await,
+            Self::MicroVm => microvm::play(stage, rounds, samples).await,
+        }
+    }
+}
+
+/// The contestants, connected, and what the scenes share.
+pub struct Stage {
+    sandkeep: Sandkeep,
+    rightsize: Rightsize,
+    engine: Option<Docker>,
+    scratch: PathBuf,
+    /// The `sandkeep` program.
+    program: PathBuf,
+}
+
+impl Stage {
+    pub async fn new(backend: Backend, scratch: &Path, program: PathBuf) -> Result<Self> {
+        let stage = Self {
+            sandkeep: Sandkeep(Client::connect().await?),
+            rightsize: Rightsize::register(),
+            engine: (backend == Backend::Docker).then(Docker::connect_with_defaults).transpose()?,
+            scratch: scratch.into(),
+            program,
+        };
+        if stage.engine.is_some() {
+            stage.require_image(IMAGE).await?;
+        }
+        Ok(stage)
+    }
+
+    pub async fn sweep(&self) -> Result<()> {
+        if let Ok([bare, _]) = self.bare() {
+            bare.sweep().await?;
+        }
+        self.sandkeep.sweep().await
+    }
+
+    fn client(&self) -> &Client {
+        &self.sandkeep.0
+    }
+
+    fn engine(&self) -> Result<&Docker> {
+        self.engine.as_ref().context("this scene needs Docker")
+    }
+
+    /// The same contestant twice. What differs between them is noise.
+    fn bare(&self) -> Result<[Bare; 2]> {
+        let api = self.engine()?;
+        Ok([BARE, BARE_AGAIN].map(|name| Bare { name, api: api.clone() }))
+    }
+
+    /// The peers would try to pull an image that is missing.
+    async fn require_image(&self, image: &str) -> Result<()> {
+        let found = self.engine()?.inspect_image(image).await;
+        found.map(drop).with_context(|| format!("{image} is not loaded; run `cargo xtask bench`"))
+    }
+}
+
+/// A name that nothing else on the backend has.
+fn unique_name() -> String {
+    format!("bench-{:08x}", fastrand::u32(..))
+}
+
+/// Runs a program, and returns its stdout if it succeeds.
+async fn read(command: &mut Command) -> Result<String> {
+    let output = command.output().await.with_context(|| format!("{:?}", command.as_std()))?;
+    ensure!(output.status.success(), "{:?} failed: {output:?}", command.as_std());
+    Ok(String::from_utf8(output.stdout)?)
+}
