@@ -29,6 +29,9 @@ HOST_PACKAGES = {
     "iptables": "iptables",
     "mkfs.ext4": "e2fsprogs",
     "runc": "runc",
+    "socat": "socat",
+    "ssh-agent": "openssh-client",
+    "strace": "strace",
 }
 
 

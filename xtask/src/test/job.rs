@@ -44,6 +44,10 @@ impl Job<'_> {
         self.path.split("::").any(|own| own == segment)
     }
 
+    pub(super) fn needs_servers(&self) -> bool {
+        self.program.package() == "servers"
+    }
+
     pub(super) fn is_example(&self) -> bool {
         self.program.kind == Kind::Example
     }

@@ -129,6 +129,11 @@ fn run_on_backend(
         return Ok(());
     }
     fetch_relay_binaries();
+    if jobs.iter().any(|job| job.needs_servers())
+        && let Err(error) = servers::build()
+    {
+        eprintln!("warning: the tests against Postgres and Redis will fail: {error:#}");
+    }
     let site = match options.choice.site(backend) {
         Ok(site) => site,
         Err(error) => {
