@@ -22,10 +22,10 @@ pub(crate) enum Relay {
     )]
     Start(Box<Start>),
     /// Send what has been written so far, and report on each draft
-    #[command(after_help = EXIT_CODES)]
+    #[command(after_help = format!("{EXIT_CODES}\n\nExample:\n  sandkeep relay flush agent"))]
     Flush(Which),
     /// End the mount, push last-moment drafts, and report on each draft
-    #[command(after_help = EXIT_CODES)]
+    #[command(after_help = format!("{EXIT_CODES}\n\nExample:\n  sandkeep relay stop agent --json"))]
     Stop(Which),
 }
 
