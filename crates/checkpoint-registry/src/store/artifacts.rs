@@ -16,7 +16,7 @@ pub struct Lease {
 }
 
 impl Lease {
-    /// Makes all in the folder durable, whoever wrote it.
+    /// Makes all in the folder durable and private, whoever wrote it.
     pub fn sync(&self) -> Result<()> {
         disk::sync_tree(&self.folder)
     }

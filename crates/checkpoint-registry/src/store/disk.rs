@@ -1,8 +1,8 @@
 //! Private folders, atomic writes and file locks.
 
-use std::fs::{self, DirBuilder, File, TryLockError};
+use std::fs::{self, DirBuilder, File, Permissions, TryLockError};
 use std::io::{self, ErrorKind, Read, Write};
-use std::os::unix::fs::DirBuilderExt;
+use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use tempfile::NamedTempFile;
@@ -45,14 +45,16 @@ pub(super) fn sync(path: &Path) -> Result<()> {
     File::open(path).and_then(|file| file.sync_all()).map_err(at(path))
 }
 
-/// Makes a folder durable with all that is in it, whoever wrote that.
+/// Makes a folder durable and private with all that is in it, whoever wrote that.
 pub(super) fn sync_tree(folder: &Path) -> Result<()> {
     for path in children(folder)? {
-        match if_present(&path, path.symlink_metadata())? {
-            Some(found) if found.is_dir() => sync_tree(&path)?,
-            Some(found) if found.is_file() => sync(&path)?,
-            _ => {}
+        let found = if_present(&path, path.symlink_metadata())?;
+        let Some(found) = found.filter(|found| found.is_dir() || found.is_file()) else { continue };
+        let mode = found.permissions().mode();
+        if mode & 0o077 != 0 {
+            fs::set_permissions(&path, Permissions::from_mode(mode & 0o700)).map_err(at(&path))?;
         }
+        if found.is_dir() { sync_tree(&path) } else { sync(&path) }?;
     }
     sync(folder)
 }

@@ -40,7 +40,7 @@ pub(crate) enum Checkpoint {
     },
     /// Make a checkpoint of an exported file, and print its name
     #[command(
-        after_help = "Examples:\n  sandkeep checkpoint import seeded.tar\n  sandkeep checkpoint import ~/.cache/rightsize/checkpoints/seeded.json --net none"
+        after_help = "Example:\n  sandkeep checkpoint import seeded.tar\n  sandkeep checkpoint import ~/.cache/rightsize/checkpoints/seeded.json --net none"
     )]
     Import(Import),
     /// List this namespace's checkpoints

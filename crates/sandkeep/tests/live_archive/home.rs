@@ -155,6 +155,7 @@ pub(crate) const SANDKEEP: &str = env!("CARGO_BIN_EXE_sandkeep");
 #[track_caller]
 pub(crate) fn stdout_of(command: &mut Command) -> String {
     let output = command.output().unwrap_or_else(|cause| panic!("{command:?}: {cause}"));
+    println!("ran {:?}", command.get_args().collect::<Vec<_>>());
     assert!(output.status.success(), "{command:?}: {}", String::from_utf8_lossy(&output.stderr));
     String::from_utf8(output.stdout).unwrap().trim_end().to_owned()
 }

@@ -9,3 +9,4 @@ mod docker {
 }
 mod home;
 mod msb;
+mod msb_parser;

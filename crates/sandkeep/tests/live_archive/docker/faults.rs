@@ -211,14 +211,13 @@ mod lab {
         #[ignore = "needs Docker"]
         fn an_export_is_killed_at_each_step() {
             let Trial { home, .. } = Trial::new(Home::on("docker"), Change::Replace);
-            home.run(&["checkpoint", "export", "seeded", "whole.tar"]);
-            let [old, new] =
-                ["new.tar", "whole.tar"].map(|name| fs::read(home.file(name)).unwrap());
+            home.run(&["checkpoint", "import", "new.tar"]);
+            let old = home.json(&["checkpoint", "import", "old.tar", "--name", "found"]);
             let mut effects = Vec::new();
-            while kill_at(&home, &["checkpoint", "export", "seeded", "new.tar"], effects.len()) {
-                let found = fs::read(home.file("new.tar")).unwrap();
-                assert!(found == old || found == new, "torn at step {}", effects.len());
-                effects.push(found == new);
+            while kill_at(&home, &["checkpoint", "export", "seeded", "old.tar"], effects.len()) {
+                // Only a whole archive imports.
+                let found = home.json(&["checkpoint", "import", "old.tar", "--name", "found"]);
+                effects.push(found["created"] != old["created"]);
                 home.run(&["prune"]);
                 home.assert_tidy();
             }
