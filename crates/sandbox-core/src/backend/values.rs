@@ -39,6 +39,8 @@ pub struct Capabilities {
     pub execs_without_shell: bool,
     /// Dropping a [`Channel`] kills its command.
     pub exec_dies_with_channel: bool,
+    /// An exec fails if its command leaves input unread, so the guest must discard that.
+    pub exec_needs_input_read: bool,
 }
 
 /// A sandbox, as a backend sees it.

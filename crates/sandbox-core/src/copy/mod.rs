@@ -83,9 +83,10 @@ impl Guest {
         match route {
             Route::Outside => self.backend.upload(&self.instance, tar).await,
             Route::Inside => {
-                // `cat` takes the padding, which tar may leave unread.
-                let output =
-                    self.run(script("tar -xof - && cat >/dev/null", &[]).stdin(tar)).await?;
+                // `cat` takes what tar leaves unread, so that tar's own failure is the one reported.
+                let output = self
+                    .run(script("tar -xof -; s=$?; cat >/dev/null; exit $s", &[]).stdin(tar))
+                    .await?;
                 succeeded(output, &format!("write {guest}")).map(drop)
             }
         }

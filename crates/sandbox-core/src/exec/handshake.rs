@@ -31,7 +31,10 @@ impl Guest {
 
     async fn open_wrapped(&self, request: &ExecRequest) -> Result<(Channel, u32)> {
         let nonce = random_id().to_string();
-        let wrapper = [SHELL, "-c", EXEC, "sandkeep", &nonce].map(str::to_owned);
+        let is_piped = request.stdin && request.terminal.is_none();
+        let drains = is_piped && self.backend.capabilities().exec_needs_input_read;
+        let script = format!("{}{EXEC}", if drains { "_sk_drain=yes\n" } else { "" });
+        let wrapper = [SHELL, "-c", &script, "sandkeep", &nonce].map(str::to_owned);
         let argv = Argv::new(
             wrapper.into_iter().chain(keep_odd_variables(&request.env, request.argv.words())),
         )?;

@@ -9,4 +9,7 @@ exec 3>&2 2>/dev/null
     shift
     exec "$@" 2>&3 3>&-
 )
-exit $?
+set -- $?
+# The caller sets this where input that nobody reads would fail the whole call.
+[ -z "${_sk_drain-}" ] || { cat <&4 >/dev/null 3>&- & } 4<&0
+exit "$1"

@@ -72,6 +72,7 @@ impl Backend for Msb {
             vm_isolation: true,
             full_checkpoints: true,
             exec_dies_with_channel: true,
+            exec_needs_input_read: true,
             ..Capabilities::default()
         }
     }

@@ -68,6 +68,8 @@ pub(crate) async fn reports_the_guests_failures_as_results(sandbox: &Sandbox) {
     assert_eq!((output.code(), output.stderr_text().trim()), (Some(1), words));
     assert_eq!(sh(sandbox, "cat /tmp/runs").await, "ran");
 
+    let deaf = sandbox.exec(Exec::shell("exec <&-; exit 5").input(noise(4 << 20))).await.unwrap();
+    assert_eq!((deaf.code(), deaf.stderr_text().trim()), (Some(5), ""));
     assert_eq!(sandbox.exec(["/absent"]).await.unwrap().code(), Some(127));
     let killed = sandbox.exec(Exec::shell("kill -KILL $$")).await.unwrap();
     assert_eq!((killed.code(), &*killed.stderr), (Some(137), &[][..]));
