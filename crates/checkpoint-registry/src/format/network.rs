@@ -29,3 +29,17 @@ impl Stored for NetworkRecord {
         Ok(Self::new(stored.id.0, Location::new(stored.backend, stored.endpoint)))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn format_1_still_reads_and_is_written_the_same() {
+        let stored = include_bytes!("../../tests/format-1/network.json");
+        let record = NetworkRecord::decode(stored).unwrap();
+        assert_eq!(record.name().as_str(), "sandkeep-00000000000000cc");
+        assert_eq!(NetworkRecord::id_in(&record.name()), Some(record.id));
+        assert_eq!(record.encode().unwrap(), stored);
+    }
+}

@@ -74,13 +74,19 @@ pub(crate) struct Prune {
 impl Prune {
     pub(crate) async fn run(self, keep: &Client, ui: &Ui) -> Result<u8> {
         let pruned = keep.prune(self.older_than).await?;
-        let result = json!({ "sandboxes": report::texts(&pruned.sandboxes), "checkpoints": report::texts(&pruned.checkpoints), "artifacts": pruned.artifacts });
+        let result = json!({
+            "sandboxes": report::texts(&pruned.sandboxes),
+            "networks": report::texts(&pruned.networks),
+            "checkpoints": report::texts(&pruned.checkpoints),
+            "artifacts": pruned.artifacts,
+        });
         let sandboxes = pruned.sandboxes.iter().map(|name| format!("removed the sandbox {name}"));
+        let networks = pruned.networks.iter().map(|name| format!("removed the network {name}"));
         let checkpoints =
             pruned.checkpoints.iter().map(|name| format!("removed the checkpoint {name}"));
         let artifacts =
             (pruned.artifacts > 0).then(|| format!("freed unused artifacts: {}", pruned.artifacts));
-        let lines: Vec<_> = sandboxes.chain(checkpoints).chain(artifacts).collect();
+        let lines: Vec<_> = sandboxes.chain(networks).chain(checkpoints).chain(artifacts).collect();
         ui.report(
             &result,
             if lines.is_empty() { "nothing to remove".to_owned() } else { lines.join("\n") },

@@ -296,3 +296,27 @@ async fn follow(sandbox: &Sandbox) -> Result<u8> {
     };
     sandbox.wait().await?.map(guest_code).ok_or_else(unseen)
 }
+
+#[cfg(test)]
+mod tests {
+    use clap::{Command, FromArgMatches};
+
+    use super::*;
+
+    #[test]
+    fn each_readiness_flag_reaches_the_spec() {
+        let line = "run -p 80 --ready true --ready-port 81 --ready-http 80/a/b --ready-http 80 \
+            --ready-http-status 401 --ready-log up --ready-log-times 2 --ready-health-check image";
+        let matches = Run::augment_args(Command::new("run")).get_matches_from(line.split(' '));
+        let spec = Run::from_arg_matches(&matches).unwrap().into_spec(&matches).unwrap();
+        let expected = [
+            Ready::shell("true"),
+            Ready::port(81),
+            Ready::http_status(80, "/a/b", 401),
+            Ready::http_status(80, "/", 401),
+            Ready::log_times("up", 2),
+            Ready::health_check(),
+        ];
+        assert_eq!(spec.build().unwrap().ready, expected);
+    }
+}

@@ -75,9 +75,17 @@ impl Sandbox {
 async fn read_tables(folder: &Path) -> Result<String> {
     let folder = folder.to_owned();
     blocking(move || {
-        // The second is missing where IPv6 is off.
-        let v6 = std::fs::read_to_string(folder.join("tcp6")).unwrap_or_default();
-        std::fs::read_to_string(folder.join("tcp")).map(|v4| v4 + &v6)
+        let read = |file| std::fs::read_to_string(folder.join(file));
+        // A table is slow to read even when it is empty: the kernel walks the whole host's sockets.
+        // The files for IPv6 are missing where that is off.
+        let counts = read("sockstat")? + &read("sockstat6").unwrap_or_default();
+        [("TCP: inuse ", "tcp"), ("TCP6: inuse ", "tcp6")]
+            .into_iter()
+            .filter(|(label, _)| {
+                counts.split_once(label).is_some_and(|(_, count)| !count.starts_with('0'))
+            })
+            .map(|(_, table)| read(table))
+            .collect::<std::io::Result<String>>()
     })
     .await
 }
@@ -128,6 +136,15 @@ fn listener(row: &str) -> Option<SocketAddr> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[tokio::test]
+    async fn from_outside_a_proxy_that_hangs_up_is_no_answer() {
+        let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let address = listener.local_addr().unwrap();
+        let hang_up = async { drop(listener.accept().await) };
+        assert!(tokio::join!(hold(address), hang_up).0.is_err());
+        assert_eq!(tokio::join!(hold(address), listener.accept()).0, Ok(()));
+    }
 
     #[test]
     fn only_a_listener_that_others_can_reach_counts() {
