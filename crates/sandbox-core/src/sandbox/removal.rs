@@ -32,7 +32,6 @@ impl Sandbox {
     }
 
     /// Makes this handle an owner of a sandbox that another has disowned.
-    #[allow(dead_code)]
     pub(crate) async fn adopt(&mut self) -> Result<()> {
         let id = self.instance().record.id;
         let owner = self.client.store(move |store| store.own_sandbox(id)).await?;
@@ -47,7 +46,6 @@ impl Sandbox {
     }
 
     /// Text for `/bin/sh` that removes it, and exits with 0 if that is done or it is detached.
-    #[allow(dead_code)]
     pub(crate) fn removal_command(&self) -> Option<String> {
         self.removal_script()?.ok()
     }
