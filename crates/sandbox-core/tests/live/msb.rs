@@ -56,30 +56,6 @@ live! {
     async fn copies_are_whole_and_independent(keep) {
         checkpoint::copies_are_whole_and_independent(&keep, 2).await;
     }
-
-    async fn processes_survive_a_full_checkpoint_and_a_hibernation(keep) {
-        let host = keep.scratch.path().join("host");
-        std::fs::create_dir(&host).unwrap();
-        let source = keep.start(stateful().mount(&host, "/host")).await.unwrap();
-        sh(&source, "echo kept >/dev/shm/memory").await;
-        let saved = source.checkpoint_with(Capture::full()).await.unwrap();
-        assert_resumed(&source, "kept").await;
-        source.remove().await.unwrap();
-
-        let copy = keep.restore(&saved).await.unwrap();
-        assert_eq!(copy.outcome(), Some(Outcome::Resumed));
-        assert_resumed(&copy, "kept").await;
-
-        sh(&copy, "echo slept >/dev/shm/memory").await;
-        let address = copy.address(80).unwrap();
-        assert_eq!(copy.hibernate().await.unwrap().mechanism, Mechanism::Snapshot);
-        assert_eq!(copy.inspect().await.unwrap().state, State::Hibernated);
-        assert!(std::net::TcpStream::connect(address).is_err(), "the VM is still there");
-        assert!(copy.wake().await.unwrap().processes_preserved());
-        assert_resumed(&copy, "slept").await;
-        sh(&copy, "echo rebound >/host/file").await;
-        assert_eq!(std::fs::read_to_string(host.join("file")).unwrap(), "rebound\n");
-    }
 }
 
 mod slow {
@@ -93,6 +69,30 @@ mod slow {
     live! {
         async fn a_failed_start_says_why_and_leaves_nothing(keep) {
             lifecycle::a_failed_start_says_why_and_leaves_nothing(&keep).await;
+        }
+
+        async fn processes_survive_a_full_checkpoint_and_a_hibernation(keep) {
+            let host = keep.scratch.path().join("host");
+            std::fs::create_dir(&host).unwrap();
+            let source = keep.start(stateful().mount(&host, "/host")).await.unwrap();
+            sh(&source, "echo kept >/dev/shm/memory").await;
+            let saved = source.checkpoint_with(Capture::full()).await.unwrap();
+            assert_resumed(&source, "kept").await;
+            source.remove().await.unwrap();
+
+            let copy = keep.restore(&saved).await.unwrap();
+            assert_eq!(copy.outcome(), Some(Outcome::Resumed));
+            assert_resumed(&copy, "kept").await;
+
+            sh(&copy, "echo slept >/dev/shm/memory").await;
+            let address = copy.address(80).unwrap();
+            assert_eq!(copy.hibernate().await.unwrap().mechanism, Mechanism::Snapshot);
+            assert_eq!(copy.inspect().await.unwrap().state, State::Hibernated);
+            assert!(std::net::TcpStream::connect(address).is_err(), "the VM is still there");
+            assert!(copy.wake().await.unwrap().processes_preserved());
+            assert_resumed(&copy, "slept").await;
+            sh(&copy, "echo rebound >/host/file").await;
+            assert_eq!(std::fs::read_to_string(host.join("file")).unwrap(), "rebound\n");
         }
 
         async fn forks_and_recreates_with_its_root_in_memory(keep) {
