@@ -107,6 +107,13 @@ impl Error {
         )
     }
 
+    pub(crate) fn hibernating(name: impl Display) -> Self {
+        Self::new(
+            ErrorKind::NotRunning,
+            format!("the sandbox {name} is hibernating; wake it first"),
+        )
+    }
+
     pub(crate) fn paused(name: impl Display) -> Self {
         Self::new(
             ErrorKind::Paused,

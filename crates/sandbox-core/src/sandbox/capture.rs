@@ -213,10 +213,7 @@ impl Sandbox {
             ));
         }
         if instance.record.hibernation.is_some() {
-            return Err(Error::new(
-                ErrorKind::NotRunning,
-                format!("the sandbox {} is hibernating; wake it first", self.name),
-            ));
+            return Err(Error::hibernating(&self.name));
         }
         self.backend.check_restorable(&check_host(config)?)
     }

@@ -162,10 +162,7 @@ impl Sandbox {
         if self.instance().record.hibernation.is_some()
             && self.reload().await?.record.hibernation.is_some()
         {
-            return Err(Error::new(
-                ErrorKind::NotRunning,
-                format!("the sandbox {} is hibernating; wake it first", self.name),
-            ));
+            return Err(Error::hibernating(&self.name));
         }
         self.backend.require_running(&self.instance()).await?;
         Ok(self.guest())
