@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use futures_util::TryStreamExt;
-use tokio_util::io::StreamReader;
+use tokio_util::io::{InspectReader, StreamReader};
 
 use super::files::{Meter, Private};
 use super::image_tar::ImageTar;
@@ -39,15 +39,23 @@ impl Porter for Docker {
         progress: &Reporter,
     ) -> Result<Loaded> {
         let (tag, from) = (snapshot::tag(into.artifact.id), from.to_owned());
-        let image = blocking(move || ImageTar::open(File::open(from)?)).await?;
+        let (image, total) = blocking(move || {
+            let file = File::open(from)?;
+            let total = file.metadata()?.len();
+            ImageTar::open(file).map(|image| (image, total)).map_err(not_one_image)
+        })
+        .await?;
         for (tar, (_, file)) in volumes.iter().zip(snapshot::volume_files(into)) {
             tokio::fs::rename(tar, &file).await.map_err(Error::at(&file))?;
         }
 
-        let (meter, _waiting) =
-            Meter::new(progress, "loading the image".to_owned(), Some(image.layer_bytes()));
-        let name = tag.clone();
-        Docker::load(self, produce(move |out| Ok(image.write_as(&name, out, &meter)?))).await?;
+        let (name, progress, mut done) = (tag.clone(), progress.clone(), 0);
+        let rebuilt = produce(move |out| Ok(image.write_as(&name, out)?));
+        let rebuilt = InspectReader::new(rebuilt, move |bytes| {
+            done = total.min(done + bytes.len() as u64);
+            progress.bytes("loading the image", done, Some(total));
+        });
+        Docker::load(self, Box::pin(rebuilt)).await?;
         let absent =
             || Error::new(ErrorKind::Backend, "docker took the image, and does not have it");
         Ok(Loaded {
@@ -70,4 +78,9 @@ impl Docker {
         });
         within(self.timeouts.transfer, "saving the image", saved).await
     }
+}
+
+fn not_one_image(cause: io::Error) -> Error {
+    let message = format!("its artifact is not a `docker save` of one image: {cause}");
+    Error::new(ErrorKind::BadArchive, message)
 }

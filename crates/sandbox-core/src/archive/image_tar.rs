@@ -2,6 +2,8 @@
 //!
 //! The engine gets one image's config and layers under names of ours, and none of the tar's own
 //! tags, indexes, links, parents or layer URLs.
+//!
+//! It uses nothing else of the crate, so that `fuzz/` can include it.
 
 use std::collections::HashMap;
 use std::io::{self, Read, Seek, SeekFrom, Write};
@@ -11,9 +13,6 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 use tar::{Archive, Builder, EntryType, Header};
-
-use super::files::Meter;
-use crate::{Error, ErrorKind, Result};
 
 /// The engine stacks at most 127 layers, with up to four members for each.
 const MEMBER_LIMIT: usize = 4096;
@@ -39,22 +38,19 @@ pub(super) struct ImageTar<R> {
 }
 
 impl<R: Read + Seek> ImageTar<R> {
-    pub(super) fn open(mut file: R) -> Result<Self> {
-        let members = index(&mut file).map_err(bad)?;
+    pub(super) fn open(mut file: R) -> io::Result<Self> {
+        let members = index(&mut file)?;
         let find = |name: &str| {
-            members.get(name).copied().ok_or_else(|| bad(format_args!("{name:.80?} is missing")))
+            let missing = || io::Error::other(format!("{name:.80?} is missing"));
+            members.get(name).copied().ok_or_else(missing)
         };
         let [Listed { config, layers }] = parse(&mut file, find("manifest.json")?)?;
         let config = parse(&mut file, find(&config)?)?;
         Ok(Self {
             file,
             config,
-            layers: layers.iter().map(|name| find(name)).collect::<Result<_>>()?,
+            layers: layers.iter().map(|name| find(name)).collect::<io::Result<_>>()?,
         })
-    }
-
-    pub(super) fn layer_bytes(&self) -> u64 {
-        self.distinct_layers().iter().map(|layer| layer.length).sum()
     }
 
     fn distinct_layers(&self) -> Vec<Extent> {
@@ -64,24 +60,18 @@ impl<R: Read + Seek> ImageTar<R> {
         layers
     }
 
-    pub(super) fn write_as(
-        mut self,
-        tag: &str,
-        to: &mut dyn Write,
-        meter: &Meter,
-    ) -> io::Result<()> {
+    pub(super) fn write_as(mut self, tag: &str, to: &mut dyn Write) -> io::Result<()> {
         // This gives the image an id of its own, so that removing it can never touch another.
         self.config.insert("comment".to_owned(), tag.into());
         let name = |layer: &Extent| format!("layer-{}.tar", layer.start);
         let layers: Vec<_> = self.layers.iter().map(name).collect();
         let manifest = json!([{ "Config": "config.json", "RepoTags": [tag], "Layers": layers }]);
 
-        let (mut tar, mut done) = (Builder::new(to), 0);
+        let mut tar = Builder::new(to);
         for layer in self.distinct_layers() {
             self.file.seek(SeekFrom::Start(layer.start))?;
-            let bytes = meter.watch((&mut self.file).take(layer.length), done);
+            let bytes = (&mut self.file).take(layer.length);
             tar.append_data(&mut header(layer.length), name(&layer), bytes)?;
-            done += layer.length;
         }
         for (name, json) in [("config.json", self.config.into()), ("manifest.json", manifest)] {
             let text = Value::to_string(&json);
@@ -119,12 +109,12 @@ fn index(file: &mut (impl Read + Seek)) -> io::Result<HashMap<String, Extent>> {
     Ok(members)
 }
 
-fn parse<T: DeserializeOwned>(file: &mut (impl Read + Seek), member: Extent) -> Result<T> {
+fn parse<T: DeserializeOwned>(file: &mut (impl Read + Seek), member: Extent) -> io::Result<T> {
     if member.length > RECORD_LIMIT as u64 {
-        return Err(bad("its manifest or config is over the limit of 4 MiB"));
+        return Err(io::Error::other("its manifest or config is over the limit of 4 MiB"));
     }
     file.seek(SeekFrom::Start(member.start))?;
-    serde_json::from_reader(io::BufReader::new(file.take(member.length))).map_err(bad)
+    Ok(serde_json::from_reader(io::BufReader::new(file.take(member.length)))?)
 }
 
 fn header(length: u64) -> Header {
@@ -136,17 +126,11 @@ fn header(length: u64) -> Header {
     header
 }
 
-fn bad(cause: impl std::fmt::Display) -> Error {
-    let message = format!("its artifact is not a `docker save` of one image: {cause}");
-    Error::new(ErrorKind::BadArchive, message)
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::backend::Reporter;
 
-    fn saved(manifest: &Value, link_target: &str) -> Result<ImageTar<io::Cursor<Vec<u8>>>> {
+    fn saved(manifest: &Value, link_target: &str) -> io::Result<ImageTar<io::Cursor<Vec<u8>>>> {
         let (mut tar, manifest) = (Builder::new(Vec::new()), manifest.to_string());
         let files = [
             ("a/layer.tar", "layer"),
@@ -170,23 +154,22 @@ mod tests {
 
     #[test]
     fn the_engine_sees_only_our_tag() {
-        let (meter, _waiting) = Meter::new(&Reporter::default(), String::new(), None);
         let mut rebuilt = Vec::new();
         let image = saved(&json!([listed()]), "../a/layer.tar").unwrap();
-        image.write_as("ours:1", &mut rebuilt, &meter).unwrap();
+        image.write_as("ours:1", &mut rebuilt).unwrap();
         let text = String::from_utf8_lossy(&rebuilt);
         assert!(text.contains(r#""RepoTags":["ours:1"]"#) && !text.contains("postgres"));
 
         let again = ImageTar::open(io::Cursor::new(rebuilt)).unwrap();
-        assert_eq!((again.layers.len(), again.layer_bytes()), (2, 5));
+        assert_eq!((again.layers.len(), again.distinct_layers().len()), (2, 1));
         assert_eq!(Value::from(again.config), json!({ "os": "linux", "comment": "ours:1" }));
     }
 
     #[test]
     fn a_second_image_or_a_link_that_leaves_is_refused() {
         let two = saved(&json!([listed(), listed()]), "../a/layer.tar");
-        for result in [two, saved(&json!([listed()]), "/elsewhere/layer.tar")] {
-            assert_eq!(result.err().map(|error| error.kind()), Some(ErrorKind::BadArchive));
-        }
+        assert!(two.err().unwrap().to_string().contains("trailing"));
+        let escaping = saved(&json!([listed()]), "/elsewhere/layer.tar");
+        assert_eq!(escaping.err().unwrap().to_string(), r#""b/layer.tar" is missing"#);
     }
 }

@@ -9,6 +9,7 @@
 //! # }
 //! ```
 
+mod answer;
 mod shell;
 mod wire;
 
@@ -16,8 +17,6 @@ use tokio::sync::{mpsc, oneshot};
 use tokio_util::sync::CancellationToken;
 
 use self::shell::{Command, Shell, lost};
-#[doc(hidden)]
-pub use self::wire::Answer;
 use crate::background::{random_id, within};
 use crate::job::{KILL_TIME, Run, Runtime, Script};
 use crate::{Error, ErrorKind, Result, Sandbox};

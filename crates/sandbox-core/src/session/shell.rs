@@ -7,7 +7,8 @@ use tokio::sync::{mpsc, oneshot};
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
-use super::wire::{self, Answer};
+use super::answer::Answer;
+use super::wire;
 use crate::background::within;
 use crate::exec::last_lines;
 use crate::job::{Finished, KILL_TIME, Pipe};
