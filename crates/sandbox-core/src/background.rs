@@ -1,6 +1,7 @@
 //! Work that must not block the runtime, and work that must end even if its caller does not.
 
 use std::hash::{BuildHasher, RandomState};
+use std::num::NonZeroUsize;
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, SystemTime};
 
@@ -70,6 +71,15 @@ pub(crate) async fn within<T>(
 }
 
 /// std seeds this hasher from the system's random source.
+pub(crate) fn nonce() -> u64 {
+    RandomState::new().hash_one(SystemTime::now())
+}
+
 pub(crate) fn random_id() -> Id {
-    RandomState::new().hash_one(SystemTime::now()).into()
+    nonce().into()
+}
+
+/// How many steps that each keep a core busy are worth running at once.
+pub(crate) fn cores() -> usize {
+    thread::available_parallelism().map_or(1, NonZeroUsize::get)
 }

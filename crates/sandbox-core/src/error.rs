@@ -49,6 +49,8 @@ pub enum ErrorKind {
     PortInUse,
     /// The image lacks a program that is needed.
     MissingTool,
+    /// The backend could not find the workload's program. On msb such a workload exits with 127.
+    WorkloadMissing,
     /// The sandbox did not become ready.
     NotReady,
     /// An on-boot command failed.
@@ -133,6 +135,14 @@ impl Error {
 pub(crate) fn unless<T>(kind: ErrorKind, result: Result<T>) -> Result<Option<T>> {
     match result {
         Err(error) if error.kind == kind => Ok(None),
+        result => result.map(Some),
+    }
+}
+
+/// Treats a missing file as the absence of a result.
+pub(crate) fn if_present<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+    match result {
+        Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(None),
         result => result.map(Some),
     }
 }

@@ -15,9 +15,9 @@ mod guest;
 pub mod job;
 #[cfg(feature = "msb")]
 pub mod msb;
-pub mod network;
+mod network;
 mod progress;
-pub mod reaper;
+mod reaper;
 pub mod relay;
 mod sandbox;
 pub mod session;
@@ -27,6 +27,7 @@ pub use checkpoint_registry::{Checkpoint, Outcome, RestoreOptions};
 pub use client::{BackendStatus, Client, ClientBuilder, Listing, Pruned, Timeouts};
 pub use error::{Error, ErrorKind, Result};
 pub use exec::{Chunk, Exec, Exit, Output, Process, ProcessControl, TerminalSize};
+pub use network::Network;
 pub use progress::Progress;
 pub use sandbox::{
     Capture, Hibernated, Logs, Mechanism, Sandbox, SandboxInfo, State, Stopped, Woken,

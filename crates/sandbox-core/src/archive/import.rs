@@ -7,7 +7,7 @@ use checkpoint_registry::archive::{ARTIFACT, Grants, Need};
 use checkpoint_registry::store::Lease;
 use checkpoint_registry::{ArtifactRecord, Checkpoint, RestoreOptions, Scope};
 use jiff::Timestamp;
-use sandbox_spec::{CheckpointName, Mount, NetworkPolicy, Signal, Workload};
+use sandbox_spec::{CheckpointName, Mount, NetworkPolicy};
 
 use super::unpack::{Origin, Unpacked};
 use super::{Loaded, porter};
@@ -172,14 +172,11 @@ impl Client {
 
         let config = &mut checkpoint.config;
         if manifest.workload.is_none() {
-            let argv = config.resolve_argv(&defaults.entrypoint, &defaults.command)?;
-            let stop_signal = defaults.stop_signal.parse().unwrap_or_else(|_| Signal::terminate());
-            checkpoint.workload = Workload::new(argv, stop_signal);
+            checkpoint.workload = defaults.workload(config)?;
         }
         if let Origin::RightsizeArchive | Origin::RightsizeRegistry(_) = origin {
             config.image = image.unwrap_or_else(|| config.image.clone());
-            (config.user, config.workdir) =
-                (defaults.user.parse().ok(), defaults.workdir.parse().ok());
+            defaults.complete(config);
             notes.push(RIGHTSIZE_NOTE.to_owned());
         }
         Ok((Imported { checkpoint, notes }, lease))

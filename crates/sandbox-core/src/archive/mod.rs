@@ -31,7 +31,7 @@ use crate::{Error, ErrorKind, Result};
 
 /// A backend's part in moving saved state between machines. Each path is on the caller's.
 #[async_trait]
-pub trait Porter: Send + Sync {
+pub(crate) trait Porter: Send + Sync {
     /// Writes the state and its image to the new file `to`.
     ///
     /// Returns a tar of each of the artifact's volumes, in their order.
@@ -54,18 +54,17 @@ pub trait Porter: Send + Sync {
 
 /// What a backend learnt from state that it has installed.
 #[derive(Debug, Clone, Default)]
-#[non_exhaustive]
-pub struct Loaded {
+pub(crate) struct Loaded {
     /// The image that the state says it was made from.
-    pub image: Option<ImageRef>,
+    image: Option<ImageRef>,
     /// The image's defaults, as far as they are known.
-    pub defaults: ImageInfo,
+    defaults: ImageInfo,
     /// What the user should be told.
-    pub notes: Vec<String>,
+    notes: Vec<String>,
 }
 
 fn porter(backend: &dyn Backend) -> Result<&dyn Porter> {
-    backend.porter().ok_or_else(|| lacks(backend, "export or import checkpoints"))
+    backend.extras().porter.ok_or_else(|| lacks(backend, "export or import checkpoints"))
 }
 
 impl From<ArchiveError> for Error {

@@ -3,6 +3,7 @@
 //! Readiness, on-boot commands, ownership and checkpoint bookkeeping are written above it, once.
 //! It assumes neither a file system nor a loopback address shared with the guest.
 
+mod extras;
 mod values;
 
 use std::fmt::Debug;
@@ -12,17 +13,14 @@ use std::time::Duration;
 
 pub use async_trait::async_trait;
 use checkpoint_registry::{Id, Location};
+pub use extras::Extras;
 use sandbox_spec::{Config, GuestPath, ImageRef, Port, Signal};
 pub use values::{
     Attempt, Capabilities, Channel, ExecRequest, FileKind, ImageInfo, Instance, Reader, Resize,
     Saved, Writer,
 };
 
-use crate::archive::Porter;
-use crate::egress::Prober;
-use crate::network::Networks;
 pub use crate::progress::Reporter;
-use crate::reaper::Reaper;
 use crate::{Error, ErrorKind, Logs, Result, State, Stopped};
 
 /// Runs sandboxes. A method that a backend leaves out answers [`ErrorKind::Unsupported`].
@@ -171,24 +169,9 @@ pub trait Backend: Debug + Send + Sync {
         Ok(())
     }
 
-    /// Its means of checking egress, if it has any.
-    fn prober(&self) -> Option<&dyn Prober> {
-        None
-    }
-
-    /// Its means of moving saved state to another machine, if it has any.
-    fn porter(&self) -> Option<&dyn Porter> {
-        None
-    }
-
-    /// Its means of removing what a killed owner leaves, if it has any.
-    fn reaper(&self) -> Option<&dyn Reaper> {
-        None
-    }
-
-    /// Its means of joining sandboxes in a network, if it has any.
-    fn networks(&self) -> Option<&dyn Networks> {
-        None
+    /// What it has beyond this trait.
+    fn extras(&self) -> Extras<'_> {
+        Extras::default()
     }
 }
 

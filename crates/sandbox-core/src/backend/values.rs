@@ -1,7 +1,7 @@
 //! What is handed to a backend, and what it hands back.
 
 use std::fmt;
-use std::io::{self, Write};
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::pin::Pin;
 use std::sync::Arc;
@@ -9,9 +9,10 @@ use std::sync::Arc;
 use checkpoint_registry::{Artifact, SandboxRecord};
 use futures_util::future::BoxFuture;
 use futures_util::stream::BoxStream;
-use sandbox_spec::{Argv, Env, GuestPath, User};
+use sandbox_spec::{Argv, Config, Env, GuestPath, Ready, Signal, User, Workload};
 use tokio::io::{AsyncRead, AsyncWrite};
 
+use crate::error::if_present;
 use crate::{Chunk, Error, Result, TerminalSize};
 
 /// A source of bytes.
@@ -69,12 +70,8 @@ impl Instance {
     }
 
     pub(crate) fn remove_note(&self, name: &str) -> Result<()> {
-        match std::fs::remove_file(self.folder.join(name)) {
-            Err(cause) if cause.kind() != io::ErrorKind::NotFound => {
-                Err(Error::at(&self.folder)(cause))
-            }
-            _ => Ok(()),
-        }
+        let removed = if_present(std::fs::remove_file(self.folder.join(name)));
+        removed.map(drop).map_err(Error::at(&self.folder))
     }
 }
 
@@ -106,6 +103,25 @@ pub struct ImageInfo {
     pub stop_signal: String,
     /// The command of its health check, if the backend can read one.
     pub health_check: Option<Vec<String>>,
+}
+
+impl ImageInfo {
+    /// What a sandbox of this image runs.
+    pub(crate) fn workload(&self, config: &Config) -> Result<Workload> {
+        let stop_signal = self.stop_signal.parse().unwrap_or_else(|_| Signal::terminate());
+        Ok(Workload::new(config.resolve_argv(&self.entrypoint, &self.command)?, stop_signal))
+    }
+
+    /// Fills in what the spec leaves to the image, so that a checkpoint needs no image to tell it.
+    pub(crate) fn complete(&self, config: &mut Config) {
+        config.user = config.user.take().or_else(|| self.user.parse().ok());
+        config.workdir = config.workdir.take().or_else(|| self.workdir.parse().ok());
+        if let Some(command) = &self.health_check {
+            for check in config.ready.iter_mut().filter(|check| **check == Ready::HealthCheck) {
+                *check = Ready::exec(command);
+            }
+        }
+    }
 }
 
 /// A command to start, with the sandbox's defaults already filled in.

@@ -79,6 +79,7 @@ impl Client {
             pruned.artifacts += usize::from(pruned.note(self.collect(id).await) == Some(true));
         }
         self.store(Store::sweep).await?;
+        pruned.note(crate::testing::sweep(self));
         Ok(pruned)
     }
 
@@ -112,6 +113,7 @@ impl Client {
             .at(&garbage.record().location)?
             .remove_artifact(id, garbage.folder())
             .await?;
+        self.forget_pool(id)?;
         blocking(move || garbage.delete()).await.map(|()| true)
     }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use checkpoint_registry::store::Lock;
 use checkpoint_registry::{Id, SandboxRecord};
 use jiff::Timestamp;
-use sandbox_spec::{Config, ImageRef, PullPolicy, Ready, Signal, Spec, Workload};
+use sandbox_spec::{Config, ImageRef, PullPolicy, Ready, Spec, Workload};
 
 use super::{Client, check_host, host};
 use crate::backend::{Backend, ImageInfo};
@@ -25,17 +25,8 @@ impl Client {
         backend.check(&config)?;
 
         let image = self.fetch_image(&*backend, &config.image, config.pull).await?;
-        config.user = config.user.or_else(|| image.user.parse().ok());
-        config.workdir = config.workdir.or_else(|| image.workdir.parse().ok());
-        if let Some(command) = &image.health_check {
-            for check in config.ready.iter_mut().filter(|check| **check == Ready::HealthCheck) {
-                *check = Ready::exec(command);
-            }
-        }
-        let stop_signal = image.stop_signal.parse().unwrap_or_else(|_| Signal::terminate());
-        let workload =
-            Workload::new(config.resolve_argv(&image.entrypoint, &image.command)?, stop_signal);
-
+        image.complete(&mut config);
+        let workload = image.workload(&config)?;
         self.claim(backend, config, workload, None).await?.create(None).await
     }
 

@@ -129,7 +129,8 @@ impl Docker {
     ) -> Result<()> {
         api.start_container(&self.container(sandbox).await?, None)
             .await
-            .map_err(self.about(sandbox))?;
+            .map_err(self.about(sandbox))
+            .map_err(|error| blame_program(error, sandbox))?;
         if !sandbox.record.config.ports.is_empty() {
             sandbox.record.ports =
                 published(&sandbox.record.config.ports, self.inspect(sandbox).await?);
@@ -224,6 +225,20 @@ impl Docker {
             _ => Ok(()),
         }
     }
+}
+
+/// The runtime quotes the program when it cannot find it, among much that is of no use.
+fn blame_program(error: Error, sandbox: &Instance) -> Error {
+    let (text, words) = (error.to_string(), sandbox.record.workload.argv.words());
+    let is_missing = |program: &&String| {
+        let reason = text.split_once(&format!("exec: {program:?}: ")).map(|(_, reason)| reason);
+        reason.is_some_and(|reason| reason.contains("not found") || reason.contains("no such file"))
+    };
+    words.first().filter(is_missing).map_or(error, |program| {
+        let image = &sandbox.record.config.image;
+        let message = format!("{image} has no program {program:?}; check its name and the PATH");
+        Error::new(ErrorKind::WorkloadMissing, message)
+    })
 }
 
 /// A workload that has already ended has none.

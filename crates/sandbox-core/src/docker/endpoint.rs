@@ -12,6 +12,7 @@ use sha2::{Digest, Sha256};
 use super::Docker;
 use crate::backend::local_address;
 use crate::client::{path_variable, variable};
+use crate::error::if_present;
 use crate::{Error, ErrorKind, Result};
 
 pub(super) fn from_env() -> Result<String> {
@@ -58,10 +59,8 @@ pub(super) fn user_config() -> Result<Value> {
 }
 
 fn read_json(path: &Path) -> Result<Value> {
-    let text = match std::fs::read_to_string(path) {
-        Err(cause) if cause.kind() == std::io::ErrorKind::NotFound => String::new(),
-        read => read.map_err(Error::at(path))?,
-    };
+    let text =
+        if_present(std::fs::read_to_string(path)).map_err(Error::at(path))?.unwrap_or_default();
     match text.trim_start_matches('\u{feff}').trim() {
         "" => Ok(Value::Null),
         json => serde_json::from_str(json).map_err(|cause| Error::at(path)(cause.into())),

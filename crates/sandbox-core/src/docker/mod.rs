@@ -21,14 +21,10 @@ use std::time::Duration;
 use checkpoint_registry::{Id, Location};
 use sandbox_spec::{Config, GuestPath, ImageRef, Port, Signal};
 
-use crate::archive::Porter;
 use crate::backend::{
-    Attempt, Backend, Capabilities, Channel, ExecRequest, FileKind, ImageInfo, Instance, Reader,
-    Reporter, Saved, async_trait,
+    Attempt, Backend, Capabilities, Channel, ExecRequest, Extras, FileKind, ImageInfo, Instance,
+    Reader, Reporter, Saved, async_trait,
 };
-use crate::egress::Prober;
-use crate::network::Networks;
-use crate::reaper::Reaper;
 use crate::{Logs, Result, State, Timeouts};
 
 pub(crate) const NAME: &str = "docker";
@@ -193,19 +189,7 @@ impl Backend for Docker {
         self.delete_dump(sandbox, id).await
     }
 
-    fn prober(&self) -> Option<&dyn Prober> {
-        Some(self)
-    }
-
-    fn porter(&self) -> Option<&dyn Porter> {
-        Some(self)
-    }
-
-    fn reaper(&self) -> Option<&dyn Reaper> {
-        Some(self)
-    }
-
-    fn networks(&self) -> Option<&dyn Networks> {
-        Some(self)
+    fn extras(&self) -> Extras<'_> {
+        Extras::of(self)
     }
 }

@@ -24,7 +24,8 @@ pub use egress_probe::{
     Firewall, FirewallError, Leg, LegKind, NotTested, Outcome, Reason, Report, Settings,
     SettingsError, Target, Timeout, Verdict,
 };
-pub use prober::{Prober, Subject, Vantage};
+pub(crate) use prober::Prober;
+use prober::{Subject, Vantage};
 use sandbox_spec::{AllowRule, Config, EgressRequirement, ImageRef, NetworkName, NetworkPolicy};
 
 use crate::backend::{Backend, lacks};
@@ -125,7 +126,7 @@ fn check_for(required: &EgressRequirement) -> Result<Check> {
 }
 
 fn prober(backend: &dyn Backend) -> Result<&dyn Prober> {
-    backend.prober().ok_or_else(|| lacks(backend, "check egress"))
+    backend.extras().prober.ok_or_else(|| lacks(backend, "check egress"))
 }
 
 impl From<SettingsError> for Error {

@@ -1,7 +1,5 @@
 //! A backend's part in a check: putting probes where they see what the sandbox would.
 
-use std::fmt;
-
 use egress_probe::{Platform, Settings};
 use futures_util::future::BoxFuture;
 use sandbox_spec::{Config, NetworkName};
@@ -11,8 +9,7 @@ use crate::{Error, ErrorKind, Result};
 
 /// What a check is about.
 #[derive(Debug, Clone, Copy)]
-#[non_exhaustive]
-pub enum Subject<'a> {
+pub(crate) enum Subject<'a> {
     /// A sandbox that the backend has made, whether or not its workload runs.
     Sandbox(&'a Instance),
     /// One that it would make from this.
@@ -31,23 +28,17 @@ impl<'a> Subject<'a> {
 /// Makes a probe that has been recorded, and leaves it ready for commands.
 pub(super) type Place = Box<dyn FnOnce(Instance) -> BoxFuture<'static, Result<()>> + Send>;
 
-/// Where a check's probes go. Only the built-in backends can make one.
-pub struct Vantage {
+/// Where a check's probes go.
+pub(crate) struct Vantage {
     pub(super) platform: Platform,
     pub(super) guest: Place,
     /// `None` if the sandbox's host is this machine, which can then listen and dial by itself.
     pub(super) host: Option<Place>,
 }
 
-impl fmt::Debug for Vantage {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Vantage").field("platform", &self.platform).finish_non_exhaustive()
-    }
-}
-
 /// A backend's means of checking egress.
 #[async_trait]
-pub trait Prober: Send + Sync {
+pub(crate) trait Prober: Send + Sync {
     /// Decides where the probes go. It makes nothing.
     async fn vantage(&self, subject: Subject<'_>, settings: &Settings) -> Result<Vantage>;
 

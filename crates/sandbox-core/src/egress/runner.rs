@@ -1,6 +1,5 @@
 //! Runs a check: starts the probes, carries out the plan, and removes them.
 
-use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -13,7 +12,7 @@ use super::local::{self, LocalListener};
 use super::prober::Place;
 use super::{Check, Subject, Vantage, prober};
 use crate::backend::{Backend, Instance};
-use crate::background::{finish, random_id};
+use crate::background::{finish, nonce, random_id};
 use crate::{Client, Exec, Output, Result, Sandbox};
 
 /// Longer than any check. A probe whose owner was killed stops by itself after this.
@@ -34,7 +33,7 @@ pub(super) async fn run(
     let engine = format!("{} {}", backend.location().backend, backend.probe().await?);
     let vantage = prober(&**backend)?.vantage(subject, &settings).await?;
     let listener_timeout = settings.listener_timeout;
-    let probe = Probe::new(settings, vantage.platform, RandomState::new().hash_one(&engine))?;
+    let probe = Probe::new(settings, vantage.platform, nonce())?;
 
     let mut config = Config::new(check.image.clone());
     config.policy = policy.clone();

@@ -22,15 +22,11 @@ use sandbox_spec::{Config, GuestPath, ImageRef, Port, Signal};
 use tokio::sync::OnceCell;
 
 pub(crate) use self::boot::machine;
-use crate::archive::Porter;
 use crate::backend::{
-    Backend, Capabilities, Channel, ExecRequest, ImageInfo, Instance, Reporter, Saved, async_trait,
-    local_address,
+    Backend, Capabilities, Channel, ExecRequest, Extras, ImageInfo, Instance, Reporter, Saved,
+    async_trait, local_address,
 };
-use crate::egress::Prober;
 use crate::error::unless;
-use crate::network::Networks;
-use crate::reaper::Reaper;
 use crate::{Error, ErrorKind, Logs, Result, State, Stopped, Timeouts};
 
 pub(crate) const NAME: &str = "msb";
@@ -235,19 +231,7 @@ impl Backend for Msb {
         self.remove_snapshot(folder).await
     }
 
-    fn prober(&self) -> Option<&dyn Prober> {
-        Some(self)
-    }
-
-    fn porter(&self) -> Option<&dyn Porter> {
-        Some(self)
-    }
-
-    fn reaper(&self) -> Option<&dyn Reaper> {
-        Some(self)
-    }
-
-    fn networks(&self) -> Option<&dyn Networks> {
-        Some(self)
+    fn extras(&self) -> Extras<'_> {
+        Extras::of(self)
     }
 }

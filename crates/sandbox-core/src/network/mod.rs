@@ -1,15 +1,4 @@
 //! Sandboxes that reach each other by name.
-//!
-//! ```no_run
-//! # use sandbox_core::{Client, Ready, Spec};
-//! # async fn example(keep: Client) -> sandbox_core::Result<()> {
-//! let network = keep.network().await?;
-//! let cache = Spec::new("redis:8").network(&network).alias("cache").ready(Ready::port(6379));
-//! let _cache = keep.start(cache).await?;
-//! let app = keep.start(Spec::new("redis:8").network(&network)).await?;
-//! app.exec(["redis-cli", "-h", "cache", "ping"]).await?.ensure_success()?;
-//! # Ok(()) }
-//! ```
 
 #[cfg(feature = "docker")]
 mod docker;
@@ -29,8 +18,7 @@ use crate::{Client, Error, ErrorKind, Result};
 
 /// A backend's part in networking.
 #[async_trait]
-#[allow(unused_variables, reason = "the names document the defaults' parameters")]
-pub trait Networks: Send + Sync {
+pub(crate) trait Networks: Send + Sync {
     /// Refuses, with the reason, if it cannot make networks. It is asked before anything is done.
     fn check_networks(&self) -> Result<()> {
         Ok(())
@@ -43,12 +31,23 @@ pub trait Networks: Send + Sync {
     async fn remove_network(&self, network: &NetworkRecord) -> Result<()>;
 
     /// The guest's `/proc/net`, if the caller's machine can read it. It saves readiness an exec.
-    async fn socket_tables(&self, sandbox: &Instance) -> Result<Option<PathBuf>> {
+    async fn socket_tables(&self, _sandbox: &Instance) -> Result<Option<PathBuf>> {
         Ok(None)
     }
 }
 
 /// A network of one's own. It is removed once this is dropped and its last sandbox is gone.
+///
+/// ```no_run
+/// # use sandbox_core::{Client, Ready, Spec};
+/// # async fn example(keep: Client) -> sandbox_core::Result<()> {
+/// let network = keep.network().await?;
+/// let cache = Spec::new("redis:8").network(&network).alias("cache").ready(Ready::port(6379));
+/// let _cache = keep.start(cache).await?;
+/// let app = keep.start(Spec::new("redis:8").network(&network)).await?;
+/// app.exec(["redis-cli", "-h", "cache", "ping"]).await?.ensure_success()?;
+/// # Ok(()) }
+/// ```
 #[derive(Debug)]
 pub struct Network {
     client: Client,
@@ -68,7 +67,7 @@ impl Client {
             let insert = client
                 .store(move |store| Ok((store.insert_network(&stored)?, store.network_file(id))));
             let (owner, file) = insert.await?;
-            let removal = backend.reaper().map(|reaper| reaper.network_removal(&record));
+            let removal = backend.extras().reaper.map(|reaper| reaper.network_removal(&record));
             client.watcher().watch(id, removal.map(|script| then_delete(&script?, &[&file])));
             let network = Network { client, id, name, owner: Some(owner) };
             match networks_of(&*backend)?.create_network(&record).await {
@@ -150,7 +149,7 @@ impl Drop for Network {
 }
 
 fn networks_of(backend: &dyn Backend) -> Result<&dyn Networks> {
-    let networks = backend.networks().ok_or_else(|| lacks(backend, "make networks"))?;
+    let networks = backend.extras().networks.ok_or_else(|| lacks(backend, "make networks"))?;
     networks.check_networks().map(|()| networks)
 }
 

@@ -22,13 +22,12 @@ use crate::{Error, ErrorKind, Result};
 ///
 /// A script exits with 0 only if it found its target and removed it. Otherwise it is run again for
 /// some minutes, because the call that makes the target may still be under way.
-#[allow(unused_variables, reason = "the names document the defaults' parameters")]
-pub trait Reaper: Send + Sync {
+pub(crate) trait Reaper: Send + Sync {
     /// Removes the sandbox with its volumes, and never another of the same name.
     fn sandbox_removal(&self, sandbox: &Instance) -> Result<String>;
 
     /// Removes the network, unless any sandbox is on it, running or not.
-    fn network_removal(&self, network: &NetworkRecord) -> Result<String> {
+    fn network_removal(&self, _network: &NetworkRecord) -> Result<String> {
         Err(Error::new(ErrorKind::Unsupported, "the backend has no script to remove a network"))
     }
 }

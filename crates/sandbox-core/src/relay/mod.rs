@@ -1,6 +1,5 @@
 //! Relayfile mounts: [`Orchestrator::start_relay`] and its kin run the plans of `relay-mount`.
 
-use std::hash::{BuildHasher, RandomState};
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Instant;
@@ -10,7 +9,7 @@ pub use relay_mount::{
 };
 use relay_mount::{Drain, Exec, Find, Plan, Start, Step, SyncFailure, TOKEN_VARIABLE};
 
-use crate::background::finish;
+use crate::background::{finish, nonce};
 use crate::job::{KILL_TIME, Orchestrator, Runtime, Script, Source};
 use crate::{Error, ErrorKind, Result};
 
@@ -104,10 +103,6 @@ async fn execute(runtime: &dyn Runtime, exec: Exec, token: &str) -> Result<Vec<u
 fn asking_again_is_futile(error: &Error) -> bool {
     use ErrorKind::{Invalid, NotFound, NotRunning, Paused};
     matches!(error.kind(), Invalid | NotFound | NotRunning | Paused)
-}
-
-fn nonce() -> u64 {
-    RandomState::new().hash_one(())
 }
 
 /// Cancels a start whose future was dropped.

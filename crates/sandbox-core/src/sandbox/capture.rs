@@ -1,7 +1,5 @@
 //! Taking checkpoints, and what is built on them: fork, recreate and removal with a save.
 
-use std::num::NonZeroUsize;
-
 use checkpoint_registry::store::Lease;
 use checkpoint_registry::{Artifact, ArtifactRecord, Checkpoint, Id, RestoreOptions, Scope};
 use futures_util::{StreamExt, stream};
@@ -10,7 +8,7 @@ use sandbox_spec::{CheckpointName, Root};
 
 use super::{Sandbox, State};
 use crate::backend::{Saved, lacks};
-use crate::background::{finish, random_id};
+use crate::background::{cores, finish, random_id};
 use crate::client::check_host;
 use crate::{Error, ErrorKind, Result};
 
@@ -126,8 +124,7 @@ impl Sandbox {
 
         let restores: Vec<_> =
             children.iter().map(|child| self.client.restore_with(&unnamed, child)).collect();
-        let cores = std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
-        let results = stream::iter(restores).buffered(cores).collect().await;
+        let results = stream::iter(restores).buffered(cores()).collect().await;
         drop(lease);
         self.client.collect_or_warn([id]).await;
         Ok(results)

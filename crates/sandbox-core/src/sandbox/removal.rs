@@ -52,15 +52,19 @@ impl Sandbox {
 
     fn removal_script(&self) -> Option<Result<String>> {
         let instance = self.instance();
-        let script = self.backend.reaper()?.sandbox_removal(&instance).and_then(|mut script| {
-            // A script cannot take the store's lock, so it deletes a record only under a name that
-            // no newer sandbox can have. A chosen name is freed by the next start that asks for it.
-            if instance.record.config.name.is_none() {
-                let record = instance.folder.with_file_name(format!("{}.json", self.name));
-                script = then_delete(&script, &[&record, &instance.folder])?;
-            }
-            Ok(format!("[ ! -e {} ] || exit 0\n{script}", quote([instance.folder.join(DETACHED)])?))
-        });
+        let script =
+            self.backend.extras().reaper?.sandbox_removal(&instance).and_then(|mut script| {
+                // A script cannot take the store's lock, so it deletes a record only under a name that
+                // no newer sandbox can have. A chosen name is freed by the next start that asks for it.
+                if instance.record.config.name.is_none() {
+                    let record = instance.folder.with_file_name(format!("{}.json", self.name));
+                    script = then_delete(&script, &[&record, &instance.folder])?;
+                }
+                Ok(format!(
+                    "[ ! -e {} ] || exit 0\n{script}",
+                    quote([instance.folder.join(DETACHED)])?
+                ))
+            });
         Some(script)
     }
 

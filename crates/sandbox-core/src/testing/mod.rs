@@ -14,6 +14,11 @@ pub use seed::SeedError;
 pub(crate) use seed::Seeding;
 pub use shared::SharedPool;
 
+/// Deletes what killed processes left of their turns.
+pub(crate) fn sweep(client: &crate::Client) -> crate::Result<()> {
+    turn::Turn::sweep(client)
+}
+
 #[cfg(doctest)]
 #[doc = include_str!("../../../../docs/testing.md")]
 #[doc = include_str!("../../../../docs/migrating.md")]

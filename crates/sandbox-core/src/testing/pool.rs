@@ -1,7 +1,6 @@
 //! Restored sandboxes that wait, ready, for the tests of one process.
 
 use std::collections::VecDeque;
-use std::num::NonZeroUsize;
 use std::thread::{self, JoinHandle};
 
 use checkpoint_registry::Checkpoint;
@@ -12,7 +11,7 @@ use tokio_util::task::AbortOnDropHandle;
 use tracing::Instrument;
 use tracing::instrument::WithSubscriber;
 
-use crate::background::finish;
+use crate::background::{cores, finish};
 use crate::blocking::block_on;
 use crate::{Client, Error, ErrorKind, Result, Sandbox};
 
@@ -96,7 +95,7 @@ async fn keep_filled(
     size: usize,
     mut inbox: mpsc::UnboundedReceiver<Request>,
 ) -> Result<()> {
-    let cores = thread::available_parallelism().map_or(1, NonZeroUsize::get);
+    let cores = cores();
     let mut shelf = Shelf::default();
     let mut restores = FuturesUnordered::new();
     loop {

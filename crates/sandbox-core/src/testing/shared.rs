@@ -4,19 +4,18 @@
 //! Until then a small shell process owns it, and deletes the ticket itself when its time is up.
 
 use std::fs::{self, File};
-use std::io;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
-use checkpoint_registry::Checkpoint;
+use checkpoint_registry::{Checkpoint, Id};
 use futures_util::future::join_all;
 
 use super::turn::{Turn, make_folder};
 use crate::backend::lacks;
 use crate::background::finish;
-use crate::error::unless;
+use crate::error::{if_present, unless};
 use crate::{Client, Error, ErrorKind, Result, Sandbox, State};
 
 const LINGER: &str = include_str!("linger.sh");
@@ -39,6 +38,16 @@ impl Client {
     pub fn shared_pool(&self, checkpoint: &Checkpoint, size: usize) -> SharedPool {
         let idle = Duration::from_secs(60);
         SharedPool { client: self.clone(), checkpoint: checkpoint.clone(), size, idle }
+    }
+
+    /// For when the artifact is garbage, and so no sandbox of it can be waiting.
+    pub(crate) fn forget_pool(&self, artifact: Id) -> Result<()> {
+        let folder = self.pool_folder(artifact);
+        if_present(fs::remove_dir_all(&folder)).map(drop).map_err(Error::at(&folder))
+    }
+
+    fn pool_folder(&self, artifact: Id) -> PathBuf {
+        self.home().join("pools").join(artifact.to_string())
     }
 }
 
@@ -82,7 +91,7 @@ impl SharedPool {
 
     fn check_backend(&self) -> Result<()> {
         let backend = self.client.backend_for(&self.checkpoint.location)?;
-        backend.reaper().map(drop).ok_or_else(|| lacks(&*backend, ABILITY))
+        backend.extras().reaper.map(drop).ok_or_else(|| lacks(&*backend, ABILITY))
     }
 
     /// `None` if it has died or gone while it waited.
@@ -146,7 +155,7 @@ impl SharedPool {
     }
 
     fn folder(&self) -> PathBuf {
-        self.client.home().join("pools").join(self.checkpoint.artifact.id.to_string())
+        self.client.pool_folder(self.checkpoint.artifact.id)
     }
 
     fn tickets(&self) -> Result<Vec<Ticket>> {
@@ -181,9 +190,8 @@ impl Ticket {
 
     /// True for one caller only.
     fn claim(&self) -> Result<bool> {
-        match fs::remove_file(&self.path) {
-            Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(false),
-            result => result.map(|()| true).map_err(Error::at(&self.path)),
-        }
+        if_present(fs::remove_file(&self.path))
+            .map(|it| it.is_some())
+            .map_err(Error::at(&self.path))
     }
 }

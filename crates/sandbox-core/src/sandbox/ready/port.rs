@@ -33,7 +33,7 @@ impl Sandbox {
             config.ports.iter().any(|it| (it.guest.get(), it.protocol) == (port, Protocol::Tcp));
         let address = if is_published { Some(self.checked_address(port).await?) } else { None };
         let shares_loopback = config.network.as_ref().is_some_and(|name| name.as_str() == "host");
-        let folder = match self.backend.networks() {
+        let folder = match self.backend.extras().networks {
             Some(networks) => networks.socket_tables(&instance).await?,
             None => None,
         };

@@ -1,6 +1,6 @@
 //! Aliases resolve within a network and nowhere else, and a network goes with its last user.
 
-use sandbox_core::network::Network;
+use sandbox_core::Network;
 use sandbox_core::{ErrorKind, Ready, RestoreOptions, Spec};
 
 use super::exists;
