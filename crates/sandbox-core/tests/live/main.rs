@@ -4,5 +4,8 @@
 
 mod contract;
 mod docker;
+// relayfile-mount, which the tests of jobs run, is fetched for this platform only.
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+mod local_jobs;
 mod msb;
 mod support;

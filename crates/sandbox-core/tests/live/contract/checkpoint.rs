@@ -6,7 +6,7 @@ use futures_util::future::try_join_all;
 use sandbox_core::{ErrorKind, Outcome, Ready, RestoreOptions};
 use testkit::Image;
 
-use crate::support::{Keep, http_get, refused, sh};
+use crate::support::{Home, http_get, refused, sh};
 
 const SEED: &str = "rm /data/from-image; head -c 300000 /dev/urandom >/data/table; echo seeded >/data/page
     mkdir -m 2750 /data/own; ln /data/table /data/own/hard; ln -s ../table /data/own/soft; chown -R 70:71 /data/own; chmod 711 /data";
@@ -14,15 +14,15 @@ const SHOW: &str = "cd /data; ls; sha256sum table; stat -c '%n %u:%g %a %h %N' .
     echo $WHO $PWD; cat /host/file; grep -c ' /scratch ' /proc/mounts";
 
 /// Two boots, and one for each copy.
-pub(crate) async fn copies_are_whole_and_independent(keep: &Keep, copies: usize) {
-    let host = keep.scratch.path().join("host");
+pub(crate) async fn copies_are_whole_and_independent(home: &Home, copies: usize) {
+    let host = home.scratch("host");
     fs::create_dir(&host).unwrap();
     fs::write(host.join("file"), "mounted\n").unwrap();
     let image =
         Image::busybox("contract-volume:1").volume("/data").file("/data/from-image", "x", 0o644);
-    let spec = keep.load(image.cmd(["httpd", "-f", "-p", "80", "-h", "/data"])).await;
+    let spec = home.load(image.cmd(["httpd", "-f", "-p", "80", "-h", "/data"])).await;
     let spec = spec.env("WHO", "source").mount(&host, "/host").tmpfs("/scratch").port(80);
-    let source = keep.start(spec.ready(Ready::shell("netstat -ltn | grep -q :80"))).await.unwrap();
+    let source = home.start(spec.ready(Ready::shell("netstat -ltn | grep -q :80"))).await.unwrap();
 
     // No `sync` comes between the writes and the checkpoint.
     let seeded = sh(&source, &format!("{SEED}; {SHOW}")).await;
@@ -32,11 +32,11 @@ pub(crate) async fn copies_are_whole_and_independent(keep: &Keep, copies: usize)
 
     fs::rename(&host, host.with_extension("moved")).unwrap();
     refused(source.checkpoint("seeded").await, ErrorKind::HostResourceMissing);
-    refused(keep.restore(&checkpoint).await, ErrorKind::HostResourceMissing);
+    refused(home.restore(&checkpoint).await, ErrorKind::HostResourceMissing);
     fs::rename(host.with_extension("moved"), &host).unwrap();
     source.remove().await.unwrap();
 
-    let mut copies = try_join_all((0..copies).map(|_| keep.restore(&checkpoint))).await.unwrap();
+    let mut copies = try_join_all((0..copies).map(|_| home.restore(&checkpoint))).await.unwrap();
     let changed = copies.remove(0);
     sh(&changed, "echo changed >/data/page").await;
     for copy in copies {
@@ -50,11 +50,11 @@ pub(crate) async fn copies_are_whole_and_independent(keep: &Keep, copies: usize)
     // The copy replaces the checkpoint that it came from, which then has no user left.
     let replacement = changed.checkpoint("seeded").await.unwrap();
     changed.remove().await.unwrap();
-    keep.settle().await;
-    assert_eq!(keep.home().join("artifacts").read_dir().unwrap().count(), 1);
+    home.settle().await;
+    assert_eq!(home.home().join("artifacts").read_dir().unwrap().count(), 1);
     let mut options = RestoreOptions::default();
     options.env.set("WHO", "copy").unwrap();
-    let last = keep.restore_with(&replacement, &options).await.unwrap();
+    let last = home.restore_with(&replacement, &options).await.unwrap();
     assert_eq!(sh(&last, SHOW).await, seeded.replace("source", "copy"));
     assert_eq!(http_get(last.address(80).unwrap(), "/page"), "changed");
 }

@@ -7,15 +7,15 @@ use std::time::Duration;
 use sandbox_core::{ErrorKind, OnBoot, PullPolicy, Ready, Sandbox, Spec, State};
 use testkit::Image;
 
-use crate::support::{Keep, eventually, http_get, idle, refused, running, sh};
+use crate::support::{Home, eventually, http_get, idle, refused, running, sh};
 
 async fn log(sandbox: &Sandbox) -> String {
     sandbox.logs().await.unwrap().text().await.unwrap()
 }
 
 /// Two boots.
-pub(crate) async fn honours_its_spec_through_a_restart(keep: &Keep) {
-    let host = keep.scratch.path().join("shared files");
+pub(crate) async fn honours_its_spec_through_a_restart(home: &Home) {
+    let host = home.scratch("shared files");
     fs::create_dir(&host).unwrap();
     fs::write(host.join("page"), "from the host").unwrap();
     let entry = "#!/bin/sh\necho \"$1 $(id -un) $PWD $FROM_IMAGE $FROM_SPEC $(cat /etc/copied)\"\necho warning >&2\n\
@@ -24,7 +24,7 @@ pub(crate) async fn honours_its_spec_through_a_restart(keep: &Keep) {
         .file("/entry", entry, 0o755)
         .entrypoint(["/entry"])
         .cmd(["default"]);
-    let spec = keep.load(image.env("FROM_IMAGE", "a").user("nobody").workdir("/etc")).await;
+    let spec = home.load(image.env("FROM_IMAGE", "a").user("nobody").workdir("/etc")).await;
     let spec = spec
         .env("FROM_SPEC", "b")
         .label("team", "search")
@@ -35,7 +35,7 @@ pub(crate) async fn honours_its_spec_through_a_restart(keep: &Keep) {
         .port("9999/udp");
     let spec = spec.mount_read_only(&host, "/www").copy(host.join("page"), "/etc/copied");
     let spec = spec.on_boot(OnBoot::shell("id -un >>/boots").as_user("root".parse().unwrap()));
-    let sandbox = keep
+    let sandbox = home
         .start(spec.ready(Ready::exec(["wget", "-qO-", "http://127.0.0.1:8080/page"])))
         .await
         .unwrap();
@@ -60,9 +60,9 @@ pub(crate) async fn honours_its_spec_through_a_restart(keep: &Keep) {
     .await;
     refused(sandbox.address(9999), ErrorKind::NotFound);
 
-    let listed = async |value| keep.list_labelled(&[("team", Some(value))]).await.unwrap().items;
+    let listed = async |value| home.list_labelled(&[("team", Some(value))]).await.unwrap().items;
     assert_eq!((listed("search").await[0].state, listed("other").await.len()), (State::Running, 0));
-    refused(keep.start(idle().name(sandbox.name())).await, ErrorKind::NameTaken);
+    refused(home.start(idle().name(sandbox.name())).await, ErrorKind::NameTaken);
 
     let stopped = sandbox.stop_within(Duration::from_secs(60)).await.unwrap();
     assert_eq!((stopped.code, stopped.forced), (Some(5), false));
@@ -77,45 +77,48 @@ pub(crate) async fn honours_its_spec_through_a_restart(keep: &Keep) {
     let killed = sandbox.stop_within(Duration::from_secs(1)).await.unwrap();
     assert_eq!((killed.code, killed.forced), (Some(137), true));
 
-    let attached = keep.get(sandbox.name()).await.unwrap();
+    let attached = home.get(sandbox.name()).await.unwrap();
     drop(sandbox);
-    keep.settle().await;
+    home.settle().await;
     refused(attached.exec(["true"]).await, ErrorKind::NotFound);
 }
 
 /// One boot.
-pub(crate) async fn a_short_workload_is_a_result(keep: &Keep) {
+pub(crate) async fn a_short_workload_is_a_result(home: &Home) {
     let spec = running("unused")
         .entrypoint(["sh", "-c"])
         .command(["echo first; sleep 2; echo last; exit 3"]);
-    let sandbox = keep.start(spec).await.unwrap();
+    let sandbox = home.start(spec).await.unwrap();
     assert_eq!(sandbox.follow_logs().await.unwrap().text().await.unwrap(), "first\nlast\n");
     assert_eq!(sandbox.wait().await.unwrap(), Some(3));
     assert_eq!(sandbox.inspect().await.unwrap().state, State::Exited(Some(3)));
 }
 
 /// Three boots.
-pub(crate) async fn a_failed_start_says_why_and_leaves_nothing(keep: &Keep) {
+pub(crate) async fn a_failed_start_says_why_and_leaves_nothing(home: &Home) {
     refused(
-        keep.start(Spec::new("absent:1").pull(PullPolicy::Never)).await,
+        home.start(Spec::new("absent:1").pull(PullPolicy::Never)).await,
         ErrorKind::ImageMissing,
     );
-    refused(keep.start(idle().mount("/absent", "/a")).await, ErrorKind::HostResourceMissing);
+    refused(home.start(idle().mount("/absent", "/a")).await, ErrorKind::HostResourceMissing);
     let taken = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     refused(
-        keep.start(idle().port(format!("{}:80", taken.local_addr().unwrap()))).await,
+        home.start(idle().port(format!("{}:80", taken.local_addr().unwrap()))).await,
         ErrorKind::PortInUse,
     );
 
     let died = refused(
-        keep.start(running("echo bad config >&2; exit 2").ready(Ready::exec(["false"]))).await,
+        home.start(running("echo bad config >&2; exit 2").ready(Ready::exec(["false"]))).await,
         ErrorKind::NotReady,
     );
     assert!(died.contains("exited with 2") && died.contains("bad config"), "{died}");
     for command in
         [OnBoot::shell("echo oops; exit 3"), OnBoot::shell("echo oops; exit 3").in_background()]
     {
-        let failed = refused(keep.start(idle().on_boot(command)).await, ErrorKind::OnBootFailed);
+        // A background command fails a start only if it has failed by the time that is ready.
+        let has_failed = Ready::shell("grep -q oops /tmp/sandkeep-on-boot-1.log && sleep 1");
+        let spec = idle().on_boot(command).ready(has_failed);
+        let failed = refused(home.start(spec).await, ErrorKind::OnBootFailed);
         assert!(failed.contains("exited with 3") && failed.contains("| oops"), "{failed}");
     }
 }

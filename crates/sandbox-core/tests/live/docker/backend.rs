@@ -1,31 +1,25 @@
 //! The contract on Docker, and what is particular to it.
 
-use std::process::Command;
+use std::cell::Cell;
 use std::time::Duration;
 
-use sandbox_core::{Capture, Client, ErrorKind, Exec, Exit, Mechanism, OnBoot, Outcome, State};
+use futures_util::FutureExt;
+use sandbox_core::{
+    Capture, Client, ErrorKind, Exec, Exit, Mechanism, OnBoot, Outcome, Ready, State,
+};
 use testkit::Image;
 
+use super::{docker, exists};
 use crate::contract::{checkpoint, copy, exec, lifecycle};
-use crate::support::{IDLE, Keep, eventually, idle, refused, running, sh};
-
-macro_rules! live {
-    ($(async fn $name:ident($keep:ident) $body:block)*) => {$(
-        #[tokio::test]
-        #[ignore = "needs Docker"]
-        async fn $name() {
-            let $keep = Keep::on("docker").await;
-            $body
-            $keep.finish().await;
-        }
-    )*};
-}
+use crate::support::{Home, IDLE, eventually, idle, live, refused, running, sh, unique};
 
 macro_rules! clauses {
     ($($part:ident::$name:ident),* $(,)?) => {$(
         live! {
-            async fn $name(keep) {
-                $part::$name(&keep.start(idle().tmpfs("/scratch:1M")).await.unwrap()).await;
+            on docker:
+
+            async fn $name(home) {
+                $part::$name(&home.start(idle().tmpfs("/scratch:1M")).await.unwrap()).await;
             }
         }
     )*};
@@ -42,41 +36,29 @@ clauses![
     copy::reaches_guest_memory,
 ];
 
-fn docker(args: &[&str]) -> String {
-    let output = Command::new("docker").args(args).output().unwrap();
-    assert!(output.status.success(), "{output:?}");
-    String::from_utf8_lossy(&output.stdout).trim().to_owned()
-}
-
-fn exists(name: &str) -> bool {
-    !docker(&["ps", "-aq", "--filter", &format!("name=^{name}$")]).is_empty()
-}
-
-fn unique(name: &str) -> String {
-    format!("{name}-{}", std::process::id())
-}
-
 live! {
-    async fn honours_its_spec_through_a_restart(keep) {
-        lifecycle::honours_its_spec_through_a_restart(&keep).await;
+    on docker:
+
+    async fn honours_its_spec_through_a_restart(home) {
+        lifecycle::honours_its_spec_through_a_restart(&home).await;
     }
 
-    async fn a_short_workload_is_a_result(keep) {
-        lifecycle::a_short_workload_is_a_result(&keep).await;
+    async fn a_short_workload_is_a_result(home) {
+        lifecycle::a_short_workload_is_a_result(&home).await;
     }
 
-    async fn a_failed_start_says_why_and_leaves_nothing(keep) {
-        lifecycle::a_failed_start_says_why_and_leaves_nothing(&keep).await;
+    async fn a_failed_start_says_why_and_leaves_nothing(home) {
+        lifecycle::a_failed_start_says_why_and_leaves_nothing(&home).await;
     }
 
-    async fn copies_are_whole_and_independent(keep) {
-        checkpoint::copies_are_whole_and_independent(&keep, 4).await;
+    async fn copies_are_whole_and_independent(home) {
+        checkpoint::copies_are_whole_and_independent(&home, 4).await;
     }
 
-    async fn the_walls_travel(keep) {
+    async fn the_walls_travel(home) {
         let spec = idle().cpus(0.5).max_processes(40).drop_capability("ALL").no_network().user("nobody").workdir("/made/here");
-        let saved = keep.start(spec).await.unwrap().checkpoint("walled").await.unwrap();
-        let copy = keep.restore(&saved).await.unwrap();
+        let saved = home.start(spec).await.unwrap().checkpoint("walled").await.unwrap();
+        let copy = home.restore(&saved).await.unwrap();
         let format = "{{.HostConfig.NanoCpus}} {{.HostConfig.Memory}} {{.HostConfig.PidsLimit}}";
         assert_eq!(docker(&["inspect", "-f", format, copy.name().as_str()]), "500000000 268435456 40");
         let seen = sh(&copy, "ip -o addr | grep -vc ' lo '; id -un; pwd; awk '/CapBnd/ { print $2 }' /proc/1/status").await;
@@ -85,23 +67,25 @@ live! {
         assert_eq!(sleeper.exit, Exit::TimedOut { killed: true });
     }
 
-    async fn root_and_volumes_are_of_one_moment_under_write_load(keep) {
+    async fn root_and_volumes_are_of_one_moment_under_write_load(home) {
         let writer = "n=0; while :; do n=$((n + 1)); for log in /root.log /a/log /a/b/log; do echo $n >>$log; done; done";
-        let host = keep.scratch.path().join("host");
+        let host = home.scratch("host");
         std::fs::create_dir(&host).unwrap();
         std::fs::write(host.join("file"), "old").unwrap();
-        let spec = keep.load(Image::busybox("docker-volumes:1").volume("/a").volume("/a/b")).await.mount(&host, "/a/host");
-        let source = keep.start(spec.command(["sh", "-c", &format!("[ -e /root.log ] || ({writer}); {IDLE}")])).await.unwrap();
+        let spec = home.load(Image::busybox("docker-volumes:1").volume("/a").volume("/a/b")).await.mount(&host, "/a/host");
+        let spec = spec.ready(Ready::shell("test -s /a/b/log"));
+        let source = home.start(spec.command(["sh", "-c", &format!("[ -e /root.log ] || ({writer}); {IDLE}")])).await.unwrap();
         let volumes = docker(&["inspect", "-f", "{{range .Mounts}}{{.Name}} {{end}}", source.name().as_str()]);
 
         for _ in 0..3 {
-            let (saved, during) = tokio::join!(source.checkpoint("load"), async {
-                tokio::time::sleep(Duration::from_millis(30)).await;
+            let is_saved = Cell::new(false);
+            let (saved, during) = tokio::join!(source.checkpoint("load").inspect(|_| is_saved.set(true)), async {
+                while !is_saved.get() && source.inspect().await.unwrap().state != State::Paused {}
                 source.exec(["true"]).await
             });
             assert_eq!(during.unwrap().code(), Some(0));
             std::fs::write(host.join("file"), "new").unwrap();
-            let copy = keep.restore(&saved.unwrap()).await.unwrap();
+            let copy = home.restore(&saved.unwrap()).await.unwrap();
             let counts: Vec<u64> = sh(&copy, "tail -qn1 /root.log /a/log /a/b/log").await.lines().map(|line| line.parse().unwrap()).collect();
             assert!(counts[0] >= counts[1] && counts[1] >= counts[2] && counts[0] - counts[2] <= 1, "{counts:?}");
             assert_eq!(std::fs::read_to_string(host.join("file")).unwrap(), "new", "a restore wrote through a mount");
@@ -111,45 +95,45 @@ live! {
         assert_eq!(volumes.split_whitespace().map(|volume| left.contains(volume)).collect::<Vec<_>>(), [false, false]);
     }
 
-    async fn what_docker_lacks_is_refused_before_any_side_effect(keep) {
+    async fn what_docker_lacks_is_refused_before_any_side_effect(home) {
         let lacking = [idle().allow("10.0.0.1:1"), idle().no_network().port(80), idle().tmpfs_root("1G"), idle().root_disk("1G"), idle().max_lifetime(Duration::from_secs(9))];
         for spec in lacking {
-            refused(keep.start(spec).await, ErrorKind::Unsupported);
+            refused(home.start(spec).await, ErrorKind::Unsupported);
         }
-        let isolated = Client::builder().backend("docker").home(keep.home()).require_vm().build().unwrap();
+        let isolated = Client::builder().backend("docker").home(home.home()).require_vm().build().unwrap();
         refused(isolated.start(idle()).await, ErrorKind::Unsupported);
 
-        let mut sandbox = keep.start(idle()).await.unwrap();
+        let mut sandbox = home.start(idle()).await.unwrap();
         refused(sandbox.checkpoint_with(Capture::full()).await, ErrorKind::Unsupported);
         refused(sandbox.fork(["child"]).await, ErrorKind::Unsupported);
         refused(sandbox.recreate().await, ErrorKind::Unsupported);
         refused(sandbox.checkpoint_and_remove().await, ErrorKind::Unsupported);
-        assert!(!keep.home().join("artifacts").exists());
+        assert!(!home.home().join("artifacts").exists());
 
         let saved = sandbox.checkpoint("disk").await.unwrap();
-        let on_msb = Client::builder().backend("msb").home(keep.home()).build().unwrap();
+        let on_msb = Client::builder().backend("msb").home(home.home()).build().unwrap();
         refused(on_msb.restore(&saved).await, ErrorKind::WrongBackend);
         docker(&["rmi", &format!("sandkeep-checkpoint:{}", saved.artifact.id)]);
-        refused(keep.restore(&saved).await, ErrorKind::ArtifactMissing);
+        refused(home.restore(&saved).await, ErrorKind::ArtifactMissing);
     }
 
-    async fn a_strangers_container_is_never_removed(keep) {
+    async fn a_strangers_container_is_never_removed(home) {
         let name = unique("stranger");
-        let mut ours = keep.start(idle().name(&name)).await.unwrap();
+        let mut ours = home.start(idle().name(&name)).await.unwrap();
         ours.detach().await.unwrap();
         docker(&["rm", "-f", &name]);
         docker(&["create", "--name", &name, "busybox:lab"]);
         assert_eq!(ours.inspect().await.unwrap().state, State::Missing);
 
-        refused(keep.start(idle().name(&name)).await, ErrorKind::NameTaken);
+        refused(home.start(idle().name(&name)).await, ErrorKind::NameTaken);
         ours.remove().await.unwrap();
-        assert!(exists(&name));
+        assert!(exists("container", &name));
         docker(&["rm", &name]);
     }
 
-    async fn an_image_with_no_shell_runs_commands_and_takes_files(keep) {
-        let spec = keep.load(Image::busybox("docker-no-shell:1").without("sh").cmd(["sleep", "600"])).await;
-        let sandbox = keep.start(spec.tmpfs("/scratch")).await.unwrap();
+    async fn an_image_with_no_shell_runs_commands_and_takes_files(home) {
+        let spec = home.load(Image::busybox("docker-no-shell:1").without("sh").cmd(["sleep", "600"])).await;
+        let sandbox = home.start(spec.tmpfs("/scratch")).await.unwrap();
         sandbox.write_file("/etc/note", "hello").await.unwrap();
         assert_eq!(sandbox.exec(["cat", "/etc/note"]).await.unwrap().stdout, b"hello");
         refused(sandbox.write_file("/scratch/note", "hello").await, ErrorKind::MissingTool);
@@ -157,19 +141,19 @@ live! {
         assert_eq!(sleeper.exit, Exit::TimedOut { killed: false });
     }
 
-    async fn a_start_that_is_dropped_leaves_nothing(keep) {
+    async fn a_start_that_is_dropped_leaves_nothing(home) {
         let name = unique("dropped");
         for millis in [2, 10, 30, 60, 120, 250] {
-            let _ = tokio::time::timeout(Duration::from_millis(millis), keep.start(idle().name(&name))).await;
-            eventually("its record went", async || keep.list().await.unwrap().items.is_empty()).await;
-            assert!(!exists(&name), "after {millis} ms");
+            let _ = tokio::time::timeout(Duration::from_millis(millis), home.start(idle().name(&name))).await;
+            eventually("its record went", async || home.list().await.unwrap().items.is_empty()).await;
+            assert!(!exists("container", &name), "after {millis} ms");
         }
     }
 
-    async fn criu_resumes_processes_again_and_again(keep) {
+    async fn criu_resumes_processes_again_and_again(home) {
         let counter = "n=0; while :; do n=$((n + 1)); echo $n >>/counts; sleep 0.1; done";
         let spec = running(counter).network("host").on_boot(OnBoot::shell("echo boot >>/boots"));
-        let sandbox = keep.start(spec.on_boot(OnBoot::shell("exec sleep 700").in_background())).await.unwrap();
+        let sandbox = home.start(spec.on_boot(OnBoot::shell("exec sleep 700").in_background())).await.unwrap();
         for _ in 0..3 {
             let slept = sandbox.hibernate().await.unwrap();
             assert_eq!((slept.mechanism, slept.detail), (Mechanism::Criu, None));
@@ -196,17 +180,17 @@ live! {
 #[ignore = "needs Docker"]
 fn a_guard_removes_its_sandbox_with_or_without_a_runtime() {
     let runtime = || tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
-    let keep = runtime().block_on(Keep::on("docker"));
+    let home = Home::on("docker");
 
-    let outlives_its_runtime = runtime().block_on(keep.start(idle())).unwrap();
+    let outlives_its_runtime = runtime().block_on(home.start(idle())).unwrap();
     let name = outlives_its_runtime.name().to_string();
-    assert!(exists(&name));
+    assert!(exists("container", &name));
     drop(outlives_its_runtime);
-    assert!(!exists(&name));
+    assert!(!exists("container", &name));
 
     let name = unique("panicked");
     let test = async {
-        let _sandbox = keep.start(idle().name(&name)).await.unwrap();
+        let _sandbox = home.start(idle().name(&name)).await.unwrap();
         std::panic::resume_unwind(Box::new("the test failed"))
     };
     assert!(
@@ -214,16 +198,18 @@ fn a_guard_removes_its_sandbox_with_or_without_a_runtime() {
             .unwrap_err()
             .is::<&str>()
     );
-    assert!(!exists(&name));
+    assert!(!exists("container", &name));
 }
 
 mod lab {
     use super::*;
 
     live! {
+        on docker:
+
         // The lab's kernel cannot dump a network namespace.
-        async fn a_failed_dump_falls_back_to_a_stop(keep) {
-            let sandbox = keep.start(idle().on_boot(OnBoot::shell("echo boot >>/boots"))).await.unwrap();
+        async fn a_failed_dump_falls_back_to_a_stop(home) {
+            let sandbox = home.start(idle().on_boot(OnBoot::shell("echo boot >>/boots"))).await.unwrap();
             let slept = sandbox.hibernate().await.unwrap();
             assert_eq!((slept.mechanism, slept.processes_preserved()), (Mechanism::Stop, false));
             assert_eq!(sandbox.inspect().await.unwrap().state, State::Hibernated);

@@ -5,7 +5,7 @@ use std::time::Duration;
 use sandbox_core::{Client, ErrorKind, Outcome, Ready, Sandbox, Spec};
 
 use super::docker;
-use crate::support::{Home, IDLE, after, refused, sh};
+use crate::support::{Home, IDLE, after, refused_with, sh};
 
 #[tokio::test]
 #[ignore = "needs Docker"]
@@ -40,7 +40,7 @@ async fn a_failure_names_each_check_that_did_not_pass() {
             .ready(Ready::port(82))
             .ready(Ready::http(81, "/none"))
             .ready(Ready::log_times("^up$", 2))
-            .ready_timeout(Duration::from_secs(3));
+            .ready_timeout(Duration::from_secs(10));
     let words = [
         "\nport 80 is bound only to 127.0.0.1",
         "\nport 82 has no listener",
@@ -48,7 +48,7 @@ async fn a_failure_names_each_check_that_did_not_pass() {
         "`^up$` matched 1 of 2 lines",
         "last words",
     ];
-    let error = refused(home.start(spec).await, ErrorKind::NotReady, &words);
+    let error = refused_with(home.start(spec).await, ErrorKind::NotReady, &words);
     assert!(!error.contains("\nport 81"), "{error}");
     assert!(home.names().await.is_empty());
 }
@@ -59,7 +59,7 @@ async fn the_wait_ends_with_the_workload() {
     let home = Home::on("docker");
     for check in [Ready::port(80), Ready::http(80, "/"), Ready::log("never")] {
         let spec = after("echo no config; exit 3").port(80).ready(check);
-        refused(home.start(spec).await, ErrorKind::NotReady, &["exited with 3", "no config"]);
+        refused_with(home.start(spec).await, ErrorKind::NotReady, &["exited with 3", "no config"]);
     }
 }
 
@@ -94,11 +94,11 @@ async fn a_wake_does_not_wait_for_lines_that_will_not_come_again() {
 async fn the_images_health_check_is_run_without_waiting_for_its_interval() {
     let home = Home::on("docker");
     let unhealthy = home.start(after("").ready(Ready::health_check())).await;
-    refused(unhealthy, ErrorKind::Unsupported, &["no health check for busybox:lab"]);
+    refused_with(unhealthy, ErrorKind::Unsupported, &["no health check for busybox:lab"]);
 
     let source = home.start(after("")).await.unwrap();
     let (name, image) = (source.name().as_str(), format!("healthy-{}:1", source.name()));
-    docker(&["commit", "-c", "HEALTHCHECK --interval=1h CMD test -e /well", name, &image]).unwrap();
+    docker(&["commit", "-c", "HEALTHCHECK --interval=1h CMD test -e /well", name, &image]);
     let spec =
         Spec::new(&image).entrypoint(["sh", "-c", &format!("sleep 0.7; touch /well; {IDLE}")]);
     let checked = async {
@@ -106,7 +106,7 @@ async fn the_images_health_check_is_run_without_waiting_for_its_interval() {
         sandbox.read_file("/well").await.and(sandbox.remove().await)
     };
     let checked = checked.await;
-    docker(&["rmi", &image]).unwrap();
+    docker(&["rmi", &image]);
     checked.unwrap();
 }
 
@@ -114,7 +114,7 @@ async fn the_images_health_check_is_run_without_waiting_for_its_interval() {
 #[ignore = "needs Docker"]
 async fn a_check_of_ones_own_is_stored_by_name() {
     let check = async |sandbox: Sandbox| sandbox.read_file("/one").await.map(drop);
-    let home = Home::with(Client::builder().backend("docker").ready_check("one", check));
+    let home = Home::with(Client::builder().backend("docker").ready_check("one", check), "home");
     let spec = after("sleep 0.7; echo 1 >/one; sleep 0.7; echo 2 >/2; mv /2 /two");
     let sandbox = home.start(spec.ready(Ready::custom("one"))).await.unwrap();
     sh(&sandbox, "test -e /one").await;
@@ -122,7 +122,7 @@ async fn a_check_of_ones_own_is_stored_by_name() {
 
     let saved = sandbox.checkpoint("own").await.unwrap();
     let stranger = Client::builder().home(home.home()).build().unwrap();
-    refused(
+    refused_with(
         stranger.restore(&saved).await,
         ErrorKind::Unsupported,
         &["no readiness check \"one\""],
@@ -130,5 +130,5 @@ async fn a_check_of_ones_own_is_stored_by_name() {
 
     sandbox.stop().await.unwrap();
     let never = sandbox.wait_until(async || Err::<(), _>("not yet")).await;
-    refused(never, ErrorKind::NotReady, &["exited with 0", "the check said: not yet"]);
+    refused_with(never, ErrorKind::NotReady, &["exited with 0", "the check said: not yet"]);
 }

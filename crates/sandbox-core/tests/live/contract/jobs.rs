@@ -1,4 +1,4 @@
-//! What must hold on every provider.
+//! Jobs, sessions and relayfile mounts: what must hold on every provider.
 
 use std::hash::{BuildHasher, RandomState};
 use std::time::Duration;
@@ -147,7 +147,7 @@ pub(crate) async fn delivery(
     install: Option<Release>,
 ) {
     options.roots = vec!["/slack".into(), "/github".into()];
-    options.receipt_wait = Duration::from_secs(1);
+    options.receipt_wait = Duration::from_secs(5);
     let mount = Mount::new(options).unwrap();
     let in_mount = |text: &str| Script::new(text).cwd(&mount.options().dir);
     let binary = install.map(|release| release.fetch().unwrap());

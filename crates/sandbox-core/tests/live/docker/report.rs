@@ -1,8 +1,8 @@
 //! What a test that panics prints about its sandbox.
 
-use sandbox_core::{Ready, Result, blocking};
+use sandbox_core::{Result, blocking};
 
-use crate::support::{Home, parents_home, spec};
+use crate::support::{Home, parents_home, serving};
 
 /// The report must be in the output that the test harness captured.
 fn check_failed_child(state: &str) {
@@ -14,15 +14,14 @@ fn check_failed_child(state: &str) {
     {
         assert!(text.contains(part), "no {part:?} in:\n{text}");
     }
-    assert!(blocking::block_on(home.keep.list()).unwrap().items.is_empty());
+    assert!(blocking::block_on(home.list()).unwrap().items.is_empty());
 }
 
 #[test]
 #[ignore = "needs Docker"]
 fn a_plain_test_that_panics_shows_its_sandbox() -> Result<()> {
-    if let Some(keep) = parents_home() {
-        let _sandbox =
-            blocking::Client::from(keep).start(spec().port(80).ready(Ready::log("serving")))?;
+    if let Some(keep) = parents_home("docker") {
+        let _sandbox = blocking::Client::from(keep).start(serving().port(80))?;
         panic!("as planned");
     }
     check_failed_child("state: running");
@@ -32,10 +31,10 @@ fn a_plain_test_that_panics_shows_its_sandbox() -> Result<()> {
 #[test]
 #[ignore = "needs Docker"]
 fn an_async_test_that_panics_shows_its_sandbox() -> Result<()> {
-    if let Some(keep) = parents_home() {
+    if let Some(keep) = parents_home("docker") {
         return blocking::block_on(async {
             let script = "trap 'exit 3' TERM; echo serving; sleep 600 & wait";
-            let spec = spec().command(["sh", "-c", script]).port(80).ready(Ready::log("serving"));
+            let spec = serving().command(["sh", "-c", script]).port(80);
             let sandbox = keep.start(spec).await?;
             sandbox.stop().await?;
             panic!("as planned");

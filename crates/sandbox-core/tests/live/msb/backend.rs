@@ -3,19 +3,7 @@
 use sandbox_core::{Capture, Mechanism, OnBoot, Outcome, Sandbox, Spec, State};
 
 use crate::contract::{checkpoint, copy, exec, lifecycle};
-use crate::support::{Keep, http_get, idle, running, sh};
-
-macro_rules! live {
-    ($(async fn $name:ident($keep:ident) $body:block)*) => {$(
-        #[tokio::test]
-        #[ignore = "needs msb with KVM"]
-        async fn $name() {
-            let $keep = Keep::on("msb").await;
-            $body
-            $keep.finish().await;
-        }
-    )*};
-}
+use crate::support::{http_get, idle, live, running, sh};
 
 /// Each of its parts leaves a line in `/boots` when it starts.
 fn stateful() -> Spec {
@@ -33,8 +21,10 @@ async fn assert_resumed(sandbox: &Sandbox, memory: &str) {
 }
 
 live! {
-    async fn execs_and_copies(keep) {
-        let sandbox = keep.start(idle().tmpfs("/scratch:1M")).await.unwrap();
+    on msb:
+
+    async fn execs_and_copies(home) {
+        let sandbox = home.start(idle().tmpfs("/scratch:1M")).await.unwrap();
         exec::keeps_streams_apart(&sandbox).await;
         exec::passes_text_as_text(&sandbox).await;
         exec::reports_the_guests_failures_as_results(&sandbox).await;
@@ -45,16 +35,16 @@ live! {
         copy::reaches_guest_memory(&sandbox).await;
     }
 
-    async fn honours_its_spec_through_a_restart(keep) {
-        lifecycle::honours_its_spec_through_a_restart(&keep).await;
+    async fn honours_its_spec_through_a_restart(home) {
+        lifecycle::honours_its_spec_through_a_restart(&home).await;
     }
 
-    async fn a_short_workload_is_a_result(keep) {
-        lifecycle::a_short_workload_is_a_result(&keep).await;
+    async fn a_short_workload_is_a_result(home) {
+        lifecycle::a_short_workload_is_a_result(&home).await;
     }
 
-    async fn copies_are_whole_and_independent(keep) {
-        checkpoint::copies_are_whole_and_independent(&keep, 2).await;
+    async fn copies_are_whole_and_independent(home) {
+        checkpoint::copies_are_whole_and_independent(&home, 2).await;
     }
 }
 
@@ -67,20 +57,22 @@ mod slow {
     use crate::support::refused;
 
     live! {
-        async fn a_failed_start_says_why_and_leaves_nothing(keep) {
-            lifecycle::a_failed_start_says_why_and_leaves_nothing(&keep).await;
+        on msb:
+
+        async fn a_failed_start_says_why_and_leaves_nothing(home) {
+            lifecycle::a_failed_start_says_why_and_leaves_nothing(&home).await;
         }
 
-        async fn processes_survive_a_full_checkpoint_and_a_hibernation(keep) {
-            let host = keep.scratch.path().join("host");
+        async fn processes_survive_a_full_checkpoint_and_a_hibernation(home) {
+            let host = home.scratch("host");
             std::fs::create_dir(&host).unwrap();
-            let source = keep.start(stateful().mount(&host, "/host")).await.unwrap();
+            let source = home.start(stateful().mount(&host, "/host")).await.unwrap();
             sh(&source, "echo kept >/dev/shm/memory").await;
             let saved = source.checkpoint_with(Capture::full()).await.unwrap();
             assert_resumed(&source, "kept").await;
             source.remove().await.unwrap();
 
-            let copy = keep.restore(&saved).await.unwrap();
+            let copy = home.restore(&saved).await.unwrap();
             assert_eq!(copy.outcome(), Some(Outcome::Resumed));
             assert_resumed(&copy, "kept").await;
 
@@ -95,8 +87,8 @@ mod slow {
             assert_eq!(std::fs::read_to_string(host.join("file")).unwrap(), "rebound\n");
         }
 
-        async fn forks_and_recreates_with_its_root_in_memory(keep) {
-            let mut source = keep.start(stateful().tmpfs_root("128M")).await.unwrap();
+        async fn forks_and_recreates_with_its_root_in_memory(home) {
+            let mut source = home.start(stateful().tmpfs_root("128M")).await.unwrap();
             refused(source.checkpoint("disk").await, ErrorKind::Unsupported);
             sh(&source, "echo shared >/dev/shm/memory").await;
             let children: Vec<_> = source.fork(["left", "right"]).await.unwrap().into_iter().map(Result::unwrap).collect();
@@ -111,15 +103,15 @@ mod slow {
             assert_resumed(&source, "shared").await;
         }
 
-        async fn limits_travel_and_a_lifetime_ends_it(keep) {
-            let source = keep.start(idle().memory("384M").root_disk("300M").max_lifetime(Duration::from_secs(45))).await.unwrap();
+        async fn limits_travel_and_a_lifetime_ends_it(home) {
+            let source = home.start(idle().memory("384M").root_disk("300M").max_lifetime(Duration::from_secs(45))).await.unwrap();
             let sizes = "awk '/MemTotal/ { print int($2 / 65536) }' /proc/meminfo; df -m / | awk 'NR > 1 { print $2 }'";
             let before = sh(&source, sizes).await;
             assert!(before.lines().all(|size| size.parse::<u32>().unwrap() < 300), "{before}");
             let saved = source.checkpoint("limited").await.unwrap();
             drop(source);
 
-            let copy = keep.restore(&saved).await.unwrap();
+            let copy = home.restore(&saved).await.unwrap();
             assert_eq!(sh(&copy, sizes).await, before);
             tokio::time::timeout(Duration::from_secs(120), copy.wait()).await.expect("the lifetime was dropped").unwrap();
             crate::support::eventually("it stopped", async || copy.exec(["true"]).await.is_err()).await;

@@ -12,14 +12,14 @@ use std::{future, thread};
 use sandbox_core::{Client, Sandbox, Spec, State};
 
 use super::{docker, exists};
-use crate::support::{Home, after, as_owner, eventually, run, tell};
+use crate::support::{Home, after, eventually, parents_home, run, tell, unique};
 
 /// A `PATH` that has only these programs.
 fn path_with(home: &Home, programs: &[&str]) -> String {
-    let folder = home.folder.path().join("bin");
+    let folder = home.scratch("bin");
     std::fs::create_dir(&folder).unwrap();
     for program in programs.iter().chain(&["sleep", "sed", "rm"]) {
-        let found = run("sh", &["-c", "command -v $0", program]).expect(program);
+        let found = run("sh", &["-c", "command -v $0", program]);
         symlink(found, folder.join(program)).unwrap();
     }
     folder.to_str().unwrap().to_owned()
@@ -41,24 +41,24 @@ async fn own_some_of_each(keep: Client) {
 }
 
 async fn only_what_a_killed_owner_owned_goes(tools: &[&str]) {
-    if let Some(keep) = as_owner("docker") {
+    if let Some(keep) = parents_home("docker") {
         return own_some_of_each(keep).await;
     }
-    let home = Home::on("docker");
+    let home = Home::awkward("docker");
     let mut owner = home.owner(&[("PATH", &path_with(&home, tools))]);
     let [owned, detached, handed_on, doomed, kept] = owner.hear();
-    let volume = docker(&["inspect", "-f", "{{(index .Mounts 0).Name}}", &owned]).unwrap();
+    let volume = docker(&["inspect", "-f", "{{(index .Mounts 0).Name}}", &owned]);
     assert!(exists("volume", &volume));
     home.get(&handed_on).await.unwrap().detach().await.unwrap();
     let ours = home.start(after("")).await.unwrap();
-    let id =
-        docker(&["inspect", "-f", "{{index .Config.Labels \"sandkeep.id\"}}", &owned]).unwrap();
+    let id = docker(&["inspect", "-f", "{{index .Config.Labels \"sandkeep.id\"}}", &owned]);
     let (foreign, label) = (format!("{owned}-foreign"), format!("sandkeep.id={id}"));
-    docker(&["create", "--name", &foreign, "--label", &label, "busybox:lab", "true"]).unwrap();
+    docker(&["create", "--name", &foreign, "--label", &label, "busybox:lab", "true"]);
 
     owner.kill();
     eventually("the network went", async || !exists("network", &doomed)).await;
-    assert!(docker(&["rm", &foreign]).is_some(), "a stranger's container was removed");
+    assert!(exists("container", &foreign), "a stranger's container was removed");
+    docker(&["rm", &foreign]);
     assert!(!exists("container", &owned));
     eventually("the volume went", async || !exists("volume", &volume)).await;
     eventually("its record went", async || !home.names().await.contains(&owned)).await;
@@ -85,13 +85,13 @@ async fn the_docker_client_clears_up_after_a_killed_owner() {
 #[tokio::test]
 #[ignore = "needs Docker"]
 async fn with_neither_tool_a_prune_clears_up() {
-    if let Some(keep) = as_owner("docker") {
+    if let Some(keep) = parents_home("docker") {
         let (used, empty) = (keep.network().await.unwrap(), keep.network().await.unwrap());
         let sandbox = keep.start(after("").network(&used)).await.unwrap();
         tell(&[sandbox.name().as_str(), used.as_ref(), empty.as_ref()]);
         return future::pending().await;
     }
-    let home = Home::on("docker");
+    let home = Home::awkward("docker");
     let mut owner = home.owner(&[("PATH", &path_with(&home, &[]))]);
     let [sandbox, used, empty] = owner.hear();
     let early = home.prune(None).await.unwrap();
@@ -109,12 +109,12 @@ async fn with_neither_tool_a_prune_clears_up() {
 #[ignore = "needs Docker"]
 async fn a_dropped_and_a_static_sandbox_go_at_exit() {
     static KEPT: OnceLock<Sandbox> = OnceLock::new();
-    if let Some(keep) = as_owner("docker") {
+    if let Some(keep) = parents_home("docker") {
         let dropped = keep.start(after("")).await.unwrap();
         KEPT.set(keep.start(after("")).await.unwrap()).unwrap();
         return tell(&[dropped.name().as_str(), KEPT.get().unwrap().name().as_str()]);
     }
-    let home = Home::on("docker");
+    let home = Home::awkward("docker");
     let mut owner = home.owner(&[]);
     let [dropped, kept] = owner.hear();
     owner.wait();
@@ -126,10 +126,10 @@ async fn a_dropped_and_a_static_sandbox_go_at_exit() {
 #[tokio::test]
 #[ignore = "needs Docker"]
 async fn a_create_that_lands_after_the_kill_is_undone() {
-    if let Some(keep) = as_owner("docker") {
+    if let Some(keep) = parents_home("docker") {
         keep.start(after("")).await.unwrap();
     }
-    let home = Home::on("docker");
+    let home = Home::awkward("docker");
     let socket = tempfile::tempdir().unwrap();
     let (events, heard) = mpsc::channel();
     let socket = socket.path().join("engine");
@@ -147,7 +147,7 @@ async fn a_create_that_lands_after_the_kill_is_undone() {
 
 /// Stands before the engine, and passes a create on only a second after its sender has died.
 fn delay_creates(socket: &Path, events: mpsc::Sender<String>) {
-    let host = docker(&["context", "inspect", "-f", "{{.Endpoints.docker.Host}}"]).unwrap();
+    let host = docker(&["context", "inspect", "-f", "{{.Endpoints.docker.Host}}"]);
     let engine = host.strip_prefix("unix://").expect("a local engine").to_owned();
     let serve = move |mut client: UnixStream| -> io::Result<()> {
         let (mut engine, mut request) = (UnixStream::connect(&engine)?, vec![0; 1 << 16]);
@@ -180,8 +180,8 @@ fn delay_creates(socket: &Path, events: mpsc::Sender<String>) {
 #[tokio::test]
 #[ignore = "needs Docker"]
 async fn a_start_that_is_given_up_frees_its_name() {
-    let home = Home::on("docker");
-    let name = format!("given-up-{}", std::process::id());
+    let home = Home::awkward("docker");
+    let name = unique("given-up");
     for milliseconds in [5, 10, 20, 40, 80, 160] {
         let start = home.start(after("").name(&name));
         if let Ok(started) = tokio::time::timeout(Duration::from_millis(milliseconds), start).await

@@ -12,7 +12,7 @@ use sandbox_core::{ErrorKind, Result};
 use tempfile::TempDir;
 use tokio_util::compat::{FuturesAsyncReadCompatExt, FuturesAsyncWriteCompatExt};
 
-use crate::checks;
+use crate::contract::jobs;
 
 /// Can only run a script.
 struct Minimal(TempDir);
@@ -51,7 +51,7 @@ fn minimal() -> Minimal {
 #[tokio::test]
 async fn running_scripts_is_enough_for_a_mount() {
     let job = Orchestrator::attach(minimal());
-    checks::scripts(&job).await;
+    jobs::scripts(&job).await;
     let (server, dir) = (Server::bind("127.0.0.1:0").unwrap(), tempfile::tempdir().unwrap());
     let mut options = Options::new(
         format!("http://127.0.0.1:{}", server.port()),
@@ -59,7 +59,7 @@ async fn running_scripts_is_enough_for_a_mount() {
         dir.path().to_str().unwrap(),
     );
     options.binary = Release::CURRENT.fetch().unwrap().display().to_string();
-    checks::delivery(&job, &server, options, None).await;
+    jobs::delivery(&job, &server, options, None).await;
 }
 
 #[tokio::test]
@@ -76,7 +76,7 @@ async fn a_missing_ability_is_a_typed_error() {
 
 #[tokio::test]
 async fn sessions_under_dash() {
-    checks::sessions(&Orchestrator::attach(Interactive(minimal()))).await;
+    jobs::sessions(&Orchestrator::attach(Interactive(minimal()))).await;
 }
 
 #[tokio::test]

@@ -6,24 +6,18 @@ use relaykit::{Faults, Release, Server, TOKEN};
 use sandbox_core::job::{Orchestrator, Provision, Script};
 use sandbox_core::relay::{Mount, Options};
 use sandbox_core::{Client, ErrorKind, Spec};
-use tempfile::TempDir;
 
-use crate::checks::{self, leftovers, paths};
+use crate::contract::jobs::{self, leftovers, paths};
+use crate::support::{Home, unique};
 
 const IMAGE: &str = "busybox:lab";
-
-async fn client() -> (TempDir, Client) {
-    let home = tempfile::tempdir().unwrap();
-    let client = Client::builder().home(home.path()).backend("docker").connect().await.unwrap();
-    (home, client)
-}
 
 async fn provision(client: &Client) -> Orchestrator {
     Orchestrator::provision(client, Provision::new(IMAGE)).await.unwrap()
 }
 
 async fn serve(job: &Orchestrator) -> (Server, Options) {
-    let host = checks::gateway(job).await;
+    let host = jobs::gateway(job).await;
     let server = Server::bind(&format!("{host}:0")).unwrap();
     let options = Options::new(format!("http://{host}:{}", server.port()), "ws", "/tmp/work space");
     (server, options)
@@ -32,36 +26,36 @@ async fn serve(job: &Orchestrator) -> (Server, Options) {
 #[tokio::test]
 #[ignore = "needs Docker"]
 async fn a_job_from_provision_to_teardown() {
-    let (_home, client) = client().await;
-    let name = format!("jobs-{}", std::process::id());
+    let home = Home::on("docker");
+    let name = unique("jobs");
     let request =
         Provision::new(IMAGE).name(&name).label("team", "a").env("WHO", "me").workdir("/job");
     let late =
-        Orchestrator::provision(&client, Provision::new(IMAGE).timeout(Duration::from_millis(20)))
+        Orchestrator::provision(&*home, Provision::new(IMAGE).timeout(Duration::from_millis(20)))
             .await;
     assert_eq!(late.unwrap_err().kind(), ErrorKind::Timeout);
 
-    let job = Orchestrator::provision(&client, request).await.unwrap();
-    let mut listed = client.list().await.unwrap().items;
+    let job = Orchestrator::provision(&*home, request).await.unwrap();
+    let mut listed = home.list().await.unwrap().items;
     listed.retain(|info| info.config.labels.iter().next().is_some());
     assert_eq!(
         (listed[0].name.as_str(), listed[0].config.labels.iter().next()),
         (&*name, Some(("team", "a")))
     );
     assert_eq!(job.run("echo $WHO $PWD").await.unwrap().text(), "me /job\n");
-    checks::scripts(&job).await;
-    checks::files_and_timeouts(&job).await;
+    jobs::scripts(&job).await;
+    jobs::files_and_timeouts(&job).await;
     assert_eq!(job.tear_down().await.unwrap(), []);
-    client.settle().await;
-    assert!(client.list().await.unwrap().items.is_empty());
+    home.settle().await;
+    assert!(home.list().await.unwrap().items.is_empty());
 }
 
 #[tokio::test]
 #[ignore = "needs Docker"]
 async fn sessions() {
-    let (_home, client) = client().await;
-    let job = provision(&client).await;
-    checks::sessions(&job).await;
+    let home = Home::on("docker");
+    let job = provision(&home).await;
+    jobs::sessions(&job).await;
 
     job.close_session("other").await;
     assert_eq!(
@@ -80,12 +74,12 @@ async fn sessions() {
 #[tokio::test]
 #[ignore = "needs Docker"]
 async fn delivery_with_both_binaries_and_no_privileges() {
-    let (_home, client) = client().await;
+    let home = Home::on("docker");
     for release in [Release::OLD, Release::CURRENT] {
         let spec = Spec::new(IMAGE).command(["sleep", "600"]).user("nobody");
-        let job = Orchestrator::attach(client.start(spec).await.unwrap());
+        let job = Orchestrator::attach(home.start(spec).await.unwrap());
         let (server, options) = serve(&job).await;
-        checks::delivery(&job, &server, options, Some(release)).await;
+        jobs::delivery(&job, &server, options, Some(release)).await;
         assert_eq!(leftovers(&job).await, "");
         job.tear_down().await.unwrap();
     }
@@ -94,8 +88,8 @@ async fn delivery_with_both_binaries_and_no_privileges() {
 #[tokio::test]
 #[ignore = "needs Docker"]
 async fn failed_starts_leave_nothing_and_a_slow_one_succeeds() {
-    let (_home, client) = client().await;
-    let job = provision(&client).await;
+    let home = Home::on("docker");
+    let job = provision(&home).await;
     let (server, mut options) = serve(&job).await;
     options.idle_timeout = Duration::from_secs(3);
     let (mount, binary) = (Mount::new(options).unwrap(), Release::CURRENT.fetch().unwrap());

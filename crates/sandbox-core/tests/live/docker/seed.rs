@@ -6,14 +6,15 @@ use std::fs;
 use sandbox_core::{ErrorKind, Result, Spec};
 use testkit::Image;
 
-use crate::support::{Home, docker, eventually, parents_home, read, spec, succeeds};
+use super::docker;
+use crate::support::{Home, eventually, parents_home, read, serving, succeeds};
 
 #[tokio::test]
 #[ignore = "needs Docker"]
 async fn one_process_builds_while_the_rest_wait_and_a_killed_builder_blocks_nobody() -> Result<()> {
-    if let Some(keep) = parents_home() {
+    if let Some(keep) = parents_home("docker") {
         let builders = keep.home().join("builders");
-        let seeded = keep.seed("key", spec(), async |it| {
+        let seeded = keep.seed("key", serving(), async |it| {
             fs::write(builders.join(it.name().as_str()), "")?;
             if fs::read_dir(&builders)?.count() == 1 {
                 std::future::pending::<()>().await;
@@ -37,7 +38,7 @@ async fn one_process_builds_while_the_rest_wait_and_a_killed_builder_blocks_nobo
     waiting.into_iter().for_each(succeeds);
 
     assert_eq!(builders(), 2);
-    assert_eq!(home.keep.checkpoints().await?.items.len(), 1);
+    assert_eq!(home.checkpoints().await?.items.len(), 1);
     Ok(())
 }
 
@@ -48,12 +49,12 @@ async fn a_new_key_spec_file_or_image_builds_anew_and_so_does_lost_state() -> Re
     let (tag, file) = (format!("seed-test:{}", std::process::id()), home.path("seed.sql"));
     let load = async |version: &str| {
         let image = Image::busybox(&tag).file("/version", version, 0o644).cmd(["true"]);
-        home.keep.load_image(image.write().path()).await
+        home.load_image(image.write().path()).await
     };
     let base = || Spec::new(&tag).copy(&file, "/seed.sql");
     let builds = async |key: &str, spec: Spec| {
         let built = Cell::new(false);
-        let seed = home.keep.seed(key, spec, async |_| {
+        let seed = home.seed(key, spec, async |_| {
             built.set(true);
             Ok(())
         });
@@ -66,8 +67,8 @@ async fn a_new_key_spec_file_or_image_builds_anew_and_so_does_lost_state() -> Re
 
     fs::write(&file, "one")?;
     assert!(!builds("a", base()).await?);
-    let first = home.keep.checkpoints().await?.items.remove(0);
-    assert!(docker(&["rmi", &format!("sandkeep-checkpoint:{}", first.artifact.id)]));
+    let first = home.checkpoints().await?.items.remove(0);
+    docker(&["rmi", &format!("sandkeep-checkpoint:{}", first.artifact.id)]);
     assert!(builds("a", base()).await?);
 
     assert!(builds("b", base()).await?);
@@ -76,12 +77,12 @@ async fn a_new_key_spec_file_or_image_builds_anew_and_so_does_lost_state() -> Re
     assert!(builds("a", base()).await?);
     // The first image keeps a name, so that it can be removed.
     let old = format!("{tag}-old");
-    assert!(docker(&["tag", &tag, &old]));
+    docker(&["tag", &tag, &old]);
     load("2").await?;
     assert!(builds("a", base()).await?);
     assert!(!builds("a", base()).await?);
     drop(home);
-    docker(&["rmi", &tag, &old]);
+    docker(&["rmi", "--force", &tag, &old]);
     Ok(())
 }
 
@@ -89,7 +90,7 @@ async fn a_new_key_spec_file_or_image_builds_anew_and_so_does_lost_state() -> Re
 #[ignore = "needs Docker"]
 async fn a_failed_build_tells_why_and_leaves_nothing() -> Result<()> {
     let home = Home::on("docker");
-    let seed = home.keep.seed("", spec(), async |it| {
+    let seed = home.seed("", serving(), async |it| {
         it.exec(["ls", "/no-such-table"]).await?.ensure_success()?;
         Ok(())
     });
@@ -99,7 +100,7 @@ async fn a_failed_build_tells_why_and_leaves_nothing() -> Result<()> {
     for part in ["/no-such-table", "| serving"] {
         assert!(error.to_string().contains(part), "{error}");
     }
-    assert!(home.sandboxes().await.is_empty());
-    assert!(home.keep.checkpoints().await?.items.is_empty());
+    assert!(home.names().await.is_empty());
+    assert!(home.checkpoints().await?.items.is_empty());
     Ok(())
 }

@@ -2,28 +2,28 @@
 
 mod slow {
     use relaykit::{Release, Server};
+    use sandbox_core::Spec;
     use sandbox_core::job::Orchestrator;
     use sandbox_core::relay::{Mount, Options};
-    use sandbox_core::{Client, Spec};
 
-    use crate::checks;
+    use crate::contract::jobs;
+    use crate::support::Home;
 
     #[tokio::test]
     #[ignore = "needs msb with KVM"]
     async fn a_whole_job() {
-        let home = tempfile::tempdir().unwrap();
-        let client = Client::builder().home(home.path()).backend("msb").connect().await.unwrap();
+        let home = Home::on("msb");
         let server = Server::bind("127.0.0.1:0").unwrap();
         let spec = Spec::new("busybox:lab").memory("256M").command(["sleep", "900"]);
-        let sandbox = client.start(spec.allow(format!("host:{}", server.port()))).await.unwrap();
+        let sandbox = home.start(spec.allow(format!("host:{}", server.port()))).await.unwrap();
         let job = Orchestrator::attach(sandbox);
-        checks::scripts(&job).await;
-        checks::files_and_timeouts(&job).await;
-        checks::sessions(&job).await;
+        jobs::scripts(&job).await;
+        jobs::files_and_timeouts(&job).await;
+        jobs::sessions(&job).await;
 
-        let url = format!("http://{}:{}", checks::gateway(&job).await, server.port());
+        let url = format!("http://{}:{}", jobs::gateway(&job).await, server.port());
         let options = Options::new(url, "ws", "/work");
-        checks::delivery(&job, &server, options.clone(), Some(Release::CURRENT)).await;
+        jobs::delivery(&job, &server, options.clone(), Some(Release::CURRENT)).await;
 
         let mut refused = Options::new(options.url, "ws", "/refused");
         let installed = job.run("echo /tmp/sandkeep-relay-*/*/relayfile-mount").await.unwrap();
@@ -31,7 +31,7 @@ mod slow {
         let error =
             job.start_relay(&Mount::new(refused).unwrap(), "expired", None).await.unwrap_err();
         assert!(error.to_string().contains("401"), "{error}");
-        assert_eq!(checks::leftovers(&job).await, "");
+        assert_eq!(jobs::leftovers(&job).await, "");
         job.tear_down().await.unwrap();
     }
 }

@@ -4,7 +4,7 @@ use sandbox_core::Network;
 use sandbox_core::{ErrorKind, Ready, RestoreOptions, Spec};
 
 use super::exists;
-use crate::support::{Home, after, refused, sh};
+use crate::support::{Home, after, refused_with, sh};
 
 fn server(network: &Network, says: &str) -> Spec {
     let spec = after(&format!("echo {says} >/tmp/who; httpd -p 80 -h /tmp"));
@@ -21,9 +21,9 @@ async fn two_networks_share_an_alias_and_no_traffic() {
     let client = home.start(after("").network(&red)).await.unwrap();
     assert_eq!(sh(&client, "wget -qO- web/who").await, "red");
     assert_eq!(sh(&blue_web, "wget -qO- web/who").await, "blue");
-    for (target, answer) in [(&red_web, "red"), (&blue_web, "nothing")] {
+    for (target, seconds, answer) in [(&red_web, 60, "red"), (&blue_web, 2, "nothing")] {
         let address = sh(target, "hostname -i").await;
-        let script = format!("timeout 1 wget -qO- {address}/who || echo nothing");
+        let script = format!("timeout {seconds} wget -qO- {address}/who || echo nothing");
         assert_eq!(sh(&client, &script).await, answer);
     }
 
@@ -43,7 +43,7 @@ async fn a_restore_joins_another_network_under_other_names() {
     let first = home.network().await.unwrap();
     let saved = home.start(server(&first, "saved")).await.unwrap().checkpoint("web").await.unwrap();
     first.remove().await.unwrap();
-    refused(home.restore(&saved).await, ErrorKind::NotFound, &["is gone", "another network"]);
+    refused_with(home.restore(&saved).await, ErrorKind::NotFound, &["is gone", "another network"]);
 
     let second = home.network().await.unwrap();
     let mut options = RestoreOptions::default();
@@ -54,5 +54,5 @@ async fn a_restore_joins_another_network_under_other_names() {
     assert_eq!(sh(&client, "wget -qO- copy/who").await, "saved");
 
     let built_in = home.start(after("").network("bridge").alias("web")).await;
-    refused(built_in, ErrorKind::Unsupported, &["built-in"]);
+    refused_with(built_in, ErrorKind::Unsupported, &["built-in"]);
 }

@@ -4,13 +4,14 @@ use std::fs;
 
 use sandbox_core::{ErrorKind, Result};
 
-use crate::support::{Home, docker, parents_home, read, spec, succeeds};
+use super::docker;
+use crate::support::{Home, parents_home, read, serving, succeeds, unique};
 
 #[tokio::test]
 #[ignore = "needs Docker"]
 async fn processes_with_the_same_spec_and_mounts_get_one_sandbox() -> Result<()> {
-    if let Some(keep) = parents_home() {
-        let sandbox = keep.reuse(spec().mount(keep.home().join("a"), "/mounted")).await?;
+    if let Some(keep) = parents_home("docker") {
+        let sandbox = keep.reuse(serving().mount(keep.home().join("a"), "/mounted")).await?;
         sandbox.exec(["sh", "-c", "echo visit >>/visits"]).await?.ensure_success()?;
         return Ok(());
     }
@@ -18,7 +19,7 @@ async fn processes_with_the_same_spec_and_mounts_get_one_sandbox() -> Result<()>
     for folder in ["a", "b"] {
         fs::create_dir(home.path(folder))?;
     }
-    let reuse = async |folder| home.keep.reuse(spec().mount(home.path(folder), "/mounted")).await;
+    let reuse = async |folder| home.reuse(serving().mount(home.path(folder), "/mounted")).await;
 
     [home.child(), home.child()].into_iter().for_each(succeeds);
     let shared = reuse("a").await?;
@@ -28,7 +29,7 @@ async fn processes_with_the_same_spec_and_mounts_get_one_sandbox() -> Result<()>
     shared.stop().await?;
     assert_eq!(read(&reuse("a").await?, "/visits").await, "visit\nvisit\n");
 
-    assert!(docker(&["rm", "-f", shared.name().as_str()]));
+    docker(&["rm", "-f", shared.name().as_str()]);
     assert_eq!(
         reuse("a").await?.read_file("/visits").await.unwrap_err().kind(),
         ErrorKind::NotFound
@@ -40,10 +41,10 @@ async fn processes_with_the_same_spec_and_mounts_get_one_sandbox() -> Result<()>
 #[ignore = "needs Docker"]
 async fn a_name_that_another_spec_holds_is_refused() -> Result<()> {
     let home = Home::on("docker");
-    let named = || spec().name(format!("reuse-test-{}", std::process::id()));
-    let first = home.keep.reuse(named()).await?;
+    let named = || serving().name(unique("reuse-test"));
+    let first = home.reuse(named()).await?;
 
-    let error = home.keep.reuse(named().env("A", "1")).await.unwrap_err();
+    let error = home.reuse(named().env("A", "1")).await.unwrap_err();
     assert_eq!(error.kind(), ErrorKind::NameTaken);
     first.exec(["true"]).await?.ensure_success().map(drop)
 }

@@ -1,0 +1,26 @@
+//! The tests that need Docker.
+
+mod backend;
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+mod jobs;
+mod leaks;
+mod networks;
+mod pool;
+mod readiness;
+mod report;
+mod reuse;
+mod seed;
+mod shared;
+
+use crate::support::{run, try_run};
+
+/// What the `docker` client printed. It must succeed.
+#[track_caller]
+fn docker(arguments: &[&str]) -> String {
+    run("docker", arguments)
+}
+
+/// Whether the engine has a `container`, `volume` or `network` of that name.
+fn exists(kind: &str, name: &str) -> bool {
+    try_run("docker", &[kind, "inspect", name]).is_ok()
+}

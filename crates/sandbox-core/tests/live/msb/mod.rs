@@ -1,0 +1,7 @@
+//! The tests that need msb with KVM.
+
+mod backend;
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+mod jobs;
+mod leaks;
+mod pool;

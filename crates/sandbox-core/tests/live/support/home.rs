@@ -1,0 +1,97 @@
+//! A client in a home of its own.
+
+use std::ops::Deref;
+use std::path::PathBuf;
+use std::time::Duration;
+use std::{fs, thread};
+
+use sandbox_core::{Checkpoint, Client, ClientBuilder, Result, Spec, Timeouts, blocking};
+use tempfile::TempDir;
+
+/// Whatever is recorded in it is removed when this is dropped.
+pub(crate) struct Home {
+    client: Client,
+    folder: TempDir,
+}
+
+impl Home {
+    pub(crate) fn on(backend: &str) -> Self {
+        Self::with(builder(backend), "home")
+    }
+
+    /// One whose path a clean-up script has to quote.
+    pub(crate) fn awkward(backend: &str) -> Self {
+        Self::with(builder(backend), "it's $home")
+    }
+
+    pub(crate) fn with(builder: ClientBuilder, name: &str) -> Self {
+        let folder = TempDir::new().unwrap();
+        let home = folder.path().join(name);
+        fs::create_dir(&home).unwrap();
+        Self { client: builder.home(home).build().unwrap(), folder }
+    }
+
+    /// A path in the home, which a child process can work out too.
+    pub(crate) fn path(&self, name: &str) -> PathBuf {
+        self.home().join(name)
+    }
+
+    /// A path beside the home.
+    pub(crate) fn scratch(&self, name: &str) -> PathBuf {
+        self.folder.path().join(name)
+    }
+
+    pub(crate) async fn names(&self) -> Vec<String> {
+        self.list().await.unwrap().items.iter().map(|info| info.name.to_string()).collect()
+    }
+
+    pub(crate) async fn load(&self, image: testkit::Image) -> Spec {
+        assert_eq!(self.load_image(image.write()).await.unwrap(), [image.tag()]);
+        Spec::new(image.tag()).memory("256M")
+    }
+
+    /// A checkpoint whose `/data` says `seeded`.
+    pub(crate) async fn seeded(&self, spec: Spec) -> Result<Checkpoint> {
+        self.seed("", spec, async |it| Ok(it.write_file("/data", "seeded").await?)).await
+    }
+
+    /// Removes the checkpoints, and checks that nothing is left.
+    pub(crate) async fn finish(self) {
+        assert_eq!(self.names().await, [""; 0]);
+        for checkpoint in self.checkpoints().await.unwrap().items {
+            assert!(self.remove_checkpoint(&checkpoint.name).await.unwrap());
+        }
+        for folder in ["artifacts", "sandboxes"] {
+            let left: Vec<_> = self.path(folder).read_dir().into_iter().flatten().collect();
+            assert!(left.is_empty(), "{left:?}");
+        }
+    }
+}
+
+/// An emulated or busy machine needs longer than the default to become ready.
+pub(super) fn builder(backend: &str) -> ClientBuilder {
+    let mut timeouts = Timeouts::default();
+    timeouts.ready = Duration::from_secs(180);
+    Client::builder().backend(backend).timeouts(timeouts)
+}
+
+impl Deref for Home {
+    type Target = Client;
+
+    fn deref(&self) -> &Client {
+        &self.client
+    }
+}
+
+impl Drop for Home {
+    fn drop(&mut self) {
+        let keep = self.client.clone();
+        let clear = async move {
+            for info in keep.list().await?.items {
+                keep.get(info.name).await?.remove().await?;
+            }
+            keep.prune(Some(Duration::ZERO)).await
+        };
+        let _ = thread::spawn(|| blocking::block_on(clear)).join();
+    }
+}
