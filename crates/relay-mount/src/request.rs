@@ -62,17 +62,18 @@ pub struct Drain {
 impl Drain {
     /// Drains a running mount and leaves it running. A daemon that has died is started again.
     pub fn flush(mount: &Mount, nonce: u64) -> Self {
-        Self::new(mount, nonce, "flush")
+        // A daemon that dies under the first pass is made up for by a second.
+        Self::new(mount, nonce, "flush", 2)
     }
 
     /// Ends the daemon, pushes last-moment drafts and removes the token.
     pub fn stop(mount: &Mount, nonce: u64) -> Self {
-        Self::new(mount, nonce, "stop")
+        Self::new(mount, nonce, "stop", 1)
     }
 
-    fn new(mount: &Mount, nonce: u64, request: &str) -> Self {
+    fn new(mount: &Mount, nonce: u64, request: &str, passes: u32) -> Self {
         let options = mount.options();
-        let per_root = options.receipt_wait + options.flush_timeout + SLACK;
+        let per_root = (options.receipt_wait + options.flush_timeout) * passes + SLACK;
         let script = script::request(&script::program(mount, nonce, None), request);
         let request = Request::new(script, per_root * options.roots.len() as u32, nonce);
         Self { mount: mount.clone(), request }

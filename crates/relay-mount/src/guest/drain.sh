@@ -40,14 +40,14 @@ another_round() {
 
 push_mode() { if has_flag push-local-once; then mode=--push-local-once; else mode=--once; fi; }
 
-flush_root() {
-    enter_root "$@"
-    revive=
-    if ! alive "daemon-$key"; then
-        field died "$root"
-        revive=yes
-        push_mode
-    elif has_flag notify-flush; then
+send() {
+    open_window
+    # Each failed upload spends one of a draft's five attempts, so only receipts are waited for.
+    while cycle "$mode" && count_pending && [ "$sent" -gt 0 ] && [ "$unsent" = 0 ] && another_round; do :; done
+}
+
+flush_mode() {
+    if has_flag notify-flush; then
         mode=--notify-flush
     elif has_flag flush-outbox-once; then
         # Only what the daemon has queued: a scan beside it could queue a draft a second time.
@@ -55,14 +55,24 @@ flush_root() {
     else
         mode=--once
     fi
-    open_window
-    # Each failed upload spends one of a draft's five attempts, so only receipts are waited for.
-    while cycle "$mode" && count_pending && [ "$sent" -gt 0 ] && [ "$unsent" = 0 ] && another_round; do :; done
+}
+
+flush_root() {
+    enter_root "$@"
+    if alive "daemon-$key"; then
+        flush_mode
+        send
+    fi
+    # Asked again, since it may have died under the flush.
+    if ! alive "daemon-$key"; then
+        field died "$root"
+        push_mode
+        send
+        # Seen first, since the daemon of 0.10.15 reverts a change that it did not witness.
+        draft_files file
+        start_daemon "$@" || :
+    fi
     [ "$outcome" != timeout ] || field timeout "$root"
-    [ -n "$revive" ] || return 0
-    # Seen first, since the daemon of 0.10.15 reverts a change that it did not witness.
-    draft_files file
-    start_daemon "$@" || :
 }
 
 flush() {

@@ -37,13 +37,19 @@ let_watcher_catch_up() { has_flag notify-flush || sleep 1; }
 
 daemon_starts() { grep -c 'Mirror started' "$log"; }
 
+# 0.10.15 says that it has started before it watches for changes, and misses those made until then.
+daemon_is_up() {
+    [ "$(daemon_starts)" != "$starts" ] &&
+        { has_flag notify-flush || grep -qs '^inotify' "/proc/$child/fdinfo"/*; }
+}
+
 start_daemon() {
     enter_root "$@"
     starts=$(daemon_starts)
     relayfile "daemon-$key" setsid
     clock
     patience=$((now + 500))
-    while alive "daemon-$key" && [ "$(daemon_starts)" = "$starts" ] && [ "$now" -lt "$patience" ]; do
+    while alive "daemon-$key" && ! daemon_is_up && [ "$now" -lt "$patience" ]; do
         nap
         clock
     done

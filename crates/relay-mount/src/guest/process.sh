@@ -11,12 +11,13 @@ clock() {
 nap() { sleep 0.05 2>/dev/null || sleep 1; }
 
 # Sets $born for the pid $1. Fails for a zombie too: a sandbox's init may never reap it.
+# One whose other threads have yet to end still holds its locks, so it counts as alive.
 birth() {
     read -r stat 2>/dev/null <"/proc/$1/stat" || return
     # shellcheck disable=SC2086 # Split into fields.
     set -- ${stat##*) }
     born=${20}
-    [ "$1" != Z ]
+    [ "$1" != Z ] || [ "${18}" -gt 1 ]
 }
 
 # spawn NAME COMMAND...

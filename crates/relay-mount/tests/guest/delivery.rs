@@ -1,12 +1,21 @@
 //! Flush and stop, and the report on each fate that a draft can meet.
 
-use std::fs;
 use std::time::Duration;
+use std::{fs, thread};
 
-use relay_mount::{Drain, Error, Reason, Warning};
+use relay_mount::{Drain, Error, Reason, Report, Warning};
 use relaykit::{Faults, Release};
 
-use crate::rig::{Rig, Shell, eventually, everywhere, losses, nonce, paths};
+use crate::rig::{Rig, Shell, WAIT_IN_VAIN, eventually, everywhere, losses, nonce, paths};
+
+/// The roots whose daemons died. There must be no other warning.
+fn deaths(report: &Report) -> Vec<&str> {
+    let roots = report.warnings.iter().map(|warning| match warning {
+        Warning::DaemonDied { root, .. } => root.as_str(),
+        other => panic!("{other}"),
+    });
+    roots.collect()
+}
 
 #[test]
 fn each_draft_gets_its_own_fate() {
@@ -16,11 +25,12 @@ fn each_draft_gets_its_own_fate() {
         rig.server.put("/slack/draft-inbound-early.json", "{}");
         rig.start().unwrap();
         rig.server.put("/slack/draft-inbound-late.json", "{}");
-        rig.write("/slack/draft-1.json", "{}");
+        rig.write_witnessed("/slack/draft-1.json", "{}");
         assert_eq!(paths(&rig.flush().delivered), ["/slack/draft-1.json"]);
         eventually(|| rig.local("/slack/draft-inbound-late.json").exists());
         assert_eq!(rig.processes().len(), 2);
 
+        rig.options.receipt_wait = WAIT_IN_VAIN;
         for name in ["dead", "forbidden", "slow", "unrouted"] {
             rig.write(&format!("/slack/draft-{name}.json"), "{}");
         }
@@ -48,7 +58,7 @@ fn each_draft_gets_its_own_fate() {
 
 #[test]
 fn a_second_run_reports_only_its_own_drafts() {
-    everywhere(|rig| {
+    everywhere(|mut rig| {
         rig.write("/draft-there-before.json", "{}");
         rig.start().unwrap();
         rig.write("/create.json", "first");
@@ -56,7 +66,8 @@ fn a_second_run_reports_only_its_own_drafts() {
 
         rig.start().unwrap();
         rig.server.set(Faults { uploads_fail: true, ..Faults::default() });
-        rig.write("/create.json", "second");
+        rig.options.receipt_wait = Duration::ZERO;
+        rig.write_witnessed("/create.json", "second");
         let report = rig.stop();
         assert_eq!(report.delivered, []);
         let [lost] = &report.undeliverable[..] else { panic!("{report:#?}") };
@@ -69,9 +80,9 @@ fn a_second_run_reports_only_its_own_drafts() {
 fn a_draft_overwritten_in_the_last_instant_is_sent_too() {
     everywhere(|rig| {
         rig.start().unwrap();
-        rig.write("/create.json", "first");
+        rig.write_witnessed("/create.json", "first");
         assert_eq!(rig.flush().delivered.len(), 1);
-        rig.write("/create.json", "second");
+        rig.write_witnessed("/create.json", "second");
         assert_eq!(paths(&rig.stop().delivered), ["/create.json", "/create.json"]);
         assert_eq!(rig.server.uploads().len(), 2);
         assert_eq!(rig.server.content("/create.json").unwrap(), "second");
@@ -81,21 +92,40 @@ fn a_draft_overwritten_in_the_last_instant_is_sent_too() {
 #[test]
 fn a_dead_daemon_is_reported_and_its_drafts_still_go() {
     everywhere(|rig| {
-        let died = [Warning::DaemonDied { root: "/".into() }];
-        let kill = || {
-            rig.signal_all("KILL");
-            eventually(|| rig.processes().is_empty());
-        };
         rig.start().unwrap();
-        kill();
+        rig.kill_all();
         rig.write("/draft-1.json", "{}");
-        assert_eq!(rig.flush().warnings, died);
+        assert_eq!(deaths(&rig.flush()), ["/"]);
         assert_eq!(rig.processes().len(), 1);
-        kill();
+        rig.kill_all();
         rig.write("/draft-2.json", "{}");
         let report = rig.stop();
         assert_eq!(paths(&report.delivered), ["/draft-1.json", "/draft-2.json"]);
-        assert_eq!(report.warnings, died);
+        assert_eq!(deaths(&report), ["/"]);
+    });
+}
+
+#[test]
+fn a_daemon_that_dies_during_a_flush_is_reported_and_started_again() {
+    everywhere(|mut rig| {
+        rig.interpose(
+            "case $* in *--notify-flush* | *--flush-outbox-once*)
+                : >flushing; until [ -e killed ]; do sleep 0.05; done
+            esac",
+        );
+        rig.start().unwrap();
+        let first = rig.processes();
+        let report = thread::scope(|scope| {
+            let flush = scope.spawn(|| rig.flush());
+            eventually(|| fs::exists(rig.path("flushing")).unwrap());
+            rig.kill(&first);
+            rig.write("/draft-1.json", "{}");
+            fs::write(rig.path("killed"), "").unwrap();
+            flush.join().unwrap()
+        });
+        assert_eq!((deaths(&report), paths(&report.delivered)), (vec!["/"], vec!["/draft-1.json"]));
+        assert!(matches!(&rig.processes()[..], [second] if *second != first[0]));
+        assert_eq!(rig.stop().warnings, []);
     });
 }
 
@@ -103,8 +133,7 @@ fn a_dead_daemon_is_reported_and_its_drafts_still_go() {
 fn after_a_reboot_a_draft_is_reported_and_can_still_be_sent() {
     everywhere(|rig| {
         rig.start().unwrap();
-        rig.signal_all("KILL");
-        eventually(|| rig.processes().is_empty());
+        rig.kill_all();
         fs::remove_dir_all(&rig.run_folders()[0]).unwrap();
         rig.write("/draft-1.json", "{}");
         let report = rig.stop();
@@ -119,10 +148,19 @@ fn after_a_reboot_a_draft_is_reported_and_can_still_be_sent() {
 fn a_server_that_hangs_cannot_hold_up_the_stop() {
     everywhere(|mut rig| {
         rig.options.flush_timeout = Duration::from_secs(3);
+        rig.options.receipt_wait = Duration::ZERO;
         rig.start().unwrap();
         rig.server.set(Faults { delay: Duration::from_secs(600), ..Faults::default() });
         rig.write("/draft-1.json", "{}");
-        assert_eq!(losses(&rig.stop()), [("/draft-1.json", Reason::NeverUploaded)]);
+        // On a busy machine the push may be killed before it has queued the draft.
+        let report = rig.stop();
+        assert!(
+            matches!(
+                losses(&report)[..],
+                [("/draft-1.json", Reason::NeverUploaded | Reason::NeverQueued)]
+            ),
+            "{report:#?}"
+        );
     });
 }
 

@@ -11,6 +11,7 @@ use relay_mount::{
     Draft, Drain, Error, Mount, Options, Plan, Reason, Report, Start, Started, Step, TOKEN_VARIABLE,
 };
 use relaykit::{Release, Server, TOKEN};
+use sha2::{Digest, Sha256};
 use tempfile::TempDir;
 
 #[derive(Debug, Clone, Copy)]
@@ -20,6 +21,9 @@ pub(crate) enum Shell {
     /// With nothing but busybox on `PATH`.
     Busybox,
 }
+
+/// The receipt wait where one draft stays in flight, while others need their rounds to settle.
+pub(crate) const WAIT_IN_VAIN: Duration = Duration::from_secs(10);
 
 /// Runs `test` under each shell with each binary, side by side.
 pub(crate) fn everywhere(test: impl Fn(Rig) + Sync) {
@@ -42,6 +46,7 @@ pub(crate) struct Rig {
     pub(crate) server: Server,
     pub(crate) options: Options,
     pub(crate) token: &'static str,
+    is_old: bool,
     search_path: String,
     scratch: TempDir,
 }
@@ -67,8 +72,10 @@ impl Rig {
         let url = format!("http://127.0.0.1:{}", server.port());
         let mut options = Options::new(url, "ws1", format!("{}/work", scratch.path().display()));
         options.binary = release.fetch().unwrap().display().to_string();
-        options.receipt_wait = Duration::from_secs(1);
-        Self { server, options, token: TOKEN, search_path, scratch }
+        // The wait ends once all is settled, so only a test in which a draft never settles pays for it.
+        options.receipt_wait = Duration::from_secs(60);
+        let is_old = release == Release::OLD;
+        Self { server, options, token: TOKEN, is_old, search_path, scratch }
     }
 
     pub(crate) fn path(&self, name: &str) -> String {
@@ -130,6 +137,32 @@ impl Rig {
         fs::rename(self.path("next"), path).unwrap();
     }
 
+    /// Writes a change that the old binary sends only if its daemon has seen it, and waits for that.
+    ///
+    /// The scripts allow it a second, which a busy machine may not.
+    pub(crate) fn write_witnessed(&self, remote_path: &str, content: &str) {
+        self.write(remote_path, content);
+        let (path, hash) = (format!("\"{remote_path}\""), format!("{:x}", Sha256::digest(content)));
+        let is_its_record = |file: PathBuf| {
+            fs::read_to_string(file).is_ok_and(|text| text.contains(&path) && text.contains(&hash))
+        };
+        let is_queued = |root: &String| {
+            let folders = list(self.local(&format!("{root}/.relay/outbox")));
+            folders.into_iter().flat_map(list).any(is_its_record)
+        };
+        eventually(|| !self.is_old || self.mount().options().roots.iter().any(is_queued));
+    }
+
+    /// Puts `script` in front of the real binary, which is `$real`.
+    pub(crate) fn interpose(&mut self, script: &str) {
+        let text =
+            format!("#!/bin/sh\nreal='{}'\n{script}\nexec \"$real\" \"$@\"\n", self.options.binary);
+        self.options.binary = self.path("interposed");
+        // Written by a child: a descriptor open here could leak into another thread's fork.
+        let mut write = self.shell(r#"printf %s "$TEXT" >interposed; chmod +x interposed"#);
+        assert!(write.env("TEXT", text).status().unwrap().success());
+    }
+
     /// The pids of the processes that this rig's scripts started.
     pub(crate) fn processes(&self) -> Vec<String> {
         let mark = format!("SANDKEEP_RELAY_HOME={}\0", self.path("home"));
@@ -139,8 +172,14 @@ impl Rig {
         pids.filter(|pid| proc_file(pid, "environ").contains(&mark)).collect()
     }
 
-    pub(crate) fn signal_all(&self, signal: &str) {
-        self.shell(&format!("kill -{signal} {}", self.processes().join(" "))).output().unwrap();
+    /// Returns once they are dead. A process leaves [`Rig::processes`] earlier, as it drops its memory.
+    pub(crate) fn kill(&self, pids: &[String]) {
+        self.shell(&format!("kill -KILL {}", pids.join(" "))).output().unwrap();
+        eventually(|| pids.iter().all(|pid| is_dead(pid)));
+    }
+
+    pub(crate) fn kill_all(&self) {
+        self.kill(&self.processes());
     }
 
     /// The folders in memory that belong to this rig's mounts.
@@ -157,6 +196,8 @@ impl Rig {
 
     #[track_caller]
     pub(crate) fn assert_nothing_left(&self) {
+        // The scripts signal a group and wait for its leader, so the others may have yet to run.
+        eventually(|| !self.processes().iter().any(|pid| has_pending_signal(pid)));
         let commands: Vec<_> =
             self.processes().iter().map(|pid| proc_file(pid, "cmdline")).collect();
         assert_eq!((commands, self.run_folders()), (vec![], vec![]));
@@ -165,7 +206,7 @@ impl Rig {
 
 impl Drop for Rig {
     fn drop(&mut self) {
-        self.signal_all("KILL");
+        self.kill_all();
         for folder in self.run_folders() {
             let _ = fs::remove_dir_all(folder);
         }
@@ -178,6 +219,20 @@ fn list(folder: impl AsRef<Path>) -> Vec<PathBuf> {
 
 pub(crate) fn proc_file(pid: &str, name: &str) -> String {
     String::from_utf8_lossy(&fs::read(format!("/proc/{pid}/{name}")).unwrap_or_default()).into()
+}
+
+fn status(pid: &str, key: &str) -> Option<String> {
+    proc_file(pid, "status").lines().find_map(|line| Some(line.strip_prefix(key)?.trim().into()))
+}
+
+/// Gone, or a zombie with no thread left.
+fn is_dead(pid: &str) -> bool {
+    status(pid, "State:").is_none_or(|state| state.starts_with('Z'))
+        && status(pid, "Threads:").is_none_or(|count| count == "1")
+}
+
+fn has_pending_signal(pid: &str) -> bool {
+    status(pid, "ShdPnd:").is_some_and(|mask| mask.contains(|digit| digit != '0'))
 }
 
 #[track_caller]

@@ -7,7 +7,7 @@ use std::time::Duration;
 use relay_mount::{Error, Flush, Job, Reason, TOKEN_VARIABLE, Wrapper};
 use relaykit::{Faults, Release};
 
-use crate::rig::{Rig, Shell, eventually, everywhere, losses, nonce, paths};
+use crate::rig::{Rig, Shell, WAIT_IN_VAIN, eventually, everywhere, losses, nonce, paths};
 
 pub(crate) fn wrap(rig: &Rig, command: &str) -> Wrapper {
     Wrapper::new(command, Some(&rig.mount()), nonce()).unwrap()
@@ -53,11 +53,17 @@ fn a_failed_flush_shows_without_hiding_the_commands_status() {
         assert_eq!((status, job.command_exit, job.flush), (74, Some(0), Flush::Failed));
         assert_eq!(losses(&job.delivery.unwrap()), [("/draft-forbidden.json", Reason::Refused)]);
 
-        let (status, job) = run(&rig, "printf hi >work/draft-slow.json");
-        assert_eq!((status, job.flush), (0, Flush::Ok));
-
         let (status, job) = run(&rig, "printf hi >work/draft-dead.json; exit 7");
         assert_eq!((status, job.command_exit, job.flush), (7, Some(7), Flush::Failed));
+    });
+}
+
+#[test]
+fn a_draft_in_flight_is_no_failure() {
+    everywhere(|mut rig| {
+        rig.options.receipt_wait = WAIT_IN_VAIN;
+        let (status, job) = run(&rig, "printf hi >work/draft-slow.json");
+        assert_eq!((status, job.flush), (0, Flush::Ok));
     });
 }
 
@@ -107,6 +113,7 @@ fn a_failed_sync_keeps_the_command_from_running_unless_told_otherwise() {
         assert!(matches!(job.delivery, Err(Error::Sync { log, .. }) if log.contains("401")));
 
         rig.options.continue_after_failed_sync = true;
+        rig.options.receipt_wait = Duration::ZERO;
         let (status, job) = run(&rig, "printf hi >work/create.json");
         assert_eq!((status, job.command_exit), (74, Some(0)));
         assert_eq!(job.delivery.unwrap().undeliverable.len(), 1);
