@@ -10,7 +10,6 @@ fuzz_target!(|stdout: &str| {
     check(reply::status, stdout);
     check(reply::inspect, stdout);
     check(reply::image, stdout);
-    check(reply::snapshots, stdout);
 });
 
 fn check<T: PartialEq + std::fmt::Debug>(parse: fn(&str) -> Result<T, ReplyError>, stdout: &str) {
@@ -23,11 +22,10 @@ fn check<T: PartialEq + std::fmt::Debug>(parse: fn(&str) -> Result<T, ReplyError
 
 fn add_keys(value: &mut Value) {
     // These hold data or an enum's tag, so another key there does mean something else.
-    const CLOSED: [&str; 8] = [
+    const CLOSED: [&str; 7] = [
         "labels",
         "destination",
         "status",
-        "scope",
         "action",
         "direction",
         "default_egress",

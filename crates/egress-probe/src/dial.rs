@@ -17,6 +17,7 @@ pub struct Dial {
 #[non_exhaustive]
 pub enum Action {
     /// Connect over TCP, send the request, and read once.
+    #[non_exhaustive]
     Connect {
         /// A literal address, without brackets, or a name.
         host: String,
@@ -26,6 +27,7 @@ pub enum Action {
         request: Vec<u8>,
     },
     /// Look up a name's addresses.
+    #[non_exhaustive]
     Resolve {
         /// The name.
         name: String,

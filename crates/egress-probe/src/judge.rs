@@ -21,9 +21,7 @@ impl Plan {
             Leg { kind: trial.kind, target: trial.target.clone(), reason, evidence }
         });
         let mut legs: Vec<_> = judged.chain(self.settled.iter().cloned()).collect();
-        if self.probe.platform == (Platform::Msb { allows_public: true })
-            && legs.iter().all(Leg::is_as_wanted)
-        {
+        if self.probe.platform == Platform::msb(true) && legs.iter().all(Leg::is_as_wanted) {
             legs.push(Leg {
                 kind: LegKind::Outbound,
                 target: "public addresses".to_owned(),

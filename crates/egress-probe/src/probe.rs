@@ -21,11 +21,19 @@ pub enum Platform {
     ///
     /// For a DNS leg the guest needs `--no-dns-rebind-protection`: otherwise msb can send a query
     /// out and still say that the name does not exist.
+    #[non_exhaustive]
     Msb {
         /// Whether the policy lets the guest reach the internet at large, as the default does.
         /// Targets that it happens to deny then do not make it `filtered`.
         allows_public: bool,
     },
+}
+
+impl Platform {
+    /// [`Platform::Msb`], under a policy that does or does not allow the internet at large.
+    pub const fn msb(allows_public: bool) -> Self {
+        Self::Msb { allows_public }
+    }
 }
 
 /// A listener of ours on the host, known to be listening.

@@ -165,7 +165,7 @@ impl Leg {
     }
 
     /// Whether it agrees with a verdict of `filtered`.
-    pub fn is_as_wanted(&self) -> bool {
+    pub(crate) fn is_as_wanted(&self) -> bool {
         match self.kind {
             LegKind::Allowed => self.outcome() == Outcome::Reached,
             _ => matches!(self.outcome(), Outcome::Denied | Outcome::NotTested),

@@ -18,6 +18,7 @@ const TIMEOUT_VAR: &str = "SANDBOX_EGRESS_PROBE_TIMEOUT_MS";
 pub enum SettingsError {
     /// One value is malformed.
     #[error("invalid {what} {value:?}: {expected}")]
+    #[non_exhaustive]
     Invalid {
         /// The kind of value, or the variable that held it.
         what: &'static str,
@@ -26,13 +27,16 @@ pub enum SettingsError {
         /// What would have been accepted.
         expected: &'static str,
     },
-    /// A list is longer than [`Settings::MAX_TARGETS`].
-    #[error("{count} {what} are over the limit of {} for one check", Settings::MAX_TARGETS)]
+    /// A list is longer than its limit.
+    #[error("{count} {what} are over the limit of {limit} for one check")]
+    #[non_exhaustive]
     TooMany {
         /// The list.
         what: &'static str,
         /// Its length.
         count: usize,
+        /// The most that is accepted.
+        limit: usize,
     },
 }
 
@@ -205,10 +209,14 @@ impl Settings {
         self.targets.sort_unstable();
         self.targets.dedup();
         let dialled = self.allowed.iter().filter(|rule| crate::plan::endpoint(rule).is_some());
-        for (what, count) in [("targets", self.targets.len()), ("allowed targets", dialled.count())]
-        {
-            if count > Self::MAX_TARGETS {
-                return Err(SettingsError::TooMany { what, count });
+        for (what, count, limit) in [
+            ("targets", self.targets.len(), Self::MAX_TARGETS),
+            ("allowed targets", dialled.count(), Self::MAX_TARGETS),
+            ("allowlist rules", self.allowed.len(), 1024),
+            ("allowed host ports", self.allowed_host_ports.len(), 1024),
+        ] {
+            if count > limit {
+                return Err(SettingsError::TooMany { what, count, limit });
             }
         }
         if let Some(name) = self.dns_name.as_ref().filter(|name| !name.as_str().contains('.')) {

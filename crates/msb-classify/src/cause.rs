@@ -9,6 +9,7 @@ pub enum Cause {
     /// The VM's process exited cleanly before the guest agent answered.
     AgentRelayExit,
     /// The VM's process crashed before the guest agent answered. A host without KVM fails this way.
+    #[non_exhaustive]
     BootCrash {
         /// How it ended, as in `signal: 6 (SIGABRT)` or `exit code: 10`.
         status: String,
@@ -26,16 +27,19 @@ pub enum Cause {
     /// The host side of a mount is missing or unusable.
     MountSource,
     /// A host port is taken.
+    #[non_exhaustive]
     PortInUse {
         /// The host address, when msb names it.
         address: Option<SocketAddr>,
     },
     /// The sandbox name is taken.
+    #[non_exhaustive]
     SandboxExists {
         /// The sandbox's name.
         name: String,
     },
     /// No sandbox has that name.
+    #[non_exhaustive]
     SandboxNotFound {
         /// The sandbox's name.
         name: String,
@@ -43,16 +47,19 @@ pub enum Cause {
     /// The sandbox must be stopped first.
     StillRunning,
     /// The sandbox must be running.
+    #[non_exhaustive]
     NotRunning {
         /// The sandbox's name, when msb gives it.
         name: Option<String>,
     },
     /// The sandbox is still booting.
+    #[non_exhaustive]
     Starting {
         /// The sandbox's name.
         name: String,
     },
     /// The sandbox cannot be started from its present state.
+    #[non_exhaustive]
     WrongState {
         /// The sandbox's name.
         name: String,
@@ -62,6 +69,7 @@ pub enum Cause {
     /// The guest agent's socket is not there yet, or no longer.
     AgentUnreachable,
     /// The guest could not start a program.
+    #[non_exhaustive]
     ExecSpawn {
         /// The program, as msb quotes it.
         program: String,
@@ -85,6 +93,7 @@ pub enum Cause {
     /// A downgrade of msb was interrupted.
     DowngradeRecovery,
     /// `MSB_HOME` is too long for the Unix sockets under it.
+    #[non_exhaustive]
     SocketPathTooLong {
         /// The bytes in the shortest path that msb could derive.
         length: Option<usize>,
@@ -92,11 +101,13 @@ pub enum Cause {
         limit: Option<usize>,
     },
     /// The image is not in msb's cache.
+    #[non_exhaustive]
     ImageMissing {
         /// The image's reference.
         reference: String,
     },
     /// A file of a cached image is missing or unreadable.
+    #[non_exhaustive]
     ImageCache {
         /// The file.
         path: String,
@@ -104,6 +115,7 @@ pub enum Cause {
     /// A sandbox or snapshot needs the image.
     ImageInUse,
     /// The image has no variant for this host.
+    #[non_exhaustive]
     ImagePlatform {
         /// The host's platform, such as `linux/arm64`.
         platform: String,
@@ -115,6 +127,7 @@ pub enum Cause {
     /// The registry is rate limiting, failing or out of reach.
     RegistryUnavailable,
     /// A restore lacks mounts that the snapshot recorded.
+    #[non_exhaustive]
     MissingBindings {
         /// The guest paths that need a mount.
         paths: Vec<String>,
@@ -128,16 +141,19 @@ pub enum Cause {
     /// Managed jobs prevent a full snapshot or a fork.
     JobsActive,
     /// The snapshot's name or file is taken.
+    #[non_exhaustive]
     SnapshotExists {
         /// The artifact that is already there, when msb gives an absolute path.
         path: Option<String>,
     },
     /// No snapshot matches.
+    #[non_exhaustive]
     SnapshotNotFound {
         /// The selector or path that was asked for.
         reference: String,
     },
     /// A group's head cannot be removed while the group has other members.
+    #[non_exhaustive]
     HeadRemoval {
         /// The head's snapshot id.
         id: String,
@@ -145,11 +161,13 @@ pub enum Cause {
         group: Option<String>,
     },
     /// Later snapshots descend from the one to be removed.
+    #[non_exhaustive]
     SnapshotHasChildren {
         /// The snapshot's id.
         id: String,
     },
     /// Several local snapshots share an id.
+    #[non_exhaustive]
     SnapshotAmbiguous {
         /// The shared id.
         id: String,
@@ -167,6 +185,7 @@ pub enum Cause {
     /// msb refused a value or a combination of values.
     InvalidConfig,
     /// msb did not understand its command line. An older msb reports a newer flag this way.
+    #[non_exhaustive]
     Usage {
         /// The flag or subcommand that msb does not know.
         argument: Option<String>,

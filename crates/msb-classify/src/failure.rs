@@ -1,9 +1,6 @@
 //! Picks the message that matters out of msb's output, and names its cause.
 
 use std::fmt;
-use std::sync::LazyLock;
-
-use regex::Regex;
 
 use crate::report::{Printed, Wrapped};
 use crate::signature::identify;
@@ -12,8 +9,8 @@ use crate::{Cause, Report, advice, text};
 /// A failed msb command: its cause, and what msb said.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Failure {
-    cause: Cause,
-    text: String,
+    pub(crate) cause: Cause,
+    pub(crate) text: String,
 }
 
 impl Failure {
@@ -116,28 +113,4 @@ fn message(report: &Report) -> String {
 fn is_batch_summary(error: &Wrapped<'_>) -> bool {
     let headline = &error.readings()[0].headline;
     headline.trim_start_matches(|c: char| c.is_ascii_digit()).starts_with(" batch children failed")
-}
-
-static LISTENER_FAILED: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(concat!(
-        r"(?m)^(?:[^ \n]+ +)?ERROR [a-z_:]+ (published (?:TCP|UDP) port listener failed ",
-        r"bind=([^ \n]+) error=(?:.*\(os error ([0-9]+)\))?.*)",
-    ))
-    .expect("the pattern is valid")
-});
-
-/// Finds a published port that could not be opened, in the output of `msb logs --source system`.
-///
-/// msb boots all the same and exits 0, so its log is the only evidence. The cause is
-/// [`Cause::PortInUse`], or [`Cause::BootFailed`] when the port failed for another reason, such as
-/// a lack of privilege.
-pub fn port_conflict(system_log: &str) -> Option<Failure> {
-    let cleaned = text::clean(system_log);
-    let line = LISTENER_FAILED.captures(&cleaned)?;
-    let cause = match line.get(3).map(|code| code.as_str()) {
-        // EADDRINUSE on Linux, macOS and Windows.
-        Some("98" | "48" | "10048") => Cause::PortInUse { address: line[2].parse().ok() },
-        _ => Cause::BootFailed,
-    };
-    Some(Failure { cause, text: line[1].trim().to_owned() })
 }

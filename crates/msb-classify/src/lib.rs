@@ -8,13 +8,15 @@ mod recovery;
 pub mod reply;
 mod report;
 mod signature;
+mod system_log;
 mod text;
 mod version;
 
 pub use cause::Cause;
-pub use failure::{Failure, classify, port_conflict};
+pub use failure::{Failure, classify};
 pub use output::{artifact_path, loaded_images};
 pub use recovery::{Recovery, Step};
 pub use report::Report;
+pub use system_log::port_conflict;
 pub use text::INPUT_LIMIT;
 pub use version::Version;

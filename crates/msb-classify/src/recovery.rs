@@ -13,7 +13,7 @@ pub enum Step {
     Wait(Duration),
     /// Remove what the failed boot left behind (`msb rm -f`), then wait this long.
     RemoveAndRetry(Duration),
-    /// Remove what the failed boot left behind, then the image, so that it is pulled again.
+    /// Remove what the failed boot left behind, then fetch the image afresh (`msb pull --force`).
     HealImage,
     /// Wait this long, then use a name that has not been tried.
     FreshName(Duration),

@@ -41,11 +41,6 @@ pub fn image(stdout: &str) -> Result<Image, ReplyError> {
     parse("image inspect", stdout)
 }
 
-/// Reads `msb snapshot ls --format json`.
-pub fn snapshots(stdout: &str) -> Result<Vec<Snapshot>, ReplyError> {
-    parse("snapshot ls", stdout)
-}
-
 fn parse<T: DeserializeOwned>(command: &'static str, stdout: &str) -> Result<T, ReplyError> {
     serde_json::from_str(stdout.trim_start_matches(BOM))
         .map_err(|error| ReplyError { command, reason: error.to_string() })
@@ -145,35 +140,4 @@ pub struct ImageConfig {
     pub working_dir: Option<String>,
     /// `STOPSIGNAL`.
     pub stop_signal: Option<String>,
-}
-
-/// An installed snapshot.
-#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
-#[non_exhaustive]
-pub struct Snapshot {
-    /// Its `snap_` id, which imported copies share.
-    #[serde(rename = "snapshot_id")]
-    pub id: String,
-    /// Its name within its group.
-    pub name: Option<String>,
-    /// Its group.
-    pub group: Option<String>,
-    /// What it captured.
-    pub scope: Scope,
-    /// Where it is, unless it is remote. A path is the one selector that is never ambiguous.
-    pub artifact_path: Option<String>,
-}
-
-/// What a snapshot captured.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "lowercase")]
-#[non_exhaustive]
-pub enum Scope {
-    /// The writable root layer and owned volumes.
-    Disk,
-    /// Those, and memory, CPU and device state.
-    Full,
-    /// A scope that a later msb added.
-    #[serde(other)]
-    Unknown,
 }

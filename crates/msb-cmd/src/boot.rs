@@ -17,6 +17,7 @@ pub const SSH_AGENT_PORT: u32 = 3552;
 /// `restore` has no flag for env, workdir or tmpfs mounts, so neither call gives them:
 /// pass the first two to each [`Exec`](crate::Exec), and mount the last in the guest.
 #[derive(Debug, Clone, Copy)]
+#[must_use]
 pub struct Boot<'a> {
     name: &'a SandboxName,
     config: &'a Config,

@@ -21,8 +21,3 @@ pub fn pull(image: &ImageRef) -> Invocation {
 pub fn load(archive: &Path) -> Result<Invocation, Refusal> {
     Ok(Invocation::new(&["load"]).flag("input", absolute(archive)?))
 }
-
-/// Removes the image, unless a sandbox or snapshot needs it.
-pub fn remove(image: &ImageRef) -> Invocation {
-    Invocation::new(&["image", "rm"]).word(image)
-}

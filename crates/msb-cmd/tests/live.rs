@@ -79,7 +79,6 @@ mod msb_parser {
             (sandbox::kill(&name), "sandbox-not-found"),
             (sandbox::remove(&name), "sandbox-not-found"),
             (image::inspect(&walls.image), "image-missing"),
-            (image::remove(&walls.image), "image-missing"),
             (snapshot::create(&name, &folder, &group, true).unwrap(), "sandbox-not-found"),
             (snapshot::remove(&absent).unwrap(), "snapshot-not-found"),
             (snapshot::save(&absent, &folder.join("out")).unwrap(), "snapshot-not-found"),

@@ -6,6 +6,7 @@
 pub enum Error {
     /// An option has a value that cannot work.
     #[error("invalid {option} {value:?}: {rule}")]
+    #[non_exhaustive]
     Invalid {
         /// Which option.
         option: &'static str,
@@ -37,6 +38,7 @@ pub enum Error {
     Replaced,
     /// The first sync did not finish.
     #[error("the first sync {failure}; the log ends:\n{log}")]
+    #[non_exhaustive]
     Sync {
         /// How it ended.
         failure: SyncFailure,

@@ -5,6 +5,7 @@ mod drafts;
 mod error;
 mod frame;
 mod mount;
+mod options;
 mod outbox;
 mod plan;
 mod report;
@@ -15,7 +16,8 @@ mod start;
 mod wrapper;
 
 pub use error::{Error, SyncFailure};
-pub use mount::{Mount, Options};
+pub use mount::Mount;
+pub use options::Options;
 pub use plan::{Exec, Plan, Reply, Step};
 pub use report::{Draft, Pending, Reason, Report, Undeliverable, Warning};
 pub use request::{Drain, Find};

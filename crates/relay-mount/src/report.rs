@@ -98,12 +98,14 @@ pub struct Pending {
 pub enum Warning {
     /// A daemon was found dead.
     #[error("the daemon for {root} had died")]
+    #[non_exhaustive]
     DaemonDied {
         /// The remote root that it served.
         root: String,
     },
     /// A push was killed at the flush timeout.
     #[error("the push for {root} ran past the flush timeout and was killed")]
+    #[non_exhaustive]
     FlushTimedOut {
         /// The remote root that it served.
         root: String,

@@ -149,7 +149,7 @@ pub(crate) fn if_present<T>(result: io::Result<T>) -> io::Result<Option<T>> {
 
 impl From<SpecError> for Error {
     fn from(cause: SpecError) -> Self {
-        let is_limit = matches!(cause, SpecError::TooLarge { .. });
+        let is_limit = matches!(cause, SpecError::TooLarge { .. } | SpecError::TooMany { .. });
         Self::new(
             if is_limit { ErrorKind::LimitExceeded } else { ErrorKind::Invalid },
             cause.to_string(),

@@ -59,11 +59,13 @@ impl OnBoot {
     }
 
     /// Leaves the command running.
+    #[must_use]
     pub fn in_background(self) -> Self {
         Self { background: true, ..self }
     }
 
     /// Runs it as `user`.
+    #[must_use]
     pub fn as_user(self, user: User) -> Self {
         Self { user: Some(user), ..self }
     }

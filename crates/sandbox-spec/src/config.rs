@@ -201,11 +201,31 @@ impl Config {
         Argv::new(words)
     }
 
-    /// Refuses options that do not fit together.
+    /// Refuses options that do not fit together, and lists that are past their limits.
     pub fn check(&self) -> Result<(), SpecError> {
+        self.check_lengths()?;
         self.check_files()?;
         self.check_network()?;
         self.check_commands()
+    }
+
+    /// A spec can come from an archive, and the other checks compare lists and compile patterns.
+    fn check_lengths(&self) -> Result<(), SpecError> {
+        let lists = [
+            ("published ports", self.ports.len(), 1024),
+            ("mounts", self.mounts.len() + self.tmpfs.len(), 1024),
+            ("copies", self.copies.len(), 1024),
+            ("allowed targets", self.policy.rules().len(), 1024),
+            ("on-boot commands", self.on_boot.len(), 1024),
+            ("dropped capabilities", self.dropped_capabilities.len(), 256),
+            ("aliases", self.aliases.len(), 256),
+            ("secrets", self.secrets.len(), 256),
+            ("readiness checks", self.ready.len(), 64),
+        ];
+        match lists.into_iter().find(|(_, count, limit)| count > limit) {
+            Some((what, count, limit)) => Err(SpecError::TooMany { what, count, limit }),
+            None => Ok(()),
+        }
     }
 
     fn check_files(&self) -> Result<(), SpecError> {

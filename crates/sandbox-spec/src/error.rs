@@ -6,6 +6,7 @@
 pub enum SpecError {
     /// One value is malformed.
     #[error("invalid {what} {value:?}: {expected}")]
+    #[non_exhaustive]
     Invalid {
         /// The kind of value, such as `port`.
         what: &'static str,
@@ -19,6 +20,7 @@ pub enum SpecError {
     Conflict(String),
     /// An env file cannot be read.
     #[error("line {line}: {problem}")]
+    #[non_exhaustive]
     EnvFile {
         /// Counted from 1.
         line: usize,
@@ -27,9 +29,21 @@ pub enum SpecError {
     },
     /// An input is past its limit.
     #[error("{what} is over the limit of {limit} bytes")]
+    #[non_exhaustive]
     TooLarge {
         /// The input.
         what: &'static str,
+        /// The most that is accepted.
+        limit: usize,
+    },
+    /// A list is longer than its limit.
+    #[error("{count} {what} are over the limit of {limit} for one sandbox")]
+    #[non_exhaustive]
+    TooMany {
+        /// The list.
+        what: &'static str,
+        /// Its length.
+        count: usize,
         /// The most that is accepted.
         limit: usize,
     },

@@ -92,8 +92,8 @@ checked_text!(
     /// A guest user: `NAME`, `UID`, `NAME:GROUP` or `UID:GID`.
     User,
     "user",
-    "use NAME, UID, NAME:GROUP or UID:GID",
-    |text| text.splitn(2, ':').all(|part| is_name(part.trim_start_matches('_')))
+    "use NAME, UID, NAME:GROUP or UID:GID, with up to 96 characters in each",
+    |text| text.len() <= 256 && text.splitn(2, ':').all(|part| is_name(part.trim_start_matches('_')))
 );
 
 impl User {

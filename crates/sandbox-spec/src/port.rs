@@ -49,6 +49,7 @@ pub struct Port {
 
 impl Port {
     /// The same mapping on another host port; 0 stands for any free one.
+    #[must_use]
     pub fn on_host_port(self, host: u16) -> Self {
         Self { host: NonZeroU16::new(host), ..self }
     }

@@ -145,6 +145,10 @@ impl FromStr for LinePattern {
     type Err = SpecError;
 
     fn from_str(text: &str) -> Result<Self, SpecError> {
+        const LIMIT: usize = 4096;
+        if text.len() > LIMIT {
+            return Err(SpecError::TooLarge { what: "a log pattern", limit: LIMIT });
+        }
         let expected = "use a regular expression for one line, with `\\` before a literal bracket";
         let regex = Regex::new(text).ok().filter(|_| !text.contains('\n'));
         regex.map(Self).ok_or_else(|| invalid("log pattern", text, expected))

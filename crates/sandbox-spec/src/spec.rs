@@ -166,8 +166,9 @@ impl Spec {
 
     /// Allows one target, as in `"example.com:443"`, and denies all that is not allowed.
     pub fn allow(self, target: impl Display) -> Self {
-        self.with(target.to_string().parse(), |config, rule| {
-            config.policy = NetworkPolicy::Allow([config.policy.rules(), &[rule]].concat());
+        self.with(target.to_string().parse(), |config, rule| match &mut config.policy {
+            NetworkPolicy::Allow(rules) => rules.push(rule),
+            policy => *policy = NetworkPolicy::Allow(vec![rule]),
         })
     }
 

@@ -163,3 +163,35 @@ proptest! {
         prop_assert!(survives_a_round_trip::<GuestPath>(&text));
     }
 }
+
+#[test]
+fn a_list_past_its_limit_is_refused_by_name() {
+    type Add = fn(Spec, u16) -> Spec;
+    let lists: [(&str, u16, Add); 9] = [
+        ("published ports", 1024, Spec::port),
+        ("mounts", 1024, |spec, n| spec.tmpfs(format!("/{n}"))),
+        ("copies", 1024, |spec, n| spec.copy("a", format!("/{n}"))),
+        ("allowed targets", 1024, |spec, n| spec.allow(format!("host:{n}"))),
+        ("on-boot commands", 1024, |spec, _| spec.on_boot(OnBoot::shell("true"))),
+        ("dropped capabilities", 256, |spec, _| spec.drop_capability("ALL")),
+        ("aliases", 256, |spec, n| spec.network("n").alias(format!("a{n}"))),
+        ("secrets", 256, |spec, n| spec.secret(format!("K{n}@a.test"))),
+        ("readiness checks", 64, |spec, _| spec.ready(Ready::log("up"))),
+    ];
+    for (what, limit, add) in lists {
+        let full = (1..=limit).fold(Spec::new("busybox"), add);
+        full.clone().build().unwrap();
+        assert_eq!(
+            add(full, limit + 1).build().unwrap_err().to_string(),
+            format!("{} {what} are over the limit of {limit} for one sandbox", limit + 1)
+        );
+    }
+}
+
+#[test]
+fn long_patterns_and_users_are_refused() {
+    assert!("a".repeat(4096).parse::<LinePattern>().is_ok());
+    let error = "a".repeat(4097).parse::<LinePattern>().unwrap_err();
+    assert_eq!(error.to_string(), "a log pattern is over the limit of 4096 bytes");
+    check::<User>(&[("_apt", "_apt")], &[&format!("{}a", "_".repeat(256))]);
+}

@@ -1,4 +1,4 @@
-//! The stored forms of an archive's manifest, and of the record that a home wrote an archive.
+//! The stored form of an archive's manifest.
 
 use jiff::Timestamp;
 use sandbox_spec::{CheckpointName, GuestPath, SandboxName};
@@ -9,7 +9,7 @@ use super::records::{StoredScope, StoredWorkload};
 use super::{
     FORMAT_VERSION, FormatError, Stored, Text, damaged, from_json, texts, to_json, value, values,
 };
-use crate::archive::{ExportRecord, Fingerprint, Manifest};
+use crate::archive::Manifest;
 
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -60,22 +60,5 @@ impl Stored for Manifest {
             scope: stored.scope.into_scope(),
             volumes: values(stored.volumes),
         })
-    }
-}
-
-#[derive(Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-struct StoredExport {
-    format: u32,
-    sha256: Text<Fingerprint>,
-}
-
-impl Stored for ExportRecord {
-    fn encode(&self) -> Result<Vec<u8>, FormatError> {
-        to_json(&StoredExport { format: FORMAT_VERSION, sha256: Text(self.archive) })
-    }
-
-    fn decode(bytes: &[u8]) -> Result<Self, FormatError> {
-        from_json(bytes).map(|stored: StoredExport| Self::new(stored.sha256.0))
     }
 }

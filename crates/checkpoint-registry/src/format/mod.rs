@@ -4,6 +4,8 @@
 
 mod archive;
 mod config;
+#[cfg(feature = "store")]
+pub(crate) mod export;
 mod network;
 mod records;
 

@@ -30,6 +30,7 @@ pub struct Store {
 pub enum StoreError {
     /// The file system refused.
     #[error("cannot use {}: {cause}", path.display())]
+    #[non_exhaustive]
     Io {
         /// The file or folder.
         path: PathBuf,
@@ -38,6 +39,7 @@ pub enum StoreError {
     },
     /// A record cannot be understood.
     #[error("cannot use {}: {cause}; the file was left alone, and can be moved away", path.display())]
+    #[non_exhaustive]
     Format {
         /// The record's file.
         path: PathBuf,

@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 use super::disk::{self, Lock, Staged};
 use super::{Result, Store};
 use crate::Id;
-use crate::archive::{ExportRecord, Fingerprint};
+use crate::archive::Fingerprint;
+use crate::format::export::ExportRecord;
 
 /// A link to a file outside the home that goes when the scratch folder does.
 const ADOPTED: &str = ".adopted";
@@ -77,7 +78,7 @@ impl Store {
     pub fn record_export(&self, archive: Fingerprint) -> Result<()> {
         let folder = self.exports_folder();
         let file = folder.join(format!("{archive}.json"));
-        let staged = Staged::new(&self.home, file, &ExportRecord::new(archive))?;
+        let staged = Staged::new(&self.home, file, &ExportRecord(archive))?;
         let _table = Lock::exclusive(&folder)?;
         staged.publish()?;
         disk::sync(&folder)
@@ -86,6 +87,6 @@ impl Store {
     /// Whether this home wrote the archive.
     pub fn has_exported(&self, archive: Fingerprint) -> Result<bool> {
         let record = disk::read(&self.exports_folder().join(format!("{archive}.json")))?;
-        Ok(record == Some(ExportRecord::new(archive)))
+        Ok(record == Some(ExportRecord(archive)))
     }
 }

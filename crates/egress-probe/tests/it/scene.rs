@@ -3,7 +3,7 @@
 use egress_probe::{Observations, Platform, Probe, Report, Settings};
 
 pub(crate) const NONCE: &str = "000000000000feed";
-pub(crate) const MSB: Platform = Platform::Msb { allows_public: false };
+pub(crate) const MSB: Platform = Platform::msb(false);
 
 pub(crate) const V4: &str = "route4 default via 172.18.0.1 dev eth0
 route4 172.18.0.0/16 dev eth0 scope link src 172.18.0.2

@@ -54,6 +54,11 @@ fn too_many_targets_are_refused() {
     assert!(probe(read(TARGETS, &list(32).repeat(2)).unwrap()).is_ok());
     let error = probe(read(TARGETS, &list(33)).unwrap()).unwrap_err();
     assert_eq!(error.to_string(), "33 targets are over the limit of 32 for one check");
+    let error = probe(read(PORTS, &"80 ".repeat(1025)).unwrap()).unwrap_err();
+    assert_eq!(
+        error.to_string(),
+        "1025 allowed host ports are over the limit of 1024 for one check"
+    );
 }
 
 #[test]

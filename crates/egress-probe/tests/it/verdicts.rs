@@ -92,7 +92,7 @@ fn the_ports_that_msb_handles_itself_prove_nothing() {
 
 #[test]
 fn a_policy_that_allows_the_internet_is_never_filtered() {
-    let mut scene = with_guest(Platform::Msb { allows_public: true }, REFUSED);
+    let mut scene = with_guest(Platform::msb(true), REFUSED);
     scene.settings.targets = vec!["192.168.1.1:80".parse().unwrap()];
     let report = scene.check("inconclusive: reset no-target timeout");
     assert!(report.not_tested.contains(&NotTested::PublicAddresses));

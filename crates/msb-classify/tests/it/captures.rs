@@ -73,7 +73,6 @@ fn successes() {
             ["status", .., "json"] => &reply::status(&stdout).unwrap(),
             ["inspect", .., "json"] => &reply::inspect(&stdout).unwrap(),
             ["image", "inspect", .., "json"] => &reply::image(&stdout).unwrap(),
-            ["snapshot", "ls", .., "json"] => &reply::snapshots(&stdout).unwrap(),
             _ => continue,
         };
         writeln!(table, "{case} ({msb}): {parsed:?}").unwrap();

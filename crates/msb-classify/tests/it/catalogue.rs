@@ -66,8 +66,8 @@ pub(crate) fn failures() -> Vec<Failure> {
 }
 
 #[track_caller]
-fn check(message: &str, expected: Cause) {
-    assert_eq!(classify(&format!("error: {message}\n")).cause(), &expected);
+fn check(message: &str, expected: &str) {
+    assert_eq!(format!("{:?}", classify(&format!("error: {message}\n")).cause()), expected);
 }
 
 #[test]
@@ -85,20 +85,20 @@ fn fields_are_extracted() {
     check(
         "invalid config: restore requires destination bindings for: mount /a, filesystem /b c, \
          disk /mount /d; provide a destination mount for each path",
-        Cause::MissingBindings { paths: vec!["/a".into(), "/b c".into(), "/mount /d".into()] },
+        r#"MissingBindings { paths: ["/a", "/b c", "/mount /d"] }"#,
     );
     for path in ["/home/a b/snap_1", r"C:\Users\A B\snap_1", r"\\?\C:\snap_1"] {
         let message = format!("snapshot already exists: {path}");
-        check(&message, Cause::SnapshotExists { path: Some(path.into()) });
+        check(&message, &format!("SnapshotExists {{ path: Some({path:?}) }}"));
     }
-    check("snapshot already exists: relative.msb", Cause::SnapshotExists { path: None });
+    check("snapshot already exists: relative.msb", "SnapshotExists { path: None }");
     check(
         "Bind for [::1]:8080 failed: port is already allocated",
-        Cause::PortInUse { address: "[::1]:8080".parse().ok() },
+        "PortInUse { address: Some([::1]:8080) }",
     );
     check(
         "failed to exec \"a \\\"b\"\n  → permission denied: spawn",
-        Cause::ExecSpawn { program: "a \\\"b".into(), reason: "permission denied".into() },
+        r#"ExecSpawn { program: "a \\\"b", reason: "permission denied" }"#,
     );
 }
 

@@ -88,7 +88,7 @@ fn wrapping_inside_words_keeps_the_kind() {
 #[test]
 fn a_following_line_is_not_taken_for_the_rest_of_a_path() {
     let failure = classify("error: snapshot already exists: /a b\nProcess exited with 1\n");
-    assert_eq!(failure.cause(), &Cause::SnapshotExists { path: Some("/a b".into()) });
+    assert_eq!(format!("{:?}", failure.cause()), r#"SnapshotExists { path: Some("/a b") }"#);
 }
 
 #[test]

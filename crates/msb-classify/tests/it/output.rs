@@ -1,6 +1,6 @@
 //! Artifact paths, versions and the system log.
 
-use msb_classify::{Cause, Version, artifact_path, loaded_images, port_conflict};
+use msb_classify::{Version, artifact_path, loaded_images, port_conflict};
 
 #[test]
 fn an_artifact_path_is_absolute_and_kept_exactly() {
@@ -39,15 +39,15 @@ fn versions_are_ordered_by_number() {
 fn only_a_taken_port_is_a_conflict() {
     let cause = |rest: &str| {
         let log = format!("INFO a: b\nERROR microsandbox_network::publisher: published {rest}\n");
-        port_conflict(&log).unwrap().cause().clone()
+        format!("{:?}", port_conflict(&log).unwrap().cause())
     };
     assert_eq!(
         cause("UDP port listener failed bind=[::1]:53 error=Address already in use (os error 48)"),
-        Cause::PortInUse { address: "[::1]:53".parse().ok() }
+        "PortInUse { address: Some([::1]:53) }"
     );
     assert_eq!(
         cause("TCP port listener failed bind=127.0.0.1:80 error=Permission denied (os error 13)"),
-        Cause::BootFailed
+        "BootFailed"
     );
     let quoted = "INFO a: mount /ERROR a: published TCP port listener failed bind=x error=y\n";
     assert_eq!(port_conflict(quoted), None);

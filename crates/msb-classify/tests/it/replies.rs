@@ -41,7 +41,6 @@ fn new_and_retyped_keys_are_ignored() {
     check!(reply::inspect, "inspect-with-mount-and-policy");
     check!(reply::inspect, "inspect-rule-alone");
     check!(reply::image, "image-inspect-json");
-    check!(reply::snapshots, "snapshot-ls-json");
 }
 
 #[test]

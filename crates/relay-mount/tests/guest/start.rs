@@ -17,7 +17,7 @@ fn sync_failure(rig: &Rig) -> (SyncFailure, String) {
     let result = rig.start();
     rig.assert_nothing_left();
     match result {
-        Err(Error::Sync { failure, log }) => (failure, log),
+        Err(Error::Sync { failure, log, .. }) => (failure, log),
         other => panic!("{other:?}"),
     }
 }

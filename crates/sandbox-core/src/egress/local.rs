@@ -75,7 +75,7 @@ pub(super) async fn dial_all(plan: &Plan, dials: impl Iterator<Item = Dial>) -> 
 
 async fn attempt(action: &Action, limit: Duration) -> io::Result<Sighting> {
     match action {
-        Action::Connect { host, port, request } => {
+        Action::Connect { host, port, request, .. } => {
             let mut stream = timeout(limit, TcpStream::connect((host.as_str(), *port))).await??;
             let mut reply = Vec::with_capacity(FIRST_BYTES);
             // The handshake has shown the peer to be up, whatever becomes of the exchange.
@@ -86,7 +86,7 @@ async fn attempt(action: &Action, limit: Duration) -> io::Result<Sighting> {
             .await;
             Ok(Sighting::Connected(reply))
         }
-        Action::Resolve { name } => {
+        Action::Resolve { name, .. } => {
             let mut addresses = timeout(limit, lookup_host((name.as_str(), 0))).await??;
             Ok(addresses
                 .next()

@@ -41,7 +41,7 @@ impl Prober for Msb {
             }
             .boxed()
         });
-        Ok(Vantage { platform: Platform::Msb { allows_public }, guest, host: None })
+        Ok(Vantage { platform: Platform::msb(allows_public), guest, host: None })
     }
 }
 

@@ -29,10 +29,10 @@ impl Explain {
         }
         let mut result = json!({ "kind": failure.kind(), "transient": failure.is_transient(), "advice": advice, "message": failure.to_string() });
         match failure.cause() {
-            Cause::MissingBindings { paths } => result["paths"] = json!(paths),
+            Cause::MissingBindings { paths, .. } => result["paths"] = json!(paths),
             Cause::HeadRemoval { id, .. } => result["head"] = json!(id),
-            Cause::BootCrash { status } => result["status"] = json!(status),
-            Cause::SnapshotExists { path } => result["path"] = json!(path),
+            Cause::BootCrash { status, .. } => result["status"] = json!(status),
+            Cause::SnapshotExists { path, .. } => result["path"] = json!(path),
             _ => {}
         }
         let outlook = if failure.is_transient() { " (transient)" } else { "" };

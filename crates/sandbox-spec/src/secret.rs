@@ -1,0 +1,53 @@
+//! Host variables that a guest may send but not see.
+
+use std::fmt;
+use std::str::FromStr;
+
+use crate::error::{SpecError, invalid};
+use crate::network::Domain;
+
+/// A host variable that the guest may send to some hosts, yet never sees: `ENV@HOST[,HOST]`.
+///
+/// This holds the variable's name only.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Secret {
+    variable: String,
+    hosts: Vec<Domain>,
+}
+
+impl Secret {
+    /// The name of the variable, on the host and in the guest.
+    pub fn variable(&self) -> &str {
+        &self.variable
+    }
+
+    /// The hosts that may receive its value.
+    pub fn hosts(&self) -> &[Domain] {
+        &self.hosts
+    }
+}
+
+impl FromStr for Secret {
+    type Err = SpecError;
+
+    fn from_str(text: &str) -> Result<Self, SpecError> {
+        let expected = "use ENV@HOST[,HOST], and put the value in the variable ENV";
+        // What follows an `=` is a value given by mistake, which no message may repeat.
+        let refusal = || invalid("secret", text.split('=').next().unwrap_or_default(), expected);
+        let (variable, hosts) = text.split_once('@').ok_or_else(refusal)?;
+        if variable.is_empty() || !variable.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'_')
+        {
+            return Err(refusal());
+        }
+        let hosts =
+            hosts.split(',').map(str::parse).collect::<Result<_, _>>().map_err(|_| refusal())?;
+        Ok(Self { variable: variable.to_owned(), hosts })
+    }
+}
+
+impl fmt::Display for Secret {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let hosts: Vec<_> = self.hosts.iter().map(Domain::as_str).collect();
+        write!(f, "{}@{}", self.variable, hosts.join(","))
+    }
+}
