@@ -5,13 +5,16 @@ use std::collections::{BTreeMap, HashSet};
 use serde::de::DeserializeOwned;
 
 use crate::drafts::is_draft;
-use crate::frame::Frame;
+use crate::frame::{Frame, MAX_ENTRIES, TOO_MANY};
 use crate::mount::within;
 use crate::outbox::{Capabilities, Fate, PrivateState, PublicState, Record};
-use crate::{Draft, Options, Reason, Report, Undeliverable, Warning};
+use crate::{Draft, Error, Options, Reason, Report, Undeliverable, Warning};
 
 /// A remote path and the hash of one content.
 type Write = (String, String);
+
+/// The folders of an outbox.
+const FOLDERS: [&str; 3] = ["pending", "acked", "failed"];
 
 #[derive(Default)]
 struct Root<'a> {
@@ -23,8 +26,12 @@ struct Root<'a> {
     records: Vec<(&'a str, Option<Record>)>,
 }
 
-pub(crate) fn report(options: &Options, frame: &Frame) -> Report {
-    let roots = roots(frame);
+pub(crate) fn report(options: &Options, frame: &Frame) -> Result<Report, Error> {
+    let lists = frame.fields().filter(|(key, _)| *key == "earlier" || FOLDERS.contains(key));
+    if lists.flat_map(|(_, list)| lines(list)).nth(MAX_ENTRIES).is_some() {
+        return Err(TOO_MANY);
+    }
+    let roots = roots(options, frame)?;
     let mut report = Report {
         receipts: roots.iter().all(|root| root.receipts),
         warnings: frame.fields().filter_map(warning).collect(),
@@ -60,7 +67,7 @@ pub(crate) fn report(options: &Options, frame: &Frame) -> Report {
             Fate::Delivered => report.delivered.push(draft),
         }
     }
-    report
+    Ok(report)
 }
 
 /// The fate of each write of this run, with the server's id for it.
@@ -80,8 +87,9 @@ fn fates(frame: &Frame, roots: &[Root<'_>]) -> BTreeMap<Write, (Fate, Option<Str
             if !earlier.contains(record) {
                 let fate = if root.receipts { record.fate(folder) } else { Fate::Unknown };
                 let seen = (fate, record.op_id.clone());
-                let best = fates.entry(write).or_insert_with(|| seen.clone());
-                *best = seen.max(best.clone());
+                if fates.get(&write).is_none_or(|best| *best < seen) {
+                    fates.insert(write, seen);
+                }
             }
         }
     }
@@ -100,25 +108,28 @@ fn fates(frame: &Frame, roots: &[Root<'_>]) -> BTreeMap<Write, (Fate, Option<Str
     fates
 }
 
-fn roots(frame: &Frame) -> Vec<Root<'_>> {
+/// The script lists each of the mount's roots once, so any other is a sign of damage.
+fn roots<'a>(options: &Options, frame: &'a Frame) -> Result<Vec<Root<'a>>, Error> {
     let mut roots: Vec<Root<'_>> = Vec::new();
     for (key, value) in frame.fields() {
         match (key, roots.last_mut()) {
             ("root", _) => {
-                roots.push(Root { path: String::from_utf8_lossy(value).into(), ..Root::default() });
+                let next = options.roots.get(roots.len()).filter(|root| root.as_bytes() == value);
+                let stray = || Error::Unreadable("it lists a root that is not the mount's".into());
+                roots.push(Root { path: next.ok_or_else(stray)?.clone(), ..Root::default() });
             }
             ("capabilities", Some(root)) => {
                 root.receipts = or_empty::<Capabilities>(value).dispatch_receipts;
             }
             ("private", Some(root)) => root.private = or_empty(value),
             ("public", Some(root)) => root.public = or_empty(value),
-            ("pending" | "acked" | "failed", Some(root)) => {
+            (_, Some(root)) if FOLDERS.contains(&key) => {
                 root.records.extend(records(value).map(|record| (key, record)));
             }
             _ => {}
         }
     }
-    roots
+    Ok(roots)
 }
 
 /// A missing or damaged file vouches for nothing, which is what each type's default says.
@@ -126,9 +137,12 @@ fn or_empty<T: DeserializeOwned + Default>(json: &[u8]) -> T {
     serde_json::from_slice(json).unwrap_or_default()
 }
 
-fn records(lines: &[u8]) -> impl Iterator<Item = Option<Record>> {
-    let lines = lines.split(|byte| *byte == b'\n').filter(|line| !line.trim_ascii().is_empty());
-    lines.map(|line| serde_json::from_slice(line).ok())
+fn lines(list: &[u8]) -> impl Iterator<Item = &[u8]> {
+    list.split(|byte| *byte == b'\n').filter(|line| !line.trim_ascii().is_empty())
+}
+
+fn records(list: &[u8]) -> impl Iterator<Item = Option<Record>> {
+    lines(list).map(|line| serde_json::from_slice(line).ok())
 }
 
 /// Reads `sha256sum`'s line, then the path.

@@ -57,6 +57,11 @@ pub enum Error {
     /// The guest's answer was missing, cut short or damaged. Holds the end of what came instead.
     #[error("no readable answer from the guest, which needs sh, base64 and sed: {0}")]
     Unreadable(String),
+    /// The guest's answer is past a limit, which this names.
+    #[error(
+        "the guest's answer is over the limit of {0}; clear old drafts and receipts from the mount"
+    )]
+    TooLarge(&'static str),
     /// A start failed, and so did the clean-up after it.
     #[error("{0}\nthe clean-up got no answer either, so a mount process may still run")]
     NotCleanedUp(Box<Error>),

@@ -6,6 +6,12 @@ use base64::prelude::BASE64_STANDARD;
 use crate::script::nonce_text;
 use crate::{Error, Reply};
 
+const MAX_BYTES: usize = 64 << 20;
+
+/// Each field and each outbox record takes far more memory than the few bytes that can spell it.
+pub(crate) const MAX_ENTRIES: usize = 200_000;
+pub(crate) const TOO_MANY: Error = Error::TooLarge("200,000 files or records");
+
 #[derive(Debug)]
 pub(crate) struct Frame(Vec<(String, Vec<u8>)>);
 
@@ -13,9 +19,15 @@ impl Frame {
     /// Picks the frame out of whatever else was printed. A refusal in it becomes the error.
     pub(crate) fn read(reply: Reply<'_>, nonce: u64) -> Result<Self, Error> {
         let output = reply.map_err(|problem| Error::Unreadable(problem.into()))?;
+        if output.len() > MAX_BYTES {
+            return Err(Error::TooLarge("64 MiB"));
+        }
         let output = String::from_utf8_lossy(output);
-        let frame =
-            Self::decode(&output, &marker(nonce)).ok_or_else(|| unreadable(&output, nonce))?;
+        let bytes = unwrap_lines(&output, &marker(nonce)).unwrap_or_default();
+        if bytes.iter().filter(|byte| **byte == 0).count() > 2 * MAX_ENTRIES {
+            return Err(TOO_MANY);
+        }
+        let frame = Self::split(&bytes).ok_or_else(|| unreadable(&output, nonce))?;
         let detail = frame.text("detail").unwrap_or_default();
         match frame.text("error").as_deref() {
             None => Ok(frame),
@@ -30,10 +42,7 @@ impl Frame {
         }
     }
 
-    fn decode(output: &str, marker: &str) -> Option<Self> {
-        let lines = output.lines().filter_map(|line| line.split_once(marker));
-        let encoded: String = lines.map(|(_, data)| data.trim_end()).collect();
-        let bytes = BASE64_STANDARD.decode(encoded).ok()?;
+    fn split(bytes: &[u8]) -> Option<Self> {
         let mut parts = bytes.strip_suffix(b"\0")?.split(|byte| *byte == 0);
         let mut fields = Vec::new();
         while let Some(key) = parts.next() {
@@ -54,6 +63,11 @@ impl Frame {
     pub(crate) fn text(&self, key: &str) -> Option<String> {
         self.all(key).next().map(|value| String::from_utf8_lossy(value).trim_end().into())
     }
+}
+
+fn unwrap_lines(output: &str, marker: &str) -> Option<Vec<u8>> {
+    let lines = output.lines().filter_map(|line| line.split_once(marker));
+    BASE64_STANDARD.decode(lines.map(|(_, data)| data.trim_end()).collect::<String>()).ok()
 }
 
 fn marker(nonce: u64) -> String {
@@ -91,6 +105,14 @@ mod tests {
             [b"motd \xff", printed.replace('\n', "\r\nnoise\r\n").as_bytes(), &print(2, &[])]
                 .concat();
         assert_eq!(Frame::read(Ok(&noisy), 1).unwrap().text("log"), Some(log));
+    }
+
+    #[test]
+    fn an_answer_past_a_limit_is_refused() {
+        let crowd = print(1, &vec![("", ""); MAX_ENTRIES]);
+        assert_eq!(Frame::read(Ok(&crowd), 1).unwrap_err(), TOO_MANY);
+        let long = vec![0; MAX_BYTES + 1];
+        assert_eq!(Frame::read(Ok(&long), 1).unwrap_err(), Error::TooLarge("64 MiB"));
     }
 
     #[test]

@@ -38,15 +38,20 @@ impl Plan for Find {
 
 fn choose(frame: &Frame, dir: Option<&str>) -> Result<Mount, Error> {
     for state in ["running", "stopped"] {
-        let mut mounts = frame.all(state).map(saved::read).collect::<Result<Vec<_>, _>>()?;
-        mounts.retain(|mount| dir.is_none_or(|dir| dir == mount.options().dir));
-        if mounts.len() > 1 {
-            return Err(Error::Ambiguous(
-                mounts.iter().map(|mount| mount.options().dir.clone()).collect(),
-            ));
+        let saved: Vec<_> = frame.all(state).map(saved::read).collect();
+        let is_named = |mount: &&Mount| dir == Some(&mount.options().dir);
+        if let Some(named) = saved.iter().flatten().find(is_named) {
+            return Ok(named.clone());
         }
-        if let Some(mount) = mounts.pop() {
-            return Ok(mount);
+        // One that cannot be read could be the one that is meant.
+        let mounts = saved.into_iter().collect::<Result<Vec<_>, _>>()?;
+        match (dir, &mounts[..]) {
+            (Some(_), _) | (None, []) => {}
+            (None, [only]) => return Ok(only.clone()),
+            (None, _) => {
+                let dirs = mounts.iter().map(|mount| mount.options().dir.clone());
+                return Err(Error::Ambiguous(dirs.collect()));
+            }
         }
     }
     Err(Error::NotRunning)
@@ -88,7 +93,7 @@ impl Plan for Drain {
     }
 
     fn next(&mut self, reply: Reply<'_>, _: Duration) -> Step<Report> {
-        self.request.next(reply, |frame| Ok(classify::report(self.mount.options(), frame)))
+        self.request.next(reply, |frame| classify::report(self.mount.options(), frame))
     }
 }
 
@@ -115,6 +120,34 @@ impl Request {
                 Step::Run(Exec { delay: RETRY_DELAY, ..self.exec.clone() })
             }
             answer => Step::Done(answer.and_then(|frame| read(&frame))),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::frame;
+
+    /// Never edit it: guests and checkpoints hold files like it.
+    const FORMAT_1: &str = include_str!("../tests/format-1/mount.json");
+
+    fn find(dir: Option<&str>, running: &[&str]) -> Result<Mount, Error> {
+        let fields: Vec<_> = running.iter().map(|json| ("running", *json)).collect();
+        choose(&Frame::read(Ok(&frame::print(1, &fields)), 1)?, dir)
+    }
+
+    #[test]
+    fn format_1_opens_whole() {
+        assert_eq!(saved::write(&find(None, &[FORMAT_1]).unwrap()), FORMAT_1);
+    }
+
+    #[test]
+    fn a_newer_mount_is_reported_but_does_not_hide_one_that_is_named() {
+        let both = [r#"{"format":2}"#, FORMAT_1];
+        assert_eq!(find(Some("/work"), &both).unwrap().options().dir, "/work");
+        for dir in [None, Some("/other")] {
+            assert!(find(dir, &both).unwrap_err().to_string().contains("newer version"));
         }
     }
 }

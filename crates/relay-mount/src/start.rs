@@ -108,7 +108,7 @@ impl Plan for Start {
                 Step::Done(Err(Error::NotCleanedUp(error.into())))
             }
             (Phase::Syncing, _) if ask_again => self.probe(RETRY_DELAY, elapsed),
-            (_, Err(error)) if unreadable => self.fail(error),
+            (_, Err(error @ (Error::Unreadable(_) | Error::TooLarge(_)))) => self.fail(error),
             // The guest cleans up before it refuses.
             (_, Err(error)) => Step::Done(Err(error)),
             (Phase::Launching { sync_error }, Ok(frame)) => Step::Done(Ok(Started {

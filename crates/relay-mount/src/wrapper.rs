@@ -67,6 +67,9 @@ impl Wrapper {
     ) -> Result<Self, Error> {
         let command = command.into();
         require(!command.contains('\0'), "command", &command, "it cannot hold a NUL")?;
+        // With a mount it becomes one argument of `sh`, and Linux takes none that is longer.
+        let fits = mount.is_none() || command.len() < 128 << 10;
+        require(fits, "command", &command, "it must be under 128 KiB; put it in a file")?;
         Ok(Self {
             command,
             mount: mount.cloned(),
@@ -117,7 +120,7 @@ impl Wrapper {
         let status: StatusLine = serde_json::from_slice(line).map_err(|_| unreadable())?;
         let delivery = Frame::read(Ok(rest), self.nonce).and_then(|frame| match status.flush {
             Flush::Skipped => Err(start::sync_error(&frame)),
-            _ => Ok(classify::report(mount.options(), &frame)),
+            _ => classify::report(mount.options(), &frame),
         });
         let StatusLine { command_exit, signal, flush } = status;
         Ok(Job { output: output.into(), command_exit, signal, flush, delivery })

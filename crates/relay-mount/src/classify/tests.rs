@@ -8,7 +8,7 @@ const DELIVERED: &str = include_str!("samples/acked.succeeded.json");
 const PATH: &str = "/slack/channels/C1/messages/draft-1.json";
 const HASH: &str = "0d74dbcb08f26a5dc26c0425097f37de7cb7dfd47f5712ff44c97bd2c10af1d8";
 
-fn classify(fields: &[(&str, &str)]) -> Report {
+fn classify(fields: &[(&str, &str)]) -> Result<Report, Error> {
     let mount = Mount::new(Options::new("http://relay.test", "ws", "/work")).unwrap();
     let printed = frame::print(1, &[&[("root", "/")], fields].concat());
     report(mount.options(), &Frame::read(Ok(&printed), 1).unwrap())
@@ -16,7 +16,7 @@ fn classify(fields: &[(&str, &str)]) -> Report {
 
 #[track_caller]
 fn check(fields: &[(&str, &str)], expected: &str) {
-    let report = classify(fields);
+    let report = classify(fields).unwrap();
     let classes = [
         ("delivered", &report.delivered),
         ("stored", &report.stored),
@@ -92,11 +92,19 @@ fn without_receipts_nothing_is_delivered() {
         ("public", include_str!("samples/state.needs-attention.json")),
     ];
     check(&fields, "unknown, unknown");
-    let report = classify(&fields);
+    let report = classify(&fields).unwrap();
     assert_eq!((report.receipts, report.pending.writeback, report.pending.outbox), (false, 1, 1));
 }
 
 #[test]
 fn an_unreadable_draft_is_unknown() {
     check(&[RECEIPTS, ("file", "\n/create.json")], "unknown");
+}
+
+#[test]
+fn evidence_that_no_mount_could_give_is_refused() {
+    assert_eq!(classify(&[("acked", &"x\n".repeat(MAX_ENTRIES + 1))]), Err(TOO_MANY));
+    for root in ["/", "/other"] {
+        assert!(matches!(classify(&[("root", root)]), Err(Error::Unreadable(_))));
+    }
 }

@@ -131,6 +131,17 @@ fn a_mount_that_is_not_its_own_is_left_running() {
 }
 
 #[test]
+fn the_longest_command_runs_and_a_longer_one_is_refused() {
+    let rig = Rig::new(Shell::Dash, Release::CURRENT);
+    let longest = format!("exit 3 {}", "#".repeat((128 << 10) - 8));
+    fs::write(rig.path("job"), wrap(&rig, &longest).script()).unwrap();
+    let output = rig.shell("exec sh job").env(TOKEN_VARIABLE, rig.token).output().unwrap();
+    assert_eq!(output.status.code(), Some(3));
+    let error = Wrapper::new(longest + "#", Some(&rig.mount()), 1).unwrap_err();
+    assert!(error.to_string().contains("under 128 KiB"), "{error}");
+}
+
+#[test]
 fn with_no_mount_it_is_only_the_command() {
     assert_eq!(Wrapper::new("exit 3", None, 1).unwrap().script(), "exit 3");
 }

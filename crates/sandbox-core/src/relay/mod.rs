@@ -129,6 +129,7 @@ impl From<relay_mount::Error> for Error {
             | Relay::ForeignMirror(_)
             | Relay::Ambiguous(_) => ErrorKind::Invalid,
             Relay::Guest(_) | Relay::Binary(_) => ErrorKind::MissingTool,
+            Relay::TooLarge(_) => ErrorKind::LimitExceeded,
             Relay::AlreadyRunning => ErrorKind::NameTaken,
             Relay::NotRunning | Relay::Replaced => ErrorKind::NotFound,
             Relay::Sync { failure: SyncFailure::Stalled | SyncFailure::Deadline, .. } => {
