@@ -11,6 +11,10 @@ use crate::routes::Routes;
 use crate::script::{Gap, Script};
 use crate::settings::{Settings, SettingsError};
 
+/// A plan compares each route with each address, and may dial each.
+const MAX_ROUTES: usize = 256;
+const MAX_HOST_ADDRESSES: usize = 4096;
+
 /// What carries the guest's traffic, which decides what counts as evidence.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
@@ -79,6 +83,9 @@ impl Probe {
             "route6" => routes.add(true, line),
             _ => None,
         })?;
+        if routes.len() > MAX_ROUTES {
+            return Err(Gap::over_limit(format_args!("{MAX_ROUTES} routes")));
+        }
         Ok(routes)
     }
 
@@ -120,6 +127,9 @@ impl Probe {
             }
             Some(())
         })?;
+        if host_addresses.len() > MAX_HOST_ADDRESSES {
+            return Err(Gap::over_limit(format_args!("{MAX_HOST_ADDRESSES} host addresses")));
+        }
         let detail = "no port could be bound".to_owned();
         let port = port.ok_or(Gap { reason: Reason::NoListener, detail })?;
         Ok(Listener { port, host_addresses })

@@ -6,6 +6,9 @@ use crate::report::Reason;
 
 const SCRIPT: &str = include_str!("probe.sh");
 
+/// The most output that is read.
+const OUTPUT_LIMIT: usize = 1 << 20;
+
 /// Why a step gave no full account of what happened.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Gap {
@@ -17,6 +20,10 @@ impl Gap {
     /// A step that could not be run, such as for a missing image, or that ran out of time.
     pub fn failed(detail: impl fmt::Display) -> Self {
         Self { reason: Reason::ProbeFailed, detail: detail.to_string() }
+    }
+
+    pub(crate) fn over_limit(limit: impl fmt::Display) -> Self {
+        Self::failed(format_args!("the probe's output is over the limit of {limit}"))
     }
 
     pub(crate) fn garbled(text: &str) -> Self {
@@ -57,7 +64,13 @@ impl Script {
         stdout: &[u8],
         mut take: impl FnMut(&str, &str) -> Option<()>,
     ) -> Result<(), Gap> {
-        let (mut gap, mut ended) = (None, false);
+        let (mut gap, mut ended, mut stdout) = (None, false, stdout);
+        if stdout.len() > OUTPUT_LIMIT {
+            // Half a line could read as another sighting.
+            let last_break = stdout[..OUTPUT_LIMIT].iter().rposition(|byte| *byte == b'\n');
+            stdout = &stdout[..last_break.unwrap_or(0)];
+            gap = Some(Gap::over_limit("1 MiB"));
+        }
         for line in String::from_utf8_lossy(stdout).lines() {
             let record = line.strip_prefix(&self.nonce).and_then(|rest| rest.strip_prefix(' '));
             match record.map(|record| record.split_once(' ').unwrap_or((record, ""))) {

@@ -247,3 +247,22 @@ fn the_report_reads_well_and_quotes_what_a_peer_sent() {
     remedy: drop the network's traffic to the outside in the DOCKER-USER chain of iptables; `sandkeep egress rules` prints the rules
     "#);
 }
+
+#[test]
+fn output_past_a_limit_is_never_filtered_and_hides_no_earlier_leak() {
+    let (mut routes, mut addresses) = (Scene::closed(), Scene::closed());
+    routes.survey += &"route4 10.0.0.0/8 dev eth1\n".repeat(255);
+    addresses.listen += &"address 3: a inet 10.0.0.1/8\n".repeat(4096);
+    let mut long = Scene::closed();
+    long.guest[1] += &" ".repeat(1 << 20);
+    for (scene, expected, limit) in [
+        (&routes, "inconclusive: probe-failed", "256 routes"),
+        (&addresses, "inconclusive: timeout no-listener", "4096 host addresses"),
+        (&long, "inconclusive: probe-failed probe-failed", "1 MiB"),
+    ] {
+        let report = scene.check(expected).to_string();
+        assert!(report.contains(&format!("over the limit of {limit}")), "{report}");
+    }
+    long.guest[0] = connected("hello");
+    long.check("open: replied probe-failed");
+}
