@@ -13,7 +13,9 @@ pub use policy::{Action, Destination, Direction, Policy, PortRange, Rule};
 
 use crate::text::BOM;
 
-/// A reply that is not JSON, or lacks something that is needed from it.
+const REPLY_LIMIT: usize = 16 << 20;
+
+/// A reply that is not JSON, is over 16 MiB, or lacks something that is needed from it.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("cannot read the reply of `msb {command}`: {reason}; check that this msb is a 0.7 release")]
 pub struct ReplyError {
@@ -42,6 +44,9 @@ pub fn image(stdout: &str) -> Result<Image, ReplyError> {
 }
 
 fn parse<T: DeserializeOwned>(command: &'static str, stdout: &str) -> Result<T, ReplyError> {
+    if stdout.len() > REPLY_LIMIT {
+        return Err(ReplyError { command, reason: "it is over the limit of 16 MiB".into() });
+    }
     serde_json::from_str(stdout.trim_start_matches(BOM))
         .map_err(|error| ReplyError { command, reason: error.to_string() })
 }

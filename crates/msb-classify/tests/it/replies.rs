@@ -83,6 +83,12 @@ fn a_reply_without_what_is_needed_names_the_command_and_the_key() {
     assert!(reply::sandboxes("").is_err());
 }
 
+#[test]
+fn a_reply_past_the_limit_is_refused() {
+    let error = reply::sandboxes(&format!("[]{}", " ".repeat(16 << 20))).unwrap_err();
+    assert!(error.to_string().contains("over the limit of 16 MiB"), "{error}");
+}
+
 /// Recorded from msb 0.7.11, with kinds of mount and destination that the captures lack.
 #[test]
 fn rules_mounts_and_ports_of_other_kinds() {
