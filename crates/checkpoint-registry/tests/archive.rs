@@ -292,3 +292,21 @@ fn only_a_registry_entrys_own_ref_is_followed() {
         assert!(RightsizeEntry::decode(&json).is_err(), "{other}");
     }
 }
+
+#[test]
+fn a_refusal_cannot_drive_or_flood_a_terminal() {
+    let key = format!("\x1b[2J{}", "x".repeat(1 << 20));
+    let ours = Manifest::decode(&edited(MANIFEST, |it| it[&key] = json!(1))).unwrap_err();
+    let theirs = rightsize(|it| it["backend"] = json!(key)).unwrap_err();
+    for message in [ours.to_string(), theirs.to_string()] {
+        assert!(message.len() < 2000 && !message.contains('\x1b'), "{message:.100?}");
+    }
+}
+
+#[test]
+fn a_manifest_that_could_not_be_read_back_is_not_written() {
+    let mut manifest = manifest();
+    manifest.config.mounts[0].host = "relative".into();
+    let error = archive::write(io::sink(), &manifest, |_| Ok((0, io::empty()))).unwrap_err();
+    assert!(error.to_string().contains("is not absolute"), "{error}");
+}

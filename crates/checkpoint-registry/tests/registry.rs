@@ -222,3 +222,14 @@ fn only_the_sources_successor_keeps_its_aliases() {
     assert_eq!([aliases("db", None), aliases("db", Some("shop"))], [1, 1]);
     assert_eq!([aliases("copy", None), aliases("db", Some("other"))], [0, 0]);
 }
+
+#[test]
+fn a_record_that_could_not_be_read_back_is_not_written() {
+    let home = tempfile::tempdir().unwrap();
+    let store = Store::new(home.path());
+    save(&store, 1);
+    let (mut new, lease) = begin(&store, 2);
+    new.config.aliases = vec!["stray".parse().unwrap()];
+    assert!(store.commit(&new, &lease).unwrap_err().to_string().contains("needs a network"));
+    assert_eq!(store.checkpoint(&new.namespace, &new.name).unwrap().unwrap().artifact.id, 1.into());
+}

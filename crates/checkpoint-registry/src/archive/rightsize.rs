@@ -8,7 +8,7 @@ use sandbox_spec::{Argv, Config, Signal, SpecError, Workload};
 use serde::Deserialize;
 
 use super::{ArchiveError, Manifest};
-use crate::{FormatError, RECORD_LIMIT, Scope};
+use crate::{FormatError, Scope, format};
 
 pub(super) const MANIFEST: &str = "checkpoint.json";
 
@@ -96,12 +96,8 @@ impl Record {
             rightsize_archive: Option<u32>,
         }
 
-        if bytes.len() > RECORD_LIMIT {
-            return Err(FormatError::TooLarge.into());
-        }
-        let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
-        match serde_json::from_slice::<Header>(bytes).map_err(damaged)?.rightsize_archive {
-            None | Some(1) => serde_json::from_slice(bytes).map_err(damaged),
+        match format::parse::<Header>(bytes)?.rightsize_archive {
+            None | Some(1) => Ok(format::parse(bytes)?),
             Some(0) => Err(damaged("there is no format 0")),
             Some(newer) => Err(FormatError::Newer(newer).into()),
         }
@@ -148,5 +144,5 @@ impl Spec {
 }
 
 fn damaged(cause: impl Display) -> ArchiveError {
-    FormatError::Damaged(cause.to_string()).into()
+    format::damaged(cause).into()
 }

@@ -6,7 +6,7 @@ use tar::{Builder, Header};
 
 use super::checksums::{self, Checksums, Hashed};
 use super::{ArchiveError, CHECKSUMS, Fingerprint, MANIFEST, MEMBER_LIMIT, Manifest, refused};
-use crate::Stored;
+use crate::format::encode_readable;
 
 /// Writes an archive and returns its SHA-256. The same input always gives the same bytes.
 ///
@@ -20,7 +20,7 @@ pub fn write<R: Read>(
         return Err(ArchiveError::TooManyMembers);
     }
     let (mut tar, mut sums) = (Builder::new(Hashed::new(to)), Checksums::new());
-    let json = manifest.encode()?;
+    let json = encode_readable(manifest)?;
     sums.insert(MANIFEST.to_owned(), append(&mut tar, MANIFEST, json.len() as u64, &json[..])?);
     for name in manifest.payload() {
         let (length, bytes) = open(&name)?;

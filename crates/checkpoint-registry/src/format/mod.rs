@@ -45,8 +45,26 @@ pub trait Stored: Sized {
     fn decode(bytes: &[u8]) -> Result<Self, FormatError>;
 }
 
-fn damaged(cause: impl Display) -> FormatError {
-    FormatError::Damaged(cause.to_string())
+/// The cause may quote an archive from elsewhere, which must not drive a terminal or flood it.
+pub(crate) fn damaged(cause: impl Display) -> FormatError {
+    const SHOWN_CHARS: usize = 1000;
+    let visible = |c: char| if c.is_control() { char::REPLACEMENT_CHARACTER } else { c };
+    FormatError::Damaged(cause.to_string().chars().take(SHOWN_CHARS).map(visible).collect())
+}
+
+/// The bytes to store, once they are known to read back. Public fields can hold what no record may.
+pub(crate) fn encode_readable<T: Stored>(record: &T) -> Result<Vec<u8>, FormatError> {
+    let bytes = record.encode()?;
+    T::decode(&bytes).map(|_| bytes)
+}
+
+/// Reads JSON that is within the limit, with or without a byte order mark.
+pub(crate) fn parse<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, FormatError> {
+    if bytes.len() > RECORD_LIMIT {
+        return Err(FormatError::TooLarge);
+    }
+    let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
+    serde_json::from_slice(bytes).map_err(damaged)
 }
 
 fn to_json(stored: &impl Serialize) -> Result<Vec<u8>, FormatError> {
@@ -61,13 +79,9 @@ fn from_json<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, FormatError> {
         format: u32,
     }
 
-    if bytes.len() > RECORD_LIMIT {
-        return Err(FormatError::TooLarge);
-    }
-    let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
-    match serde_json::from_slice::<Header>(bytes).map_err(damaged)?.format {
+    match parse::<Header>(bytes)?.format {
         0 => Err(damaged("there is no format 0")),
-        1..=FORMAT_VERSION => serde_json::from_slice(bytes).map_err(damaged),
+        1..=FORMAT_VERSION => parse(bytes),
         newer => Err(FormatError::Newer(newer)),
     }
 }

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use tempfile::NamedTempFile;
 
 use super::{Result, StoreError};
+use crate::format::encode_readable;
 use crate::{RECORD_LIMIT, Stored};
 
 const TEMPORARY: &str = "tmp";
@@ -83,8 +84,7 @@ pub(super) struct Staged {
 
 impl Staged {
     pub(super) fn new(home: &Path, destination: PathBuf, record: &impl Stored) -> Result<Self> {
-        let bytes = record
-            .encode()
+        let bytes = encode_readable(record)
             .map_err(|cause| StoreError::Format { path: destination.clone(), cause })?;
         let folder = home.join(TEMPORARY);
         let _not_debris = Lock::shared(&folder)?;

@@ -36,6 +36,8 @@ impl Store {
     }
 
     /// The right to remove a network, if it has no live owner and no sandbox is recorded on it.
+    ///
+    /// A sandbox whose record cannot be read might be on it, so that is an error.
     pub fn claim_unused_network(&self, id: Id) -> Result<Option<(NetworkRecord, Lock)>> {
         // Without this lock, two askers would take each other for the owner.
         let _table = Lock::exclusive(&self.networks_folder())?;
@@ -43,8 +45,12 @@ impl Store {
         let Some(claim) = Lock::try_exclusive(&file)? else { return Ok(None) };
         let Some(record) = disk::read::<NetworkRecord>(&file)? else { return Ok(None) };
         let name = Some(record.name());
-        let is_used = self.sandboxes()?.iter().flatten().any(|it| it.config.network == name);
-        Ok((!is_used).then_some((record, claim)))
+        for sandbox in self.sandboxes()? {
+            if sandbox?.config.network == name {
+                return Ok(None);
+            }
+        }
+        Ok(Some((record, claim)))
     }
 
     /// Forgets a network.
