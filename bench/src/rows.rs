@@ -36,6 +36,8 @@ pub fn all() -> Vec<Row> {
     };
     let faster =
         |name, scene, measure, times, than| row(name, scene, measure, Faster { times, than });
+    let suite =
+        |name, ours, theirs| faster(name, Scene::Postgres, ours, 3.0, (theirs, TESTCONTAINERS));
     let scales = |name, scene, [tenth, whole]: [&'static str; 2]| {
         row(name, scene, whole, Within { times: 1.5, of: (tenth, SANDKEEP), plus: 0.0 })
     };
@@ -58,13 +60,9 @@ pub fn all() -> Vec<Row> {
         faster("session", Scene::Session, exec::SESSION, 20.0, (exec::ONE_SHOT, RIGHTSIZE)),
         faster("session-own", Scene::Session, exec::SESSION, 20.0, (exec::ONE_SHOT, SANDKEEP)),
         faster("pool", Scene::Pool, pool::WARM, 50.0, (pool::UNPOOLED, RIGHTSIZE)),
-        faster(
-            "postgres",
-            Scene::Postgres,
-            postgres::SUITE,
-            3.0,
-            (postgres::SUITE, TESTCONTAINERS),
-        ),
+        suite("postgres", postgres::SERIAL, postgres::SERIAL),
+        suite("postgres-no-pool", postgres::UNPOOLED, postgres::SERIAL),
+        suite("postgres-parallel", postgres::PARALLEL, postgres::PARALLEL),
         row(
             "cli",
             Scene::CommandLine,

@@ -1,7 +1,5 @@
 //! Builds the workspace in `bench/`, and runs its benchmark where the backend is.
 
-use std::num::NonZeroUsize;
-
 use anyhow::{Context, Result};
 
 use crate::cargo::{build, cargo};
@@ -18,18 +16,12 @@ const COPY_AND_RUN: &str =
 pub(crate) struct Options {
     #[command(flatten)]
     choice: Choice,
-    /// Measure only this row (may be repeated)
-    #[arg(long, value_name = "ROW")]
-    only: Vec<String>,
-    /// Give every row this many rounds, in place of its own number
-    #[arg(long, value_name = "N")]
-    rounds: Option<NonZeroUsize>,
-    /// Print JSON, with every sample
-    #[arg(long)]
-    json: bool,
+    /// For the benchmark itself: --only ROW, --rounds N and --json
+    #[arg(trailing_var_arg = true, allow_hyphen_values = true, value_name = "OPTION")]
+    passed_on: Vec<String>,
 }
 
-pub(crate) fn run(Options { choice, only, rounds, json }: &Options) -> Result<()> {
+pub(crate) fn run(Options { choice, passed_on }: &Options) -> Result<()> {
     let packages = ["--package=sandkeep-bench", "--package=sandkeep"];
     let built = build(cargo(["build", "--release", MANIFEST]).args(packages))?;
     let program = built.into_iter().find(|program| program.name == "sandkeep-bench");
@@ -50,9 +42,7 @@ pub(crate) fn run(Options { choice, only, rounds, json }: &Options) -> Result<()
     command
         .arg(program)
         .args(["--backend", site.backend.name()])
-        .args(only.iter().map(|row| format!("--only={row}")))
-        .args(rounds.map(|rounds| format!("--rounds={rounds}")))
-        .args(json.then_some("--json"))
+        .args(passed_on)
         .args(site.is_emulated().then_some("--emulated"))
         .run()
 }

@@ -39,12 +39,10 @@ impl Scene {
         if self == Self::MicroVm { Backend::Msb } else { Backend::Docker }
     }
 
-    /// A scene whose round takes seconds has fewer.
+    /// A scene whose round takes minutes has fewer, as does one that waits out a fixed timeout.
     pub fn rounds(self) -> usize {
         match self {
-            Self::Postgres => 1,
-            Self::MicroVm => 2,
-            Self::Stubborn | Self::Crowd => 3,
+            Self::Postgres | Self::MicroVm => 2,
             Self::Egress => 5,
             _ => 30,
         }

@@ -1,20 +1,23 @@
 //! A suite whose tests each need a Postgres of their own, with 100,000 rows.
 
-use std::time::Duration;
+use std::thread::available_parallelism;
 
 use anyhow::{Result, ensure};
-use sandbox_core::{Client, PullPolicy, Ready, Sandbox, Spec};
+use futures_util::{StreamExt, TryStreamExt, stream};
+use sandbox_core::{Checkpoint, Client, PullPolicy, Ready, Sandbox, Spec};
 use testcontainers::ImageExt;
 use testcontainers::core::{IntoContainerPort, WaitFor};
 use testcontainers::runners::AsyncRunner;
 
 use super::{Stage, unique_name};
 use crate::contestants::{Running, SANDKEEP, TESTCONTAINERS, Testcontainers};
-use crate::samples::{Samples, timed, turns};
+use crate::samples::{Samples, turns};
 
-pub const SUITE: &str = "20 Postgres tests";
-const TEST: &str = "one Postgres test";
+pub const SERIAL: &str = "20 Postgres tests, one at a time";
+pub const UNPOOLED: &str = "20 Postgres tests, one at a time, no pool";
+pub const PARALLEL: &str = "20 Postgres tests, one for each core";
 
+const TESTS: usize = 20;
 const READY: &str = "database system is ready to accept connections";
 const SEED: [&str; 3] = psql(
     "create table items (id int primary key, name text unique);
@@ -29,31 +32,55 @@ const fn psql(sql: &str) -> [&str; 3] {
     ["psql", "-Atc", sql]
 }
 
-/// The two suites take turns, test by test. Sandkeep's first test pays for the seed.
+/// Whole suites take turns, so that a pool's refills never run in another's time.
+///
+/// Each of ours pays for its own seed, and for removing the spares that its pool has left.
 pub async fn play(stage: &Stage, rounds: usize, samples: &mut Samples) -> Result<()> {
-    let image = servers::postgres()?;
-    for _ in 0..rounds {
-        let key = unique_name();
-        let mut suites = [(SANDKEEP, Duration::ZERO), (TESTCONTAINERS, Duration::ZERO)];
-        for turn in turns(20, &[0, 1]) {
-            let (who, total) = &mut suites[turn];
-            let (rows, time) = match *who {
-                SANDKEEP => timed(restored(stage.client(), &image, &key)).await,
-                _ => timed(started_and_seeded(&image)).await,
-            }?;
-            ensure!(rows == "100000\n", "{who}'s test counted {rows:?}");
-            samples.add_time((TEST, who), time);
-            *total += time;
-        }
-        suites.into_iter().for_each(|(who, total)| samples.add_time((SUITE, who), total));
+    let (keep, image, cores) =
+        (stage.client(), servers::postgres()?, available_parallelism()?.get());
+    let suites = [
+        (SERIAL, TESTCONTAINERS),
+        (SERIAL, SANDKEEP),
+        (UNPOOLED, SANDKEEP),
+        (PARALLEL, TESTCONTAINERS),
+        (PARALLEL, SANDKEEP),
+    ];
+    for key in turns(rounds, &suites) {
+        let at_once = if key.0 == PARALLEL { cores } else { 1 };
+        let suite = async {
+            if key.1 == TESTCONTAINERS {
+                return run_tests(at_once, async || started_and_seeded(&image).await).await;
+            }
+            let seeded = seed(keep, &image).await?;
+            if key.0 == UNPOOLED {
+                return run_tests(at_once, async || use_up(keep.restore(&seeded).await?).await)
+                    .await;
+            }
+            let pool = keep.pool(&seeded, cores);
+            run_tests(at_once, async || use_up(pool.take().await?).await).await?;
+            pool.close().await;
+            keep.settle().await;
+            Ok(())
+        };
+        samples.time(key, suite).await?;
     }
     Ok(())
 }
 
-async fn restored(keep: &Client, image: &str, key: &str) -> Result<String> {
+async fn run_tests(at_once: usize, test: impl AsyncFn() -> Result<String>) -> Result<()> {
+    let tests = stream::iter(0..TESTS).map(|_| test()).buffer_unordered(at_once);
+    let counts: Vec<_> = tests.try_collect().await?;
+    ensure!(counts == ["100000\n"; TESTS], "the tests counted {counts:?}");
+    Ok(())
+}
+
+async fn seed(keep: &Client, image: &str) -> Result<Checkpoint> {
     let spec = Spec::new(image).pull(PullPolicy::Never).env("POSTGRES_PASSWORD", "x").port(5432);
     let fill = async |db: &Sandbox| Ok(db.exec(SEED).await?.ensure_success().map(drop)?);
-    let db = keep.restore(&keep.seed(key, spec.ready(Ready::log(READY)), fill).await?).await?;
+    Ok(keep.seed(unique_name(), spec.ready(Ready::log(READY)), fill).await?)
+}
+
+async fn use_up(db: Sandbox) -> Result<String> {
     let rows = db.exec(DELETE).await?.ensure_success()?.stdout;
     db.remove().await?;
     Ok(String::from_utf8(rows)?)
