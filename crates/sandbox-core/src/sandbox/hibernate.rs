@@ -148,6 +148,8 @@ impl Sandbox {
         self.client.progress().step(format!("waking {}", self.name));
         let resumed = match instance.record.hibernation.clone() {
             Some(Hibernation::Saved(artifact)) => {
+                // The resume goes on even if this call is dropped.
+                self.note_unfinished(Outcome::Resumed)?;
                 let sandbox = self.view();
                 finish(async move { sandbox.resume(artifact).await }).await?
             }
@@ -166,7 +168,7 @@ impl Sandbox {
         };
         match resumed {
             Ok((mechanism, outcome)) => {
-                self.bring_up(outcome).await?;
+                self.bring_back(outcome).await?;
                 let detail = (outcome != Outcome::Resumed)
                     .then(|| "the backend booted the guest instead of resuming it".to_owned());
                 Ok(Woken { mechanism, outcome, detail })

@@ -11,6 +11,10 @@ use crate::background::within;
 use crate::client::check_host;
 use crate::{Error, Result};
 
+/// The note that a restart or a wake has not been seen to end. It says how the guest came back.
+const UNFINISHED: &str = "unfinished";
+const COLD: &[u8] = b"cold";
+
 impl Sandbox {
     /// Its spec, and what it is doing now.
     pub async fn inspect(&self) -> Result<SandboxInfo> {
@@ -80,11 +84,20 @@ impl Sandbox {
 
     /// Boots a stopped sandbox, or wakes a hibernating one, and returns once it is ready.
     ///
-    /// A running one is left alone. Host ports that were not fixed may change.
+    /// A running one is left alone, unless its last start or wake failed or was given up: that is
+    /// then done again. Host ports that were not fixed may change.
     pub async fn start(&self) -> Result<()> {
         let _lock = self.lock().await?;
         match self.state().await? {
-            State::Running | State::Paused => Ok(()),
+            State::Running => match self.instance().note(UNFINISHED).as_deref() {
+                None => Ok(()),
+                Some(COLD) => {
+                    self.shut_down(self.client.timeouts().stop).await?;
+                    self.boot_cold().await
+                }
+                Some(_) => self.bring_back(Outcome::Resumed).await,
+            },
+            State::Paused => Ok(()),
             State::Hibernated => self.wake_locked().await.map(drop),
             State::Missing => Err(Error::gone(&self.name)),
             State::Starting | State::Exited(_) => self.boot_cold().await,
@@ -97,6 +110,18 @@ impl Sandbox {
         check_host(&instance.record.config)?;
         self.backend.reset(&mut instance).await?;
         self.note_ports(instance).await?;
-        self.bring_up(Outcome::ColdBooted).await
+        self.bring_back(Outcome::ColdBooted).await
+    }
+
+    /// Brings up a sandbox that a failure does not remove, and that may then run without being ready.
+    pub(super) async fn bring_back(&self, outcome: Outcome) -> Result<()> {
+        self.note_unfinished(outcome)?;
+        self.bring_up(outcome).await?;
+        self.instance().remove_note(UNFINISHED)
+    }
+
+    pub(super) fn note_unfinished(&self, outcome: Outcome) -> Result<()> {
+        let how = if outcome == Outcome::Resumed { b"resumed" } else { COLD };
+        self.instance().write_note(UNFINISHED, how)
     }
 }

@@ -5,9 +5,7 @@ use sandbox_core::{
 };
 use tempfile::TempDir;
 
-use crate::fake::{Fake, Fault, failing, recorded, refused, spec};
-
-const FULL_DISK: &str = "io error: No space left on device (os error 28)";
+use crate::fake::{FULL_DISK, Fake, Fault, failing, recorded, refused, spec};
 
 async fn agent() -> (TempDir, Fake, Client, Sandbox) {
     let fake = Fake::default();

@@ -4,15 +4,12 @@ use std::io::{Read, Seek};
 use std::sync::Arc;
 use std::time::Duration;
 
-use sandbox_core::{ErrorKind, PullPolicy, Timeouts};
+use sandbox_core::{ErrorKind, OnBoot, PullPolicy, Ready, State, Timeouts};
 use tracing::instrument::WithSubscriber;
 
-use crate::fake::{Fake, Fault, failing, printing, recorded, refused, spec};
-
-const BUSY: &str =
-    "database error: Execution Error: error returned from database: (code: 5) database is locked";
-const CACHE: &str = "image error: cache error at /h/cache/layers/sha256_0a.tar.gz: No such file or directory (os error 2)";
-const PORT_TAKEN: &str = "ERROR microsandbox_network::publisher: published TCP port listener failed bind=127.0.0.1:1 error=Address already in use (os error 98)\n";
+use crate::fake::{
+    BUSY, Boot, CACHE, Fake, Fault, Health, PORT_TAKEN, failing, printing, recorded, refused, spec,
+};
 
 #[tokio::test]
 async fn different_transients_compose_and_each_retry_is_traced() {
@@ -129,6 +126,64 @@ async fn a_boot_that_hangs_or_is_dropped_leaves_nothing() {
     }
     keep.settle().await;
     assert!(fake.world().machines.is_empty());
+}
+
+#[tokio::test]
+async fn a_stop_that_had_to_kill_the_machine_is_not_called_clean() {
+    let fake = Fake::default();
+    let (keep, _home) = fake.client(Timeouts::default());
+    let sandbox = keep.start(spec()).await.unwrap();
+    assert!(!sandbox.stop().await.unwrap().forced);
+
+    sandbox.start().await.unwrap();
+    fake.inject(
+        "msb stop",
+        Fault::Instead(failing("graceful stop of sandbox \"a\" (3) timed out")),
+    );
+    let stopped = sandbox.stop().await.unwrap();
+    assert_eq!((stopped.code, stopped.forced), (Some(0), true));
+    assert_eq!(sandbox.inspect().await.unwrap().state, State::Exited(Some(0)));
+}
+
+#[tokio::test]
+async fn a_second_start_does_not_pass_for_a_first_that_failed() {
+    let fake = Fake::default();
+    let (keep, _home) = fake.client(Timeouts::default());
+    let sandbox = keep.start(spec().on_boot(OnBoot::shell("on-boot"))).await.unwrap();
+    sandbox.stop().await.unwrap();
+
+    fake.world().health = Health::BadOnBoot;
+    refused(sandbox.start().await, ErrorKind::OnBootFailed);
+    refused(sandbox.start().await, ErrorKind::OnBootFailed);
+    fake.world().health = Health::Well;
+    sandbox.start().await.unwrap();
+    let boots = fake.calls("msb start").len();
+    sandbox.start().await.unwrap();
+    assert_eq!((boots, fake.calls("msb start").len()), (3, 3));
+}
+
+#[tokio::test]
+async fn a_start_after_a_wake_that_was_given_up_waits_and_keeps_the_processes() {
+    let fake = Fake::default();
+    let (keep, _home) = fake.client(Timeouts::default());
+    let sandbox = keep.start(spec().ready(Ready::exec(["probe"]))).await.unwrap();
+    sandbox.hibernate().await.unwrap();
+
+    fake.world().health = Health::Unready;
+    fake.world().calls.clear();
+    let probed = async {
+        while fake.calls(" probe").is_empty() {
+            tokio::task::yield_now().await;
+        }
+    };
+    tokio::select! {
+        ended = sandbox.wake() => panic!("{ended:?}"),
+        () = probed => {}
+    }
+    fake.world().health = Health::Well;
+    sandbox.start().await.unwrap();
+    let machine = fake.world().machines.values().next().cloned().unwrap();
+    assert!(machine.boot == Boot::Resumed && machine.activity.passed_probe, "{machine:?}");
 }
 
 #[tokio::test]
