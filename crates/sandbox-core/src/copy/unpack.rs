@@ -14,13 +14,30 @@ use crate::{Error, ErrorKind, Result};
 
 const READ_LIMIT: u64 = 64 << 20;
 
-/// Runs a blocking reader beside the runtime.
+/// Runs a blocking reader beside the runtime. If the stream broke, that is the failure reported.
 pub(crate) async fn consume<T: Send + 'static>(
     from: Reader,
     read: impl FnOnce(&mut dyn Read) -> Result<T> + Send + 'static,
 ) -> Result<T> {
-    let mut bridge = io::BufReader::with_capacity(256 << 10, SyncIoBridge::new(from));
-    blocking(move || read(&mut bridge)).await
+    let sender = Sender { stream: SyncIoBridge::new(from), failure: None };
+    let mut bridge = io::BufReader::with_capacity(256 << 10, sender);
+    blocking(move || {
+        read(&mut bridge).map_err(|error| bridge.into_inner().failure.unwrap_or(error))
+    })
+    .await
+}
+
+/// Remembers a stream's failure, which the tar crate would report as one of the file it was writing.
+struct Sender {
+    stream: SyncIoBridge<Reader>,
+    failure: Option<Error>,
+}
+
+impl Read for Sender {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let read = self.stream.read(buffer);
+        read.map_err(|cause| io::Error::other(self.failure.get_or_insert(cause.into()).clone()))
+    }
 }
 
 /// Unpacks beside `destination`, so that a copy which fails leaves nothing, and then moves in.
