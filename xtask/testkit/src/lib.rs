@@ -1,12 +1,14 @@
 //! Fixtures for the live tests: images made without a registry, a host outside the sandbox's
-//! machine, and a registry that asks for a password.
+//! machine, a registry that asks for a password, and a Docker engine of a test's own.
 //!
 //! A fixture that cannot be set up panics with the reason, which fails the test that asked for it.
 
+mod engine;
 mod image;
 mod outside;
 mod registry;
 
+pub use engine::Engine;
 pub use image::Image;
 pub use outside::Outside;
 pub use registry::Registry;

@@ -4,6 +4,7 @@ use std::cell::Cell;
 use std::time::Duration;
 
 use futures_util::FutureExt;
+use futures_util::future::try_join_all;
 use sandbox_core::{
     Capture, Client, ErrorKind, Exec, Exit, Mechanism, OnBoot, Outcome, Ready, State,
 };
@@ -11,7 +12,9 @@ use testkit::Image;
 
 use super::{docker, exists};
 use crate::contract::{checkpoint, copy, exec, lifecycle};
-use crate::support::{Home, IDLE, eventually, idle, live, refused, running, sh, unique};
+use crate::support::{
+    Home, IDLE, eventually, idle, live, refused, refused_with, running, sh, unique,
+};
 
 macro_rules! clauses {
     ($($part:ident::$name:ident),* $(,)?) => {$(
@@ -53,6 +56,41 @@ live! {
 
     async fn copies_are_whole_and_independent(home) {
         checkpoint::copies_are_whole_and_independent(&home, 4).await;
+    }
+
+    async fn a_change_to_one_copy_reaches_neither_the_others_nor_the_checkpoint(home) {
+        let spec = home.load(Image::busybox("docker-copies:1").volume("/data").cmd(["sh", "-c", IDLE])).await;
+        let source = home.start(spec).await.unwrap();
+        sh(&source, "echo seeded | tee /root.txt >/data/volume.txt").await;
+        let saved = source.checkpoint("seeded").await.unwrap();
+
+        let mut copies = try_join_all((0..4).map(|_| home.restore(&saved))).await.unwrap();
+        sh(&copies[0], "echo changed | tee /root.txt >/data/volume.txt").await;
+        copies.push(home.restore(&saved).await.unwrap());
+        for copy in &copies[1..] {
+            assert_eq!(sh(copy, "cat /root.txt /data/volume.txt").await, "seeded\nseeded");
+        }
+    }
+
+    async fn buffered_output_ends_at_64_mib_a_stream_and_streamed_output_does_not(home) {
+        const LIMIT: usize = 64 << 20;
+        let sandbox = home.start(idle()).await.unwrap();
+        let zeros = |count| format!("dd if=/dev/zero bs=1M count=64 2>/dev/null; head -c {} /dev/zero", count - LIMIT);
+        let both = sandbox.exec(Exec::shell(format!("{0}; ({0}) >&2", zeros(LIMIT)))).await.unwrap();
+        assert_eq!((both.stdout.len(), both.stderr.len()), (LIMIT, LIMIT));
+
+        for stream in [1, 2] {
+            let over = Exec::shell(format!("({}) >&{stream}; sleep 602", zeros(LIMIT + 1)));
+            refused_with(sandbox.exec(over).await.map(drop), ErrorKind::LimitExceeded, &["67108864 bytes", "output_limit"]);
+        }
+        eventually("the refused commands ended", async || !sh(&sandbox, "ps -o args").await.contains("sleep 602")).await;
+
+        let raised = sandbox.exec(Exec::shell(zeros(LIMIT + 1)).output_limit(LIMIT + 1)).await.unwrap();
+        let (mut streamed, mut length) = (sandbox.spawn(Exec::shell(zeros(LIMIT + 1))).await.unwrap(), 0);
+        while let Some(chunk) = streamed.next().await.unwrap() {
+            length += chunk.bytes().len();
+        }
+        assert_eq!((raised.stdout.len(), length, streamed.wait().await.unwrap()), (LIMIT + 1, LIMIT + 1, Exit::Code(0)));
     }
 
     async fn the_walls_travel(home) {
@@ -206,6 +244,15 @@ mod lab {
 
     live! {
         on docker:
+
+        async fn a_port_is_published_on_loopback_unless_more_is_asked_for(home) {
+            let sandbox = home.start(idle().port(80).port("0.0.0.0::81")).await.unwrap();
+            let copy = home.restore(&sandbox.checkpoint("web").await.unwrap()).await.unwrap();
+            let format = "{{range $port, $all := .NetworkSettings.Ports}}{{range $all}}{{$port}}={{.HostIp}} {{end}}{{end}}";
+            for name in [sandbox.name(), copy.name()] {
+                assert_eq!(docker(&["inspect", "-f", format, name.as_str()]), "80/tcp=127.0.0.1 81/tcp=0.0.0.0");
+            }
+        }
 
         // The lab's kernel cannot dump a network namespace.
         async fn a_failed_dump_falls_back_to_a_stop(home) {

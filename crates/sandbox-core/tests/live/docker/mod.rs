@@ -8,6 +8,7 @@ mod networks;
 mod pool;
 mod readiness;
 mod report;
+mod restart;
 mod reuse;
 mod seed;
 mod shared;

@@ -26,8 +26,8 @@ impl Home {
         Owner { output: BufReader::new(child.stdout.take().unwrap()), child }
     }
 
-    /// The test harness names each thread after its test's path.
-    fn rerun(&self) -> Command {
+    /// The command for a child. The test harness names each thread after its test's path.
+    pub(crate) fn rerun(&self) -> Command {
         let mut command = Command::new(env::current_exe().unwrap());
         command
             .args(["--ignored", "--exact", thread::current().name().unwrap()])
