@@ -95,6 +95,10 @@ pub fn parse_env_file(bytes: &[u8]) -> Result<Vec<EnvLine>, SpecError> {
         .zip(lines.map(str::trim_start))
         .filter(|(_, text)| !text.is_empty() && !text.starts_with('#'))
         .map(|(line, text)| {
+            if text.contains('\0') {
+                let problem = "the text has a NUL byte, as UTF-16 does; save the file as UTF-8";
+                return Err(SpecError::EnvFile { line, problem: problem.to_owned() });
+            }
             let (key, value) =
                 text.split_once('=').map_or((text.trim_end(), None), |(k, v)| (k, Some(v)));
             check_variable(key, value.unwrap_or_default())
