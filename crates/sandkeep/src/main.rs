@@ -1,7 +1,9 @@
 //! The `sandkeep` command.
 
 mod cli;
+mod exit;
 mod interrupt;
+mod progress;
 mod report;
 mod streams;
 mod ui;
@@ -10,13 +12,11 @@ mod verbs;
 use std::process::ExitCode;
 
 use clap::{ArgMatches, CommandFactory, FromArgMatches};
-use sandbox_core::Result;
+use sandbox_core::{ErrorKind, Result};
 
 use crate::cli::Cli;
+use crate::exit::{FAILURE, NO_PROGRAM, OWN_FAILURE, USAGE};
 use crate::ui::Ui;
-
-/// `run` and `exec` exit as the guest did, so our own failure has a code that guests seldom use.
-const OWN_FAILURE: u8 = 125;
 
 fn main() -> ExitCode {
     let (cli, matches) = match Cli::command()
@@ -29,7 +29,7 @@ fn main() -> ExitCode {
             let leniently =
                 Cli::command().ignore_errors(true).try_get_matches().unwrap_or_default();
             return ExitCode::from(if usage.use_stderr() {
-                failure_code(&leniently, 2)
+                failure_code(&leniently, USAGE)
             } else {
                 0
             });
@@ -38,7 +38,10 @@ fn main() -> ExitCode {
     let ui = Ui::new(cli.json, cli.debug);
     ExitCode::from(run(cli, &matches, &ui).unwrap_or_else(|error| {
         ui.error(&error);
-        failure_code(&matches, 1)
+        match failure_code(&matches, FAILURE) {
+            OWN_FAILURE if error.kind() == ErrorKind::WorkloadMissing => NO_PROGRAM,
+            code => code,
+        }
     }))
 }
 

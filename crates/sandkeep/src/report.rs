@@ -1,4 +1,6 @@
 //! The `--json` shapes that several verbs share. Scripts rely on these keys.
+//!
+//! A verb prints the same keys each time: what is absent is `null`, or an empty array.
 
 use sandbox_core::registry::Scope;
 use sandbox_core::spec::{NetworkPolicy, Port, Root, Size};
@@ -38,7 +40,20 @@ pub(crate) fn details(info: &SandboxInfo) -> Value {
         Root::Disk(size) => ("disk", Some(size)),
         _ => ("disk", None),
     };
-    let mounts = config.mounts.iter().map(|mount| json!({ "host": mount.host.to_string_lossy(), "guest": mount.guest.as_str(), "read_only": mount.read_only }));
+    let mounts = config.mounts.iter().map(|mount| {
+        json!({
+            "host": mount.host.to_string_lossy(),
+            "guest": mount.guest.as_str(),
+            "read_only": mount.read_only,
+        })
+    });
+    let on_boot = config.on_boot.iter().map(|command| {
+        json!({
+            "script": command.script,
+            "user": command.user.as_ref().map(ToString::to_string),
+            "background": command.background,
+        })
+    });
     let tmpfs = config.tmpfs.iter().map(
         |tmpfs| json!({ "guest": tmpfs.guest.as_str(), "bytes": tmpfs.size.map(Size::bytes) }),
     );
@@ -63,7 +78,7 @@ pub(crate) fn details(info: &SandboxInfo) -> Value {
         "network": config.network.as_ref().map(ToString::to_string),
         "ssh_agent": config.ssh_agent,
         "secrets": texts(&config.secrets),
-        "on_boot": config.on_boot.iter().map(|command| command.script.as_str()).collect::<Value>(),
+        "on_boot": on_boot.collect::<Value>(),
     });
     merged(summary(info), more)
 }
@@ -86,8 +101,15 @@ pub(crate) fn scope_name(checkpoint: &Checkpoint) -> &'static str {
     if checkpoint.artifact.scope == Scope::Disk { "disk" } else { "full" }
 }
 
-pub(crate) fn ports(ports: &[Port]) -> Value {
-    let port = |port: &Port| json!({ "address": port.bind, "host": port.host, "guest": port.guest, "protocol": port.protocol.to_string() });
+fn ports(ports: &[Port]) -> Value {
+    let port = |port: &Port| {
+        json!({
+            "address": port.bind,
+            "host": port.host,
+            "guest": port.guest,
+            "protocol": port.protocol.to_string(),
+        })
+    };
     ports.iter().map(port).collect()
 }
 

@@ -6,9 +6,6 @@ use rustix::termios::{OptionalActions, Termios, tcgetattr, tcgetwinsize, tcsetat
 use sandbox_core::{Chunk, Result, TerminalSize};
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
 
-/// What a shell reports for a writer whose reader has gone.
-pub(crate) const BROKEN_PIPE: u8 = 141;
-
 /// Writes each chunk as it comes. Returns `false` if our reader went away first.
 pub(crate) async fn forward(mut next: impl AsyncFnMut() -> Result<Option<Chunk>>) -> Result<bool> {
     let (mut stdout, mut stderr) = (tokio::io::stdout(), tokio::io::stderr());

@@ -3,39 +3,34 @@
 use std::fmt::Display;
 use std::io::{self, IsTerminal, Write};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::Duration;
 
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use sandbox_core::{Error, ErrorKind, Progress, Result};
-use serde::Serialize;
-use tracing::Level;
+use serde_json::Value;
+use tracing_subscriber::filter::LevelFilter;
+
+use crate::progress::Step;
 
 #[derive(Debug, Clone)]
 pub(crate) struct Ui {
     json: bool,
-    bar: Arc<Mutex<Option<ProgressBar>>>,
+    step: Arc<Mutex<Option<Step>>>,
 }
 
 impl Ui {
     pub(crate) fn new(json: bool, debug: bool) -> Self {
-        let level = if debug { Level::DEBUG } else { Level::WARN };
+        let level = if debug { LevelFilter::DEBUG } else { LevelFilter::WARN };
         tracing_subscriber::fmt()
             .with_max_level(level)
             .with_writer(io::stderr)
             .without_time()
             .with_target(false)
             .init();
-        Self { json, bar: Arc::default() }
+        Self { json, step: Arc::default() }
     }
 
     /// Prints `value` with `--json`, and otherwise `text`, if there is any.
-    pub(crate) fn report(&self, value: &impl Serialize, text: impl Display) -> Result<()> {
-        let text = if self.json {
-            serde_json::to_string_pretty(value).map_err(io::Error::from)?
-        } else {
-            text.to_string()
-        };
-        self.print(text)
+    pub(crate) fn report(&self, value: &Value, text: impl Display) -> Result<()> {
+        if self.json { self.print(format_args!("{value:#}")) } else { self.print(text) }
     }
 
     /// A reader that has gone away, as `head` does, is no failure.
@@ -76,44 +71,35 @@ impl Ui {
         if self.json { Err(refusal()) } else { Ok(()) }
     }
 
-    /// Takes the progress bar off the screen.
+    /// Ends the step in hand, and takes its bar off the screen.
     pub(crate) fn clear(&self) {
-        self.bar().take();
+        self.current().take();
     }
 
-    /// Draws on a terminal. Elsewhere only a pull is told of, since it can take minutes.
+    /// Shows a step that the library does not tell of.
+    pub(crate) fn step(&self, name: &str) {
+        self.advance(name, None, None);
+    }
+
     pub(crate) fn progress(&self) -> impl Fn(&Progress) + Send + Sync + use<> {
         let (ui, is_terminal) = (self.clone(), io::stderr().is_terminal());
-        move |progress| match progress {
-            _ if is_terminal => ui.draw(progress),
-            Progress { step, done: None, .. } if step.starts_with("pulling") => ui.note(step),
-            _ => {}
+        move |Progress { step, done, total, .. }| {
+            // A pull is nearly always slow, and a log should show that the network was used.
+            if !is_terminal && done.is_none() && step.starts_with("pulling") {
+                ui.note(step);
+            }
+            ui.advance(step, *done, *total);
         }
     }
 
-    fn draw(&self, progress: &Progress) {
-        let template = match (progress.done, progress.total) {
-            (Some(_), Some(_)) => "{spinner} {msg} [{bar:30}] {bytes}/{total_bytes}",
-            (Some(_), None) => "{spinner} {msg} {bytes}",
-            _ => "{spinner} {msg} ({elapsed})",
-        };
-        let mut slot = self.bar();
-        let bar = slot.get_or_insert_with(|| {
-            ProgressBar::new_spinner().with_finish(ProgressFinish::AndClear)
-        });
-        if let Ok(style) = ProgressStyle::with_template(template) {
-            bar.set_style(style.progress_chars("=> "));
-        }
-        bar.set_length(progress.total.unwrap_or(0));
-        bar.set_position(progress.done.unwrap_or(0));
-        if bar.message() != progress.step {
-            bar.set_message(progress.step.clone());
-            bar.enable_steady_tick(Duration::from_millis(100));
-        }
+    fn advance(&self, name: &str, done: Option<u64>, total: Option<u64>) {
+        let mut current = self.current();
+        current.take_if(|step| step.name != name);
+        current.get_or_insert_with(|| Step::begin(name)).advance(done, total);
     }
 
-    fn bar(&self) -> MutexGuard<'_, Option<ProgressBar>> {
-        self.bar.lock().unwrap_or_else(PoisonError::into_inner)
+    fn current(&self) -> MutexGuard<'_, Option<Step>> {
+        self.step.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

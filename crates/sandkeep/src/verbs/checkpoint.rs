@@ -4,17 +4,18 @@ use std::path::{Path, PathBuf};
 
 use clap::{Args, Subcommand};
 use indicatif::HumanBytes;
-use sandbox_core::archive::{Grant, Grants, ImportOptions, Imported};
+use sandbox_core::archive::{ImportOptions, Imported};
 use sandbox_core::spec::{CheckpointName, Mount, SandboxName};
 use sandbox_core::{Capture, Client, Error, Result};
 use serde_json::{Value, json};
 
-use super::flags::PolicyFlags;
+use super::flags::{GrantFlags, PolicyFlags};
 use crate::ui::table;
 use crate::{Ui, report};
 
 /// Save sandboxes, and look after what was saved
 #[derive(Debug, Subcommand)]
+#[command(after_help = "Example:\n  sandkeep checkpoint create db seeded")]
 pub(crate) enum Checkpoint {
     /// Save a sandbox, which keeps running, and print the checkpoint's name
     #[command(after_help = "Example:\n  sandkeep checkpoint create db seeded")]
@@ -44,7 +45,10 @@ pub(crate) enum Checkpoint {
     )]
     Import(Import),
     /// List this namespace's checkpoints
-    #[command(after_help = "Example:\n  SANDKEEP_NAMESPACE=shop sandkeep checkpoint ls")]
+    #[command(
+        alias = "list",
+        after_help = "Example:\n  SANDKEEP_NAMESPACE=shop sandkeep checkpoint ls"
+    )]
     Ls,
     /// Remove checkpoints; an absent one is no failure
     #[command(after_help = "Example:\n  sandkeep checkpoint rm seeded")]
@@ -71,22 +75,6 @@ pub(crate) struct Import {
     policy: PolicyFlags,
 }
 
-#[derive(Debug, Args)]
-pub(super) struct GrantFlags {
-    /// Let a file from elsewhere have one thing of the host's; its refusal lists them
-    #[arg(long, value_name = "KIND=VALUE", help_heading = "Trust")]
-    grant: Vec<Grant>,
-    /// Let it have all that it asks for
-    #[arg(long, help_heading = "Trust")]
-    grant_all: bool,
-}
-
-impl GrantFlags {
-    pub(super) fn resolve(self) -> Grants {
-        if self.grant_all { Grants::all() } else { self.grant.into_iter().collect() }
-    }
-}
-
 impl Checkpoint {
     pub(crate) async fn run(self, keep: &Client, ui: &Ui) -> Result<u8> {
         match self {
@@ -109,7 +97,10 @@ impl Checkpoint {
                 };
                 let result = match output {
                     Some(file) => export(keep, ui, &saved, &file).await.map_err(kept)?,
-                    None => report::checkpoint(&saved),
+                    None => report::merged(
+                        report::checkpoint(&saved),
+                        json!({ "file": null, "bytes": null, "sha256": null }),
+                    ),
                 };
                 ui.report(&result, &saved.name).map(|()| 0)
             }
@@ -183,9 +174,12 @@ async fn list(keep: &Client, ui: &Ui) -> Result<u8> {
 async fn remove(keep: &Client, ui: &Ui, names: &[CheckpointName]) -> Result<u8> {
     let (mut results, mut lines, mut errors) = (Vec::new(), Vec::new(), Vec::new());
     for name in names {
+        // A damaged entry has no backend to name, and can still be removed.
+        let backend = keep.checkpoint(name).await.ok().map(|saved| saved.location.backend);
         match keep.remove_checkpoint(name).await {
             Ok(removed) => {
-                results.push(json!({ "name": name.as_str(), "removed": removed }));
+                results
+                    .push(json!({ "name": name.as_str(), "backend": backend, "removed": removed }));
                 lines.push(if removed {
                     format!("removed {name}")
                 } else {
@@ -195,6 +189,6 @@ async fn remove(keep: &Client, ui: &Ui, names: &[CheckpointName]) -> Result<u8> 
             Err(error) => errors.push(error),
         }
     }
-    ui.report(&results, lines.join("\n"))?;
+    ui.report(&results.into(), lines.join("\n"))?;
     Ok(ui.errors(&errors))
 }

@@ -3,12 +3,11 @@
 use std::ffi::{OsStr, OsString};
 
 use clap::Args;
-use sandbox_core::Client;
-use sandbox_core::Result;
 use sandbox_core::spec::SandboxName;
+use sandbox_core::{Client, Result};
 use serde_json::json;
 
-use crate::{Ui, report};
+use crate::{Ui, exit, report};
 
 /// Copy a file or folder into or out of a sandbox
 #[derive(Debug, Args)]
@@ -24,6 +23,9 @@ pub(crate) struct Cp {
 
 impl Cp {
     pub(crate) async fn run(self, keep: &Client, ui: &Ui) -> Result<u8> {
+        let (source, destination) =
+            (self.source.to_string_lossy(), self.destination.to_string_lossy());
+        ui.step(&format!("copying {source}"));
         let sandbox = match (guest_side(&self.source), guest_side(&self.destination)) {
             (Some((name, path)), None) => {
                 let sandbox = keep.get(name).await?;
@@ -34,11 +36,14 @@ impl Cp {
                 sandbox.copy_in(&self.source, path).await.map(|()| sandbox)?
             }
             _ => {
-                ui.note("error: exactly one side must be NAME:/path; start a host path that looks like that with ./");
-                return Ok(2);
+                ui.note(
+                    "error: exactly one side must be NAME:/path, with an absolute path; \
+                     start a host path that looks like that with ./",
+                );
+                return Ok(exit::USAGE);
             }
         };
-        let sides = json!({ "source": self.source.to_string_lossy(), "destination": self.destination.to_string_lossy() });
+        let sides = json!({ "source": source, "destination": destination });
         ui.report(&report::about(&sandbox, sides), "").map(|()| 0)
     }
 }

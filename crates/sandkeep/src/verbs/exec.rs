@@ -10,9 +10,8 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use super::flags::EnvFlags;
 use crate::Ui;
-use crate::streams::{self, BROKEN_PIPE, RawMode, forward, terminal_size};
-
-pub(super) const TIMED_OUT: u8 = 124;
+use crate::exit::{self, BROKEN_PIPE, TIMED_OUT};
+use crate::streams::{self, RawMode, forward, terminal_size};
 
 /// Run a command in a sandbox, and exit as it did
 #[derive(Debug, Args)]
@@ -47,7 +46,7 @@ pub(crate) struct Exec {
 impl Exec {
     pub(crate) async fn run(self, keep: &Client, ui: &Ui) -> Result<u8> {
         ui.refuse_json("`exec`")?;
-        let mut process = keep.get(&self.name).await?.spawn(self.command()?).await?;
+        let mut process = keep.get(&self.name).await?.spawn(self.command(ui)?).await?;
         let raw_mode = (self.tty && self.interactive).then(RawMode::enter);
         let control = process.control();
         let is_read = tokio::select! {
@@ -59,7 +58,7 @@ impl Exec {
             return Ok(BROKEN_PIPE);
         }
         Ok(match process.wait().await? {
-            Exit::Code(code) => guest_code(code),
+            Exit::Code(code) => exit::of_guest(code),
             timed_out => {
                 ui.note(format_args!("error: the command {timed_out}"));
                 TIMED_OUT
@@ -67,10 +66,10 @@ impl Exec {
         })
     }
 
-    fn command(&self) -> Result<Command> {
+    fn command(&self, ui: &Ui) -> Result<Command> {
         let mut command = self
             .env
-            .resolve()?
+            .resolve(ui)?
             .iter()
             .fold(Command::new(&self.command), |command, (key, value)| command.env(key, value));
         command = self.workdir.iter().fold(command, Command::workdir);
@@ -88,8 +87,4 @@ async fn follow_window(control: ProcessControl) -> Result<Infallible> {
         // The command may have ended since.
         let _ = control.resize(terminal_size()).await;
     }
-}
-
-pub(super) fn guest_code(code: i32) -> u8 {
-    code.try_into().unwrap_or(u8::MAX)
 }

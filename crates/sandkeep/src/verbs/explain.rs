@@ -23,16 +23,29 @@ impl Explain {
         }
         let text = last_of_stdin().await?;
         let failure = classify(&String::from_utf8_lossy(&text));
-        let mut advice = failure.advice();
-        if *failure.cause() == Cause::Unknown && text.contains(&0) {
-            advice = "The text has NUL bytes, as UTF-16 does; save it as UTF-8.".to_owned();
-        }
-        let mut result = json!({ "kind": failure.kind(), "transient": failure.is_transient(), "advice": advice, "message": failure.to_string() });
+        let advice = match failure.cause() {
+            Cause::Unknown if text.is_empty() => {
+                "Nothing came on stdin. msb reports on stderr, so pipe it with `2>&1 |`.".to_owned()
+            }
+            Cause::Unknown if text.contains(&0) => {
+                "The text has NUL bytes, as UTF-16 does; save it as UTF-8.".to_owned()
+            }
+            _ => failure.advice(),
+        };
+        let mut result = json!({
+            "kind": failure.kind(),
+            "transient": failure.is_transient(),
+            "advice": advice,
+            "message": failure.to_string(),
+            "paths": [],
+            "head": null,
+            "status": null,
+        });
         match failure.cause() {
             Cause::MissingBindings { paths, .. } => result["paths"] = json!(paths),
             Cause::HeadRemoval { id, .. } => result["head"] = json!(id),
             Cause::BootCrash { status, .. } => result["status"] = json!(status),
-            Cause::SnapshotExists { path, .. } => result["path"] = json!(path),
+            Cause::SnapshotExists { path, .. } => result["paths"] = json!(path.as_slice()),
             _ => {}
         }
         let outlook = if failure.is_transient() { " (transient)" } else { "" };

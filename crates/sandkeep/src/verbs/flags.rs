@@ -6,11 +6,14 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use clap::{Args, ValueEnum};
+use sandbox_core::archive::{Grant, Grants};
 use sandbox_core::spec::{
     AllowRule, ENV_FILE_LIMIT, Env, EnvLine, NetworkPolicy, SpecError, parse_duration,
     parse_env_file,
 };
 use sandbox_core::{Error, ErrorKind, Result};
+
+use crate::Ui;
 
 #[derive(Debug, Args)]
 pub(super) struct EnvFlags {
@@ -23,12 +26,20 @@ pub(super) struct EnvFlags {
 }
 
 impl EnvFlags {
-    pub(super) fn resolve(&self) -> Result<Env> {
+    pub(super) fn resolve(&self, ui: &Ui) -> Result<Env> {
         let mut lines = Vec::new();
         for file in &self.env_file {
-            lines.extend(read_env_file(file).map_err(|error| {
-                Error::new(error.kind(), format!("{}: {error}", file.display()))
-            })?);
+            let place = format!("--env-file {}", file.display());
+            let read = read_env_file(file)
+                .map_err(|error| Error::new(error.kind(), format!("{place}: {error}")))?;
+            let surprises =
+                read.iter().filter_map(|(key, value)| Some((key, surprise(value.as_ref()?)?)));
+            for (key, kept) in surprises {
+                ui.note(format_args!(
+                    "warning: {place}: values are literal, so {key} keeps {kept}"
+                ));
+            }
+            lines.extend(read);
         }
         lines.extend(
             self.env
@@ -62,6 +73,17 @@ fn read_env_file(path: &Path) -> Result<Vec<EnvLine>> {
     let mut bytes = Vec::new();
     File::open(path)?.take(ENV_FILE_LIMIT as u64 + 1).read_to_end(&mut bytes)?;
     Ok(parse_env_file(&bytes)?)
+}
+
+/// What a dotenv reader would strip from a value, and Docker's format keeps.
+fn surprise(value: &str) -> Option<&'static str> {
+    if ['"', '\''].into_iter().any(|quote| value.starts_with(quote) && value.ends_with(quote)) {
+        Some("its quotes")
+    } else if value.contains(" #") {
+        Some("what follows its `#`")
+    } else {
+        (value.trim() != value).then_some("the white space around it")
+    }
 }
 
 pub(super) fn parse_time_or_zero(text: &str) -> Result<Duration, SpecError> {
@@ -104,5 +126,21 @@ impl PolicyFlags {
             }
             (_, false) => Some(NetworkPolicy::Allow(self.allow.clone())),
         })
+    }
+}
+
+#[derive(Debug, Args)]
+pub(super) struct GrantFlags {
+    /// Let a file from elsewhere have one thing of the host's; its refusal lists them
+    #[arg(long, value_name = "KIND=VALUE", help_heading = "Trust")]
+    grant: Vec<Grant>,
+    /// Let it have all that it asks for
+    #[arg(long, help_heading = "Trust")]
+    grant_all: bool,
+}
+
+impl GrantFlags {
+    pub(super) fn resolve(self) -> Grants {
+        if self.grant_all { Grants::all() } else { self.grant.into_iter().collect() }
     }
 }

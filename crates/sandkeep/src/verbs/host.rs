@@ -12,6 +12,7 @@ use crate::{Ui, report};
 
 /// Give the backend an image
 #[derive(Debug, Subcommand)]
+#[command(after_help = "Example:\n  sandkeep image load app.tar")]
 pub(crate) enum Image {
     /// Load a `docker save` or OCI archive
     #[command(
@@ -44,7 +45,14 @@ impl Doctor {
         let default = preferred.ok().filter(|name| {
             backends.iter().any(|backend| backend.name == *name && backend.version.is_ok())
         });
-        let entry = |BackendStatus { name, version, .. }: &BackendStatus| json!({ "name": name, "works": version.is_ok(), "version": version.as_ref().ok(), "problem": version.as_ref().err().map(ToString::to_string) });
+        let entry = |BackendStatus { name, version, .. }: &BackendStatus| {
+            json!({
+                "name": name,
+                "works": version.is_ok(),
+                "version": version.as_ref().ok(),
+                "error": version.as_ref().err().map(ToString::to_string),
+            })
+        };
         let lines = backends.iter().map(|BackendStatus { name, version, .. }| match version {
             Ok(version) => format!("{name:8}works, version {version}\n"),
             Err(problem) => format!("{name:8}{problem}\n"),
@@ -57,7 +65,8 @@ impl Doctor {
             default.as_deref().unwrap_or("none"),
             "home"
         );
-        ui.report(&json!({ "backends": backends.iter().map(entry).collect::<Value>(), "default": default, "home": home }), text)?;
+        let backends: Value = backends.iter().map(entry).collect();
+        ui.report(&json!({ "backends": backends, "default": default, "home": home }), text)?;
         Ok(u8::from(default.is_none()))
     }
 }
@@ -73,12 +82,13 @@ pub(crate) struct Prune {
 
 impl Prune {
     pub(crate) async fn run(self, keep: &Client, ui: &Ui) -> Result<u8> {
+        ui.step("pruning");
         let pruned = keep.prune(self.older_than).await?;
         let result = json!({
             "sandboxes": report::texts(&pruned.sandboxes),
             "networks": report::texts(&pruned.networks),
             "checkpoints": report::texts(&pruned.checkpoints),
-            "artifacts": pruned.artifacts,
+            "artifact_count": pruned.artifacts,
         });
         let sandboxes = pruned.sandboxes.iter().map(|name| format!("removed the sandbox {name}"));
         let networks = pruned.networks.iter().map(|name| format!("removed the network {name}"));

@@ -2,9 +2,10 @@
 
 use clap::Args;
 use sandbox_core::spec::SandboxName;
-use sandbox_core::{Client, Result, SandboxInfo, State};
+use sandbox_core::{Client, Result, SandboxInfo};
 use serde_json::Value;
 
+use super::announce::state;
 use super::flags::split_pair;
 use crate::streams::forward;
 use crate::ui::table;
@@ -12,7 +13,11 @@ use crate::{Ui, report};
 
 /// List the sandboxes, running or not
 #[derive(Debug, Args)]
-#[command(visible_alias = "ps", after_help = "Example:\n  sandkeep ls --label team=search --json")]
+#[command(
+    visible_alias = "ps",
+    alias = "list",
+    after_help = "Example:\n  sandkeep ls --label team=search --json"
+)]
 pub(crate) struct Ls {
     /// Only those with this label
     #[arg(short, long, value_name = "KEY[=VALUE]")]
@@ -84,23 +89,5 @@ impl Logs {
         let mut logs =
             if self.follow { sandbox.follow_logs().await } else { sandbox.logs().await }?;
         forward(async || logs.next().await).await.map(|_| 0)
-    }
-}
-
-/// One line on a sandbox that has just come up, such as `started db on docker`.
-pub(super) fn headline(done: &str, info: &SandboxInfo) -> String {
-    let ports: String = info.ports.iter().map(|port| format!(", publishing {port}")).collect();
-    let ended = if let State::Exited(_) = info.state {
-        format!("; its workload has already {}", state(info))
-    } else {
-        String::new()
-    };
-    format!("{done} {} on {}{ports}{ended}", info.name, info.backend)
-}
-
-fn state(info: &SandboxInfo) -> String {
-    match info.state {
-        State::Exited(Some(code)) => format!("exited ({code})"),
-        state => state.to_string(),
     }
 }

@@ -7,8 +7,8 @@ use sandbox_core::spec::SandboxName;
 use sandbox_core::{Client, ErrorKind, Result, Timeouts};
 use serde_json::{Value, json};
 
+use super::announce::headline;
 use super::flags::parse_time_or_zero;
-use super::inspect::headline;
 use crate::{Ui, report};
 
 /// Wait for a sandbox's workload to end, and print its exit code
@@ -92,30 +92,38 @@ impl Rm {
     pub(crate) async fn run(self, keep: &Client, ui: &Ui) -> Result<u8> {
         let (mut removed, mut lines, mut errors) = (Vec::new(), Vec::new(), Vec::new());
         for name in &self.names {
-            match self.remove(keep, name).await {
+            match self.remove(keep, ui, name).await {
                 Ok((result, line)) => {
                     removed.push(result);
                     lines.push(line);
                 }
-                Err(error) if self.force && error.kind() == ErrorKind::NotFound => {}
+                Err(error) if self.force && error.kind() == ErrorKind::NotFound => {
+                    removed.push(json!({
+                        "name": name.as_str(),
+                        "backend": null,
+                        "removed": false,
+                        "checkpoint": null,
+                    }));
+                }
                 Err(error) => errors.push(error),
             }
         }
-        ui.report(&removed, lines.join("\n"))?;
+        ui.report(&removed.into(), lines.join("\n"))?;
         Ok(ui.errors(&errors))
     }
 
-    async fn remove(&self, keep: &Client, name: &SandboxName) -> Result<(Value, String)> {
+    async fn remove(&self, keep: &Client, ui: &Ui, name: &SandboxName) -> Result<(Value, String)> {
         let sandbox = keep.get(name).await?;
         let line = format!("removed {name} from {}", sandbox.backend_name());
         if self.checkpoint {
             let saved = sandbox.checkpoint_and_remove().await?.name;
             return Ok((
-                report::about(&sandbox, json!({ "checkpoint": saved.as_str() })),
+                report::about(&sandbox, json!({ "removed": true, "checkpoint": saved.as_str() })),
                 format!("{line}, and kept it as the checkpoint {saved}"),
             ));
         }
-        let result = report::about(&sandbox, json!({ "checkpoint": null }));
+        ui.step(&format!("removing {name}"));
+        let result = report::about(&sandbox, json!({ "removed": true, "checkpoint": null }));
         sandbox.remove().await.map(|()| (result, line))
     }
 }

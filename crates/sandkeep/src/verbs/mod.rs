@@ -1,5 +1,6 @@
 //! Each verb: its flags, and what it does with them.
 
+mod announce;
 pub(crate) mod checkpoint;
 pub(crate) mod cp;
 pub(crate) mod egress;

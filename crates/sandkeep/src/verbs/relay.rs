@@ -6,7 +6,7 @@ use std::time::Duration;
 use clap::{Args, Subcommand};
 use sandbox_core::job::Orchestrator;
 use sandbox_core::relay::{Draft, Mount, Options, Report, Undeliverable};
-use sandbox_core::spec::parse_duration;
+use sandbox_core::spec::{SandboxName, parse_duration};
 use sandbox_core::{Client, Error, ErrorKind, Result};
 use serde_json::json;
 
@@ -15,6 +15,7 @@ use crate::{Ui, report, ui};
 
 /// Mount a relayfile workspace in a sandbox
 #[derive(Debug, Subcommand)]
+#[command(after_help = "Example:\n  sandkeep relay flush agent")]
 pub(crate) enum Relay {
     /// Sync a workspace into a sandbox, and keep it mirrored
     #[command(
@@ -34,7 +35,7 @@ const EXIT_CODES: &str = "Exits 3 if any draft is undeliverable, else 4 if any i
 #[derive(Debug, Args)]
 pub(crate) struct Which {
     /// The sandbox
-    sandbox: String,
+    sandbox: SandboxName,
     /// The mount's folder, if the sandbox has several
     #[arg(long)]
     dir: Option<String>,
@@ -43,7 +44,7 @@ pub(crate) struct Which {
 #[derive(Debug, Args)]
 pub(crate) struct Start {
     /// The sandbox
-    sandbox: String,
+    sandbox: SandboxName,
     /// The relayfile server
     #[arg(long)]
     url: String,
@@ -120,6 +121,7 @@ impl Relay {
         let about = report::about(&sandbox, json!({}));
         let job = Orchestrator::attach(sandbox);
         let mount = job.find_relay(which.dir.as_deref()).await?;
+        ui.step("sending drafts");
         let delivery =
             if stops { job.stop_relay(&mount).await? } else { job.flush_relay(&mount).await? };
         delivery.warnings.iter().for_each(|warning| ui.note(format_args!("warning: {warning}")));
@@ -153,6 +155,7 @@ impl Start {
         let sandbox = keep.get(&self.sandbox).await?;
         let Options { dir, roots, .. } = mount.options();
         let about = report::about(&sandbox, json!({ "dir": dir, "roots": roots }));
+        ui.step(&format!("syncing {dir}"));
         let started = Orchestrator::attach(sandbox)
             .start_relay(&mount, &token, self.binary.as_deref())
             .await?;

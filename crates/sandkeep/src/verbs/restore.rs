@@ -8,14 +8,15 @@ use sandbox_core::spec::{Alias, CheckpointName, Mount, NetworkName, Port, Sandbo
 use sandbox_core::{Checkpoint, Client, Error, ErrorKind, RestoreOptions, Result};
 use serde_json::json;
 
-use super::checkpoint::GrantFlags;
-use super::flags::{EnvFlags, PolicyFlags};
-use super::revive::came_back;
+use super::announce::came_back;
+use super::flags::{EnvFlags, GrantFlags, PolicyFlags};
 use crate::{Ui, report};
 
 /// Make a new sandbox from a checkpoint, behind the same walls, and leave it running
 #[derive(Debug, Args)]
-#[command(after_help = "Example:\n  sandkeep restore seeded --name test-1")]
+#[command(
+    after_help = "Examples:\n  sandkeep restore seeded --name test-1\n  sandkeep restore ./seeded.tar --name test-2"
+)]
 pub(crate) struct Restore {
     /// The checkpoint, or an exported file [default: the newest one taken from --name]
     #[arg(required_unless_present = "name", value_name = "CHECKPOINT|FILE")]
@@ -52,7 +53,7 @@ impl Restore {
     pub(crate) async fn run(self, keep: &Client, ui: &Ui) -> Result<u8> {
         let source = self.source(keep).await?;
         let mut options = RestoreOptions::default();
-        (options.env, options.policy) = (self.env.resolve()?, self.policy.resolve()?);
+        (options.env, options.policy) = (self.env.resolve(ui)?, self.policy.resolve()?);
         (options.name, options.mounts, options.ports) = (self.name, self.volume, self.publish);
         (options.network, options.aliases) = (self.network, self.network_alias);
 
@@ -63,14 +64,18 @@ impl Restore {
                 return Err(Error::new(ErrorKind::Invalid, message));
             }
             Source::Named(checkpoint) => {
-                let origin = json!({ "checkpoint": checkpoint.name.as_str() });
+                let origin =
+                    json!({ "checkpoint": checkpoint.name.as_str(), "file": null, "notes": [] });
                 (keep.restore_with(&checkpoint, &options).await?, origin)
             }
             Source::File(file) => {
                 let Restored { sandbox, notes, .. } =
                     keep.restore_file(&file, &grants, &options).await?;
                 notes.iter().for_each(|note| ui.note(format_args!("note: {note}")));
-                (sandbox, json!({ "file": file.to_string_lossy(), "notes": notes }))
+                (
+                    sandbox,
+                    json!({ "checkpoint": null, "file": file.to_string_lossy(), "notes": notes }),
+                )
             }
         };
         sandbox.detach().await?;

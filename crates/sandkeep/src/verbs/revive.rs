@@ -2,10 +2,10 @@
 
 use clap::Args;
 use sandbox_core::spec::SandboxName;
-use sandbox_core::{Client, Outcome, Result, Sandbox};
-use serde_json::{Value, json};
+use sandbox_core::{Client, Error, Result};
+use serde_json::json;
 
-use super::inspect::headline;
+use super::announce::came_back;
 use crate::{Ui, report};
 
 /// Save a sandbox, remove it, and restore it under the same name (msb)
@@ -49,16 +49,20 @@ impl Fork {
             };
             match kept.await {
                 Ok((result, line)) => {
-                    results.push(result);
+                    results.push(report::merged(result, json!({ "error": null })));
                     lines.push(line);
                 }
                 Err(error) => {
-                    results.push(json!({ "name": name.as_str(), "backend": source.backend_name(), "error": error.to_string() }));
-                    errors.push(sandbox_core::Error::new(error.kind(), format!("{name}: {error}")));
+                    results.push(json!({
+                        "name": name.as_str(),
+                        "backend": source.backend_name(),
+                        "error": error.to_string(),
+                    }));
+                    errors.push(Error::new(error.kind(), format!("{name}: {error}")));
                 }
             }
         }
-        ui.report(&results, lines.join("\n"))?;
+        ui.report(&results.into(), lines.join("\n"))?;
         Ok(ui.errors(&errors))
     }
 }
@@ -85,7 +89,11 @@ impl Hibernate {
             sandbox.backend_name(),
             slept.mechanism
         );
-        let result = json!({ "processes_preserved": slept.processes_preserved(), "mechanism": slept.mechanism.to_string(), "detail": slept.detail });
+        let result = json!({
+            "processes_preserved": slept.processes_preserved(),
+            "mechanism": slept.mechanism.to_string(),
+            "detail": slept.detail,
+        });
         ui.report(&report::about(&sandbox, result), line).map(|()| 0)
     }
 }
@@ -104,19 +112,12 @@ impl Wake {
         let woken = sandbox.wake().await?;
         let (result, line) = came_back("woke", &sandbox, Some(woken.outcome)).await?;
         let why = woken.detail.as_ref().map(|why| format!(", because {why}")).unwrap_or_default();
-        let more = json!({ "processes_preserved": woken.processes_preserved(), "mechanism": woken.mechanism.to_string(), "detail": woken.detail });
+        let more = json!({
+            "processes_preserved": woken.processes_preserved(),
+            "mechanism": woken.mechanism.to_string(),
+            "detail": woken.detail,
+        });
         ui.report(&report::merged(result, more), format_args!("{line} by {}{why}", woken.mechanism))
             .map(|()| 0)
     }
-}
-
-/// The result and the line for a sandbox that has come back.
-pub(super) async fn came_back(
-    done: &str,
-    sandbox: &Sandbox,
-    outcome: Option<Outcome>,
-) -> Result<(Value, String)> {
-    let (info, outcome) = (sandbox.inspect().await?, outcome.map(|outcome| outcome.to_string()));
-    let line = format!("{}: {}", headline(done, &info), outcome.as_deref().unwrap_or("running"));
-    Ok((report::merged(report::summary(&info), json!({ "outcome": outcome })), line))
 }

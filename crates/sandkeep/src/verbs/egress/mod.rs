@@ -1,25 +1,27 @@
-//! `sandkeep egress`, and the flags with which `run` requires its verdict.
+//! `sandkeep egress`.
+
+mod settings;
 
 use std::num::NonZeroU16;
 use std::time::Duration;
 
 use clap::{Args, Subcommand};
-use sandbox_core::egress::{self, Firewall, Report, Settings, Target, Timeout, Verdict};
-use sandbox_core::spec::{
-    AllowRule, Domain, EgressRequirement, ImageRef, NetworkName, SandboxName, parse_duration,
-};
+use sandbox_core::egress::{self, Firewall, Report, Target, Timeout, Verdict};
+use sandbox_core::spec::{AllowRule, Domain, ImageRef, NetworkName, SandboxName, parse_duration};
 use sandbox_core::{Client, Result};
 use serde_json::{Value, json};
 
+pub(super) use self::settings::RequireFlags;
+use self::settings::{IMAGE_VARIABLE, parse_timeout, settings};
 use super::flags::PolicyFlags;
 use crate::Ui;
 
 const OPEN: u8 = 3;
 const INCONCLUSIVE: u8 = 4;
-const IMAGE_VARIABLE: &str = "SANDKEEP_PROBE_IMAGE";
 
 /// Prove what a sandbox can reach
 #[derive(Debug, Subcommand)]
+#[command(after_help = "Example:\n  sandkeep egress check agent --public")]
 pub(crate) enum Egress {
     Check(Box<Check>),
     Rules(Rules),
@@ -65,7 +67,7 @@ pub(crate) struct Check {
     #[arg(long, value_name = "TIME", value_parser = parse_duration)]
     listener_timeout: Option<Duration>,
     /// The probe's image: any with busybox
-    #[arg(long, env = IMAGE_VARIABLE, default_value = egress::Check::DEFAULT_IMAGE)]
+    #[arg(long, env = IMAGE_VARIABLE, hide_env_values = true, default_value = egress::Check::DEFAULT_IMAGE)]
     image: ImageRef,
     /// Look from this network (docker)
     #[arg(long, value_name = "NAME", conflicts_with = "net", help_heading = "Network")]
@@ -162,73 +164,4 @@ impl Rules {
         let script = if self.undo { firewall.undo_script() } else { firewall.script() };
         ui.report(&json!({ "backend": "docker", "script": script }), script.trim_end()).map(|()| 0)
     }
-}
-
-/// The flags of `run` that make it require a `filtered` verdict.
-#[derive(Debug, Args)]
-pub(super) struct RequireFlags {
-    /// Start the workload only once an egress check has said `filtered`
-    #[arg(long)]
-    require_filtered: bool,
-    /// For that check, an address that it must not reach [default: SANDBOX_EGRESS_PROBE_TARGETS]
-    #[arg(long, value_name = "IP:PORT", value_delimiter = ',', requires = "require_filtered")]
-    probe_target: Vec<Target>,
-    /// For that check, also dial Cloudflare's and Google's resolvers on port 443
-    #[arg(long, requires = "require_filtered")]
-    probe_public: bool,
-    /// For that check, a host port that is open on purpose [default: SANDBOX_ALLOWED_HOST_PORTS]
-    #[arg(long, value_name = "PORT", value_delimiter = ',', requires = "require_filtered")]
-    allowed_host_port: Vec<NonZeroU16>,
-    /// For that check, a name that only an outside resolver can answer
-    #[arg(long, value_name = "NAME", requires = "require_filtered")]
-    probe_dns_name: Option<Domain>,
-    /// For that check, the time for each connection [default: SANDBOX_EGRESS_PROBE_TIMEOUT_MS, else 3s]
-    #[arg(long, value_name = "TIME", value_parser = parse_timeout, requires = "require_filtered")]
-    probe_timeout: Option<Timeout>,
-    /// For that check, the probe's image [default: SANDKEEP_PROBE_IMAGE, else busybox]
-    #[arg(long, value_name = "IMAGE", requires = "require_filtered")]
-    probe_image: Option<ImageRef>,
-}
-
-impl RequireFlags {
-    pub(super) fn resolve(&self) -> Result<Option<EgressRequirement>> {
-        if !self.require_filtered {
-            return Ok(None);
-        }
-        let settings = settings(&self.probe_target, self.probe_public, &self.allowed_host_port)?;
-        let mut required = EgressRequirement::default();
-        required.targets = settings.targets.into_iter().map(Target::address).collect();
-        required.allowed_host_ports = settings.allowed_host_ports;
-        required.dns_name.clone_from(&self.probe_dns_name);
-        required.timeout = Some(self.probe_timeout.unwrap_or(settings.timeout).get());
-        required.probe_image = match &self.probe_image {
-            None => variable(IMAGE_VARIABLE).map(|image| image.parse()).transpose()?,
-            given => given.clone(),
-        };
-        Ok(Some(required))
-    }
-}
-
-/// The environment's settings, with each list that was given by flag in place of its own.
-fn settings(targets: &[Target], public: bool, host_ports: &[NonZeroU16]) -> Result<Settings> {
-    let mut settings = Settings::from_vars(variable)?;
-    if !targets.is_empty() {
-        settings.targets = targets.to_vec();
-    }
-    if public {
-        settings.targets.extend(Target::PUBLIC);
-    }
-    if !host_ports.is_empty() {
-        settings.allowed_host_ports = host_ports.iter().map(|port| port.get()).collect();
-    }
-    Ok(settings)
-}
-
-/// Bytes that are not text stay in the value, where they fail it, instead of unsetting it.
-fn variable(name: &str) -> Option<String> {
-    std::env::var_os(name).map(|value| value.to_string_lossy().into_owned())
-}
-
-fn parse_timeout(text: &str) -> Result<Timeout> {
-    Ok(parse_duration(text)?.try_into()?)
 }

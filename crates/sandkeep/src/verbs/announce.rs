@@ -1,0 +1,35 @@
+//! What to say of a sandbox that has just come up.
+
+use sandbox_core::{Outcome, Result, Sandbox, SandboxInfo, State};
+use serde_json::{Value, json};
+
+use crate::report;
+
+/// One line, such as `started db on docker`.
+pub(super) fn headline(done: &str, info: &SandboxInfo) -> String {
+    let ports: String = info.ports.iter().map(|port| format!(", publishing {port}")).collect();
+    let ended = if let State::Exited(_) = info.state {
+        format!("; its workload has already {}", state(info))
+    } else {
+        String::new()
+    };
+    format!("{done} {} on {}{ports}{ended}", info.name, info.backend)
+}
+
+pub(super) fn state(info: &SandboxInfo) -> String {
+    match info.state {
+        State::Exited(Some(code)) => format!("exited ({code})"),
+        state => state.to_string(),
+    }
+}
+
+/// The result and the line for a sandbox that has come back.
+pub(super) async fn came_back(
+    done: &str,
+    sandbox: &Sandbox,
+    outcome: Option<Outcome>,
+) -> Result<(Value, String)> {
+    let (info, outcome) = (sandbox.inspect().await?, outcome.map(|outcome| outcome.to_string()));
+    let line = format!("{}: {}", headline(done, &info), outcome.as_deref().unwrap_or("running"));
+    Ok((report::merged(report::summary(&info), json!({ "outcome": outcome })), line))
+}
