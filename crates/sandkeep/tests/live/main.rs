@@ -1,7 +1,18 @@
 //! The command line on the real backends. Each step is a process of its own.
 
-mod docker;
-mod journeys;
-mod msb;
+mod archive;
+mod egress;
+mod fixtures;
+mod interrupt;
+mod json;
+mod limits;
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+mod relay;
 #[path = "../support/mod.rs"]
 mod support;
+
+mod sandboxes {
+    mod docker;
+    mod journeys;
+    mod msb;
+}

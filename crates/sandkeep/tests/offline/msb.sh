@@ -11,8 +11,18 @@ create)
         exit 1
     fi
     ;;
+snapshot)
+    [ "$2" = create ] || exit 0
+    for word; do
+        case $word in --dest-dir=*) folder=${word#*=}/group/snap_00000000000000000000000000000001 ;; esac
+    done
+    mkdir -p "$folder" && touch "$folder/snapshot.json" && echo "$folder"
+    ;;
 exec)
     until [ "$1" = sandkeep ]; do shift; done
-    printf '%s 1\nrunning\n' "$2"
+    case $* in
+    *"# evidence.sh"*) printf '%s 1\nmarker\n480 900\n' "$2" ;;
+    *) printf '%s 1\nrunning\n' "$2" ;;
+    esac
     ;;
 esac

@@ -1,0 +1,82 @@
+//! The shape of each verb's `--json`. The snapshot may gain keys, and must never lose or change one.
+
+mod docker {
+    mod lab {
+        use std::fs;
+
+        use testkit::Image;
+
+        use crate::support::{IMAGE, Sandkeep, Shapes};
+
+        /// Verbs with no `--json`, and those whose shapes are pinned where they can run.
+        const ELSEWHERE: [&str; 9] = [
+            "exec",
+            "logs",
+            "completions",
+            "explain",
+            "fork",
+            "recreate",
+            "relay start",
+            "relay flush",
+            "relay stop",
+        ];
+
+        #[test]
+        #[ignore = "needs Docker"]
+        fn each_verb() {
+            let (mut keep, mut shapes) = (Sandkeep::isolated("docker"), Shapes::default());
+            keep.set("MSB_PATH", keep.path("absent"));
+            let [full, bare, copy, other] =
+                ["full", "bare", "copy", "other"].map(|n| keep.unique(n));
+            let image = Image::busybox(&keep.image()).volume("/data").write();
+            fs::create_dir(keep.path("shared")).unwrap();
+            let mut see = |verb: &str, rest: &str| {
+                let mut result = keep.json(&format!("{verb} {rest}"));
+                // Whether there is a `detail` depends on whether CRIU works on this kernel.
+                if let Some(preserved) = result["processes_preserved"].as_bool() {
+                    let detail = result.as_object_mut().unwrap().remove("detail").unwrap();
+                    assert_eq!((detail.is_null(), detail.is_string()), (preserved, !preserved));
+                }
+                shapes.add(verb, &result);
+            };
+
+            see("doctor", "");
+            see("image load", image.path().to_str().unwrap());
+            let flags = "-e KEY=v -l key=v -w /tmp -u 0 -m 64M --cpus 1 --pids-limit 99 --shm-size 8M \
+                --cap-drop NET_RAW -p 80 -v shared:/shared --tmpfs /run:1M --network bridge \
+                --on-boot true --on-boot-user 0";
+            see("run", &format!("-d --name {full} {flags} {} -- sleep 600", keep.image()));
+            see("run", &format!("-d --name {bare} --net none {IMAGE} -- sleep 600"));
+            see("inspect", &full);
+            see("inspect", &bare);
+            see("cp", &format!("{full}:/bin/busybox copied"));
+
+            see("checkpoint create", &format!("{full} saved"));
+            see("checkpoint create", &format!("{full} saved -o saved.tar"));
+            see("checkpoint export", "saved saved.tar");
+            see("checkpoint import", "saved.tar --name imported");
+            see("checkpoint ls", "");
+            see("restore", &format!("saved --name {copy}"));
+            see("restore", &format!("saved.tar --name {other}"));
+            see("checkpoint rm", "imported absent");
+
+            see("stop", &format!("-t 0 {full}"));
+            see("wait", &full);
+            see("ls", "");
+            see("start", &full);
+            see("hibernate", &bare);
+            see("wake", &bare);
+
+            see("egress check", "--net none");
+            see("egress rules", "");
+            see("rm", &format!("-f {full} {bare} {copy} {other} absent"));
+            see("prune", "--older-than 0");
+
+            for (verb, help) in keep.help_tree("") {
+                let is_pinned = shapes.has(&verb) || ELSEWHERE.contains(&&*verb);
+                assert!(is_pinned || help.contains("\nCommands:"), "`{verb} --json` is not pinned");
+            }
+            insta::assert_snapshot!(shapes);
+        }
+    }
+}
