@@ -17,7 +17,11 @@ pub(crate) struct Options {
 pub(crate) fn run(Options { choice }: &Options) -> Result<()> {
     let built = build(&mut cargo(["build", "--package=sandkeep"]))?;
     let sandkeep = built.into_iter().find(|program| program.name == "sandkeep");
-    let sandkeep = sandkeep.context("the build made no sandkeep binary")?.path;
+    show(choice, sandkeep.context("the build made no sandkeep binary")?.path)
+}
+
+/// Does the main job with this program, outside the checkout, and checks the result.
+pub(crate) fn show(choice: &Choice, sandkeep: PathBuf) -> Result<()> {
     let site = match choice.backend {
         Some(backend) => choice.site(backend)?,
         // Of the two labs, Docker's runs at full speed.
@@ -87,7 +91,7 @@ impl Demo {
         let mut command = self.site.command(600);
         command.arg(variable("SANDKEEP_HOME", self.site.scratch()));
         command.arg(variable("SANDKEEP_BACKEND", self.site.backend.name()));
-        command.arg(&self.sandkeep).args(args);
+        command.arg(&self.sandkeep).args(args).current_dir(self.site.exchange());
         command
     }
 }

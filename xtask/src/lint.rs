@@ -10,6 +10,7 @@ use anyhow::{Result, ensure};
 use crate::bench::MANIFEST as BENCH;
 use crate::cargo::cargo;
 use crate::process::CommandExt;
+use crate::site::on_path;
 
 const FUZZ: &str = "--manifest-path=fuzz/Cargo.toml";
 
@@ -71,6 +72,11 @@ fn script_checks() -> Result<Vec<(&'static str, Command)>> {
         ("ruff", tool(&["ruff", "check"], &python)),
         ("ruff format", tool(&["ruff", "format", "--check"], &python)),
     ];
+    // It is not a package of Debian's or cargo's, so a contributor may well lack it.
+    match on_path("actionlint") {
+        Some(_) => checks.push(("actionlint", tool(&["actionlint"], &[]))),
+        None => println!("Not checking .github/workflows: actionlint is not on PATH"),
+    }
     // Scripts import from their own folder, so each folder is a program to mypy.
     let mut folders = BTreeMap::<Option<PathBuf>, Vec<&Path>>::new();
     for file in python {

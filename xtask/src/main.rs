@@ -5,6 +5,7 @@ mod captures;
 mod cargo;
 mod demo;
 mod fuzz;
+mod install;
 mod lab;
 mod lint;
 mod process;
@@ -16,6 +17,7 @@ mod tidy;
 use std::path::Path;
 use std::process::ExitCode;
 
+use anyhow::Result;
 use clap::Parser;
 
 /// The crates that do no I/O, and whose examples therefore need no backend.
@@ -36,6 +38,8 @@ enum Task {
     Test(test::Options),
     /// Start a sandbox, checkpoint it and restore two copies
     Demo(demo::Options),
+    /// Install the command line and depend on the libraries, outside the checkout
+    Install(install::Options),
     /// Time Sandkeep beside the bare Engine API, rightsize and testcontainers
     Bench(bench::Options),
     /// Check formatting, lints, docs, scripts and dependencies
@@ -53,22 +57,24 @@ enum Task {
 }
 
 fn main() -> ExitCode {
-    let result = match Task::parse() {
-        Task::Test(options) => test::run(&options),
-        Task::Demo(options) => demo::run(&options).map(|()| ExitCode::SUCCESS),
-        Task::Bench(options) => bench::run(&options).map(|()| ExitCode::SUCCESS),
-        Task::Lint { full } => lint::run(full).map(|()| ExitCode::SUCCESS),
-        Task::Fuzz(options) => fuzz::run(&options).map(|()| ExitCode::SUCCESS),
-        Task::Captures(options) => captures::run(&options).map(|()| ExitCode::SUCCESS),
-        Task::Lab { backend } => site::Site::lab(backend).map(|site| {
-            site.leave_up();
-            ExitCode::SUCCESS
-        }),
-    };
-    result.unwrap_or_else(|error| {
+    run(Task::parse()).unwrap_or_else(|error| {
         eprintln!("error: {error:#}");
         ExitCode::FAILURE
     })
+}
+
+fn run(task: Task) -> Result<ExitCode> {
+    match task {
+        Task::Test(options) => return test::run(&options),
+        Task::Demo(options) => demo::run(&options)?,
+        Task::Install(options) => install::run(&options)?,
+        Task::Bench(options) => bench::run(&options)?,
+        Task::Lint { full } => lint::run(full)?,
+        Task::Fuzz(options) => fuzz::run(&options)?,
+        Task::Captures(options) => captures::run(&options)?,
+        Task::Lab { backend } => site::Site::lab(backend)?.leave_up(),
+    }
+    Ok(ExitCode::SUCCESS)
 }
 
 /// The repository's top folder.

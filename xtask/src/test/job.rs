@@ -55,7 +55,9 @@ impl Job<'_> {
     /// Finishes a command that takes `env`'s arguments, to run this job as cargo would.
     pub(super) fn complete(&self, mut command: Command) -> Command {
         let Program { folder, path, .. } = self.program;
-        command.current_dir(folder).arg(variable("CARGO_MANIFEST_DIR", folder)).arg(path);
+        command.current_dir(folder).arg(variable("CARGO_MANIFEST_DIR", folder));
+        // Or insta would ask cargo, which a lab may lack.
+        command.arg(variable("INSTA_WORKSPACE_ROOT", crate::root())).arg(path);
         if !self.is_example() {
             // Uncaptured, so that a test that times out still shows what it printed.
             command.args(["--ignored", "--nocapture", "--exact", &self.path]);
