@@ -58,6 +58,7 @@ impl Gate {
             let line = bytes.split(|&byte| byte == b'\n').next().unwrap_or_default();
             let mut state = gate.0.lock().unwrap();
             if let State::Watching(text) = *state
+                && line.ends_with(b" HTTP/1.1\r")
                 && text.split(' ').all(|word| String::from_utf8_lossy(line).contains(word))
             {
                 *state = State::Asked;
