@@ -8,6 +8,7 @@ use std::str::FromStr;
 use std::time::Duration;
 
 use crate::error::invalid;
+use crate::ready::PATTERN_LIMIT;
 use crate::{
     Alias, Argv, Capability, CopyIn, Cpus, Domain, Env, GuestPath, ImageRef, Labels, Mount,
     NetworkName, NetworkPolicy, OnBoot, Port, Ready, SandboxName, Secret, Size, SpecError, Tmpfs,
@@ -211,6 +212,14 @@ impl Config {
 
     /// A spec can come from an archive, and the other checks compare lists and compile patterns.
     fn check_lengths(&self) -> Result<(), SpecError> {
+        let patterns = self.ready.iter().map(|check| match check {
+            Ready::Log { pattern, .. } => pattern.len(),
+            _ => 0,
+        });
+        if patterns.sum::<usize>() > PATTERN_LIMIT {
+            let what = "the text of the log patterns";
+            return Err(SpecError::TooLarge { what, limit: PATTERN_LIMIT });
+        }
         let lists = [
             ("published ports", self.ports.len(), 1024),
             ("mounts", self.mounts.len() + self.tmpfs.len(), 1024),

@@ -8,6 +8,9 @@ use regex::bytes::Regex;
 use crate::error::invalid;
 use crate::{Argv, Port, Protocol, SpecError};
 
+/// The most bytes in all of a spec's log patterns. A few can take milliseconds to compile.
+pub(crate) const PATTERN_LIMIT: usize = 4096;
+
 /// Evidence that a sandbox can be used. [`Spec::build`](crate::Spec::build) validates it.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
@@ -145,9 +148,8 @@ impl FromStr for LinePattern {
     type Err = SpecError;
 
     fn from_str(text: &str) -> Result<Self, SpecError> {
-        const LIMIT: usize = 4096;
-        if text.len() > LIMIT {
-            return Err(SpecError::TooLarge { what: "a log pattern", limit: LIMIT });
+        if text.len() > PATTERN_LIMIT {
+            return Err(SpecError::TooLarge { what: "a log pattern", limit: PATTERN_LIMIT });
         }
         let expected = "use a regular expression for one line, with `\\` before a literal bracket";
         let regex = Regex::new(text).ok().filter(|_| !text.contains('\n'));

@@ -193,5 +193,8 @@ fn long_patterns_and_users_are_refused() {
     assert!("a".repeat(4096).parse::<LinePattern>().is_ok());
     let error = "a".repeat(4097).parse::<LinePattern>().unwrap_err();
     assert_eq!(error.to_string(), "a log pattern is over the limit of 4096 bytes");
+    let half = Ready::log("a".repeat(2049));
+    let error = Spec::new("busybox").ready(half.clone()).ready(half).build().unwrap_err();
+    assert!(matches!(error, SpecError::TooLarge { limit: 4096, .. }), "{error}");
     check::<User>(&[("_apt", "_apt")], &[&format!("{}a", "_".repeat(256))]);
 }
