@@ -55,7 +55,8 @@ impl Porter for Docker {
             done = total.min(done + bytes.len() as u64);
             progress.bytes("loading the image", done, Some(total));
         });
-        Docker::load(self, Box::pin(rebuilt)).await?;
+        let loaded = Docker::load(self, Box::pin(rebuilt)).await;
+        loaded.map_err(|error| error.context("cannot load its image"))?;
         let absent =
             || Error::new(ErrorKind::Backend, "docker took the image, and does not have it");
         Ok(Loaded {

@@ -49,7 +49,7 @@ impl Client {
                 scratch.adopt(&adopted).map(|()| scratch)
             })
             .await?;
-        let mut out = Private::create(&partial)?;
+        let mut out = Private::create_as(&partial, &path)?;
 
         let (manifest, artifact) = (Manifest::of(&checkpoint), scratch.folder().join(ARTIFACT));
         let saved = Saved { artifact: &checkpoint.artifact, folder: lease.folder() };

@@ -20,9 +20,14 @@ pub(super) struct Private {
 
 impl Private {
     pub(super) fn create(path: &Path) -> io::Result<Self> {
+        Self::create_as(path, path)
+    }
+
+    /// For a temporary file, whose errors name the file that the user asked for.
+    pub(super) fn create_as(path: &Path, shown: &Path) -> io::Result<Self> {
         let file = File::options().write(true).create_new(true).mode(0o600).open(path);
-        let file = BufWriter::with_capacity(BUFFER, file.map_err(naming(path))?);
-        Ok(Self { file, path: path.to_owned() })
+        let file = BufWriter::with_capacity(BUFFER, file.map_err(naming(shown))?);
+        Ok(Self { file, path: shown.to_owned() })
     }
 
     pub(super) fn sync(&mut self) -> io::Result<()> {

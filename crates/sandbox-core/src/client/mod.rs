@@ -106,7 +106,12 @@ impl Client {
     pub async fn load_image(&self, archive: impl AsRef<Path>) -> Result<Vec<String>> {
         let archive = archive.as_ref().canonicalize().map_err(Error::at(archive.as_ref()))?;
         self.progress().step(format!("loading {}", archive.display()));
-        self.backend().await?.load_image(&archive).await
+        self.backend().await?.load_image(&archive).await.map_err(|error| match error.kind() {
+            ErrorKind::Backend | ErrorKind::Io => error
+                .context(format_args!("cannot load {}", archive.display()))
+                .noting("give a file that `docker save` wrote, or an OCI archive"),
+            _ => error,
+        })
     }
 
     /// Attaches to a sandbox without owning it: dropping the result leaves it as it is.

@@ -99,6 +99,9 @@ impl Docker {
             error if error.kind() == ErrorKind::PortInUse => {
                 error.noting("free that host port, or choose another")
             }
+            error if is_missing_network(&error.to_string()) => {
+                Error::new(ErrorKind::NotFound, format!("{error}; `docker network ls` lists them"))
+            }
             error => error,
         }
     }
@@ -227,18 +230,26 @@ impl Docker {
     }
 }
 
-/// The runtime quotes the program when it cannot find it, among much that is of no use.
+fn is_missing_network(message: &str) -> bool {
+    matches!(message.split(' ').collect::<Vec<_>>()[..], [.., "network", _, "not", "found"])
+}
+
+/// The runtime quotes a program that it cannot run, among much that is of no use.
 fn blame_program(error: Error, sandbox: &Instance) -> Error {
-    let (text, words) = (error.to_string(), sandbox.record.workload.argv.words());
-    let is_missing = |program: &&String| {
-        let reason = text.split_once(&format!("exec: {program:?}: ")).map(|(_, reason)| reason);
-        reason.is_some_and(|reason| reason.contains("not found") || reason.contains("no such file"))
-    };
-    words.first().filter(is_missing).map_or(error, |program| {
-        let image = &sandbox.record.config.image;
-        let message = format!("{image} has no program {program:?}; check its name and the PATH");
-        Error::new(ErrorKind::WorkloadMissing, message)
-    })
+    let (text, image) = (error.to_string(), &sandbox.record.config.image);
+    let program = sandbox.record.workload.argv.words().first().map_or("", String::as_str);
+    match text.split_once(&format!("exec: {program:?}: ")).map(|(_, reason)| reason) {
+        Some(reason) if reason.contains("not found") || reason.contains("no such file") => {
+            let message = format!("{image} has no program {program:?}; check its name and PATH");
+            Error::new(ErrorKind::WorkloadMissing, message)
+        }
+        Some(reason) => {
+            let reason = reason.trim_end_matches(": unknown");
+            let message = format!("cannot run {program:?} in {image}: {reason}; name a program");
+            Error::new(ErrorKind::Invalid, message)
+        }
+        None => error,
+    }
 }
 
 /// A workload that has already ended has none.

@@ -122,10 +122,7 @@ impl Docker {
         failure.check()?;
         let mut names = Vec::new();
         for event in events {
-            let line = event
-                .map_err(|error| self.failed(error).context("cannot load the archive"))?
-                .stream
-                .unwrap_or_default();
+            let line = event.map_err(|error| self.failed(error))?.stream.unwrap_or_default();
             names.extend(
                 ["Loaded image: ", "Loaded image ID: "]
                     .iter()

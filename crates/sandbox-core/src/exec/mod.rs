@@ -26,14 +26,20 @@ impl Guest {
         while let Some(chunk) = process.next().await? {
             let stream = if let Chunk::Stdout(_) = chunk { &mut stdout } else { &mut stderr };
             if stream.len() + chunk.bytes().len() > limit {
-                let advice = "raise `Exec::output_limit`, or stream it with `Sandbox::spawn`";
-                return Err(Error::new(
-                    ErrorKind::LimitExceeded,
-                    format!("the command's output is over the limit of {limit} bytes; {advice}"),
-                ));
+                return Err(too_much(limit));
             }
             stream.extend_from_slice(chunk.bytes());
         }
         Ok(Output { exit: process.wait().await?, stdout, stderr })
     }
+}
+
+fn too_much(limit: usize) -> Error {
+    let limit = match limit.is_multiple_of(1 << 20) {
+        true => format!("{} MiB", limit >> 20),
+        false => format!("{limit} bytes"),
+    };
+    let advice = "send it to a file (in Rust, `Sandbox::spawn` streams it, and `Exec::output_limit` allows more)";
+    let message = format!("the command's output is over the limit of {limit}; {advice}");
+    Error::new(ErrorKind::LimitExceeded, message)
 }

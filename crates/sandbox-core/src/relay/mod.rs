@@ -13,6 +13,8 @@ use crate::background::{finish, nonce};
 use crate::job::{KILL_TIME, Orchestrator, Runtime, Script, Source};
 use crate::{Error, ErrorKind, Result};
 
+const BINARY_LIMIT: u64 = 64 << 20;
+
 impl Orchestrator {
     /// Mounts a relayfile workspace: the first sync, then the daemon. A failure leaves no process.
     ///
@@ -24,7 +26,7 @@ impl Orchestrator {
         binary: Option<&Path>,
     ) -> Result<Started> {
         let binary = match binary {
-            Some(path) => Some(tokio::fs::read(path).await.map_err(Error::at(path))?),
+            Some(path) => Some(read_binary(path).await?),
             None => None,
         };
         let mut start = Start::new(mount, nonce());
@@ -92,6 +94,17 @@ impl Orchestrator {
     }
 }
 
+/// As bytes, so that the copy is readable to any user whatever the mode of the host's file.
+async fn read_binary(path: &Path) -> Result<Vec<u8>> {
+    let found = tokio::fs::metadata(path).await.map_err(Error::at(path))?;
+    let (kind, problem) = match found.len() {
+        _ if !found.is_file() => (ErrorKind::Invalid, "is not a plain file"),
+        ..=BINARY_LIMIT => return tokio::fs::read(path).await.map_err(Error::at(path)),
+        _ => (ErrorKind::LimitExceeded, "is over the limit of 64 MiB"),
+    };
+    Err(Error::new(kind, format!("{} {problem}; name the relayfile-mount program", path.display())))
+}
+
 async fn execute(runtime: &dyn Runtime, exec: Exec, token: &str) -> Result<Vec<u8>> {
     let mut script = Script::new(exec.script).timeout(exec.timeout);
     if exec.needs_token {
@@ -139,5 +152,18 @@ impl From<relay_mount::Error> for Error {
             _ => ErrorKind::Backend,
         };
         Self::new(kind, cause.to_string())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_binary_without_bound_is_refused_unread() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        file.as_file().set_len(BINARY_LIMIT + 1).unwrap();
+        assert_eq!(read_binary(file.path()).await.unwrap_err().kind(), ErrorKind::LimitExceeded);
+        assert_eq!(read_binary("/dev/zero".as_ref()).await.unwrap_err().kind(), ErrorKind::Invalid);
     }
 }

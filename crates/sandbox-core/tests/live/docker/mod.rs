@@ -4,6 +4,7 @@ mod backend;
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 mod jobs;
 mod leaks;
+mod messages;
 mod networks;
 mod pool;
 mod readiness;
