@@ -13,6 +13,8 @@ mod error;
 mod exec;
 mod guest;
 pub mod job;
+#[cfg(any(doctest, test))]
+mod manual;
 #[cfg(feature = "msb")]
 pub mod msb;
 mod network;
@@ -34,10 +36,3 @@ pub use sandbox::{
 };
 pub use sandbox_spec::{OnBoot, PullPolicy, Ready, Signal, Spec};
 pub use {checkpoint_registry as registry, sandbox_spec as spec};
-
-/// Compiles the code in the manual.
-#[cfg(doctest)]
-#[doc = include_str!("../../../README.md")]
-#[doc = include_str!("../../../docs/sandboxes.md")]
-#[doc = include_str!("../../../docs/checkpoints.md")]
-struct Manual;

@@ -18,8 +18,3 @@ pub use shared::SharedPool;
 pub(crate) fn sweep(client: &crate::Client) -> crate::Result<()> {
     turn::Turn::sweep(client)
 }
-
-#[cfg(doctest)]
-#[doc = include_str!("../../../../docs/testing.md")]
-#[doc = include_str!("../../../../docs/migrating.md")]
-struct Guides;

@@ -1,0 +1,35 @@
+//! Compiles the code in the manual, as doctests.
+
+macro_rules! pages {
+    ($($name:ident: $path:literal,)*) => {
+        $(
+            #[cfg(doctest)]
+            #[doc = include_str!(concat!("../../../", $path))]
+            struct $name;
+        )*
+
+        #[cfg(test)]
+        const PAGES: &[&str] = &[$($path),*];
+    };
+}
+
+pages! {
+    Readme: "README.md",
+    AgentJobs: "docs/agent-jobs.md",
+    Checkpoints: "docs/checkpoints.md",
+    Migrating: "docs/migrating.md",
+    Networks: "docs/networks.md",
+    Readiness: "docs/readiness.md",
+    Sandboxes: "docs/sandboxes.md",
+    Testing: "docs/testing.md",
+}
+
+#[test]
+fn each_page_with_code_is_compiled() {
+    let docs = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("../../docs");
+    for page in docs.read_dir().unwrap().map(Result::unwrap) {
+        let has_code = std::fs::read_to_string(page.path()).unwrap().contains("```rust");
+        let path = format!("docs/{}", page.file_name().display());
+        assert_eq!(PAGES.contains(&path.as_str()), has_code, "{path}");
+    }
+}
