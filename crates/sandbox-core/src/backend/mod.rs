@@ -7,7 +7,7 @@ mod extras;
 mod values;
 
 use std::fmt::Debug;
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::net::SocketAddr;
 use std::path::Path;
 use std::time::Duration;
 
@@ -183,7 +183,10 @@ pub(crate) fn lacks(backend: &(impl Backend + ?Sized), ability: &str) -> Error {
 }
 
 /// Where a port that is published on this machine is reached.
+#[cfg(any(feature = "docker", feature = "msb"))]
 pub(crate) fn local_address(port: &Port) -> Result<SocketAddr> {
+    use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
+
     let host = port
         .host
         .ok_or_else(|| Error::new(ErrorKind::NotRunning, format!("{port} has no host port yet")))?;

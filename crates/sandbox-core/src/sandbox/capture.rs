@@ -193,7 +193,7 @@ impl Sandbox {
         let thawed = self.thaw().await;
         self.client.collect_or_warn([artifact]).await;
         Err(thawed.err().into_iter().fold(error, |error, stuck| {
-            error.noting(format_args!("and it is still paused: {stuck}"))
+            error.noting(format_args!("and it may still be paused: {stuck}"))
         }))
     }
 
