@@ -1,5 +1,6 @@
 //! With real firewall rules, and the lab's outside host.
 
+use std::fs::File;
 use std::hash::{BuildHasher, RandomState};
 use std::net::TcpListener;
 use std::process::{Child, Command};
@@ -16,6 +17,14 @@ const PATIENCE: &str = "4s";
 
 const BOTH: [&str; 2] = ["iptables", "ip6tables"];
 
+/// While Docker makes a network it takes out its jump to DOCKER-USER and puts it back, which lets
+/// other networks' packets through. So a test that makes one waits for those that need their rules.
+fn lock_firewall(lock: fn(&File) -> std::io::Result<()>) -> File {
+    let file = File::create(concat!(env!("CARGO_TARGET_TMPDIR"), "/firewall.lock")).unwrap();
+    lock(&file).unwrap();
+    file
+}
+
 /// A network, and a listener outside it. The bridge has the network's name.
 struct Lab {
     keep: Sandkeep,
@@ -27,7 +36,7 @@ struct Lab {
 impl Lab {
     fn with(flags: &str) -> Self {
         let (keep, outside) = (Sandkeep::on("docker"), Outside::listen("outside\n"));
-        let name = keep.unique("net");
+        let (name, _alone) = (keep.unique("net"), lock_firewall(File::lock));
         host(&format!(
             "docker network create {flags} -o com.docker.network.bridge.name={name} {name}"
         ));
@@ -74,8 +83,15 @@ impl Lab {
     #[track_caller]
     fn check(&self, flags: &str) -> Report {
         let (name, targets) = (&self.name, self.targets());
-        self.keep
-            .check(&format!("--network {name} --timeout {PATIENCE} --target {targets} {flags}"))
+        self.check_with(&format!(
+            "--network {name} --timeout {PATIENCE} --target {targets} {flags}"
+        ))
+    }
+
+    #[track_caller]
+    fn check_with(&self, flags: &str) -> Report {
+        let _steady = lock_firewall(File::lock_shared);
+        self.keep.check(flags)
     }
 
     /// Starts a check that waits on a dropped packet, and returns it with its guest's name.
@@ -150,8 +166,7 @@ fn both_chains_filter_by_drop_or_reject_but_only_with_a_control() {
     lab.open();
     lab.close("REJECT -p tcp --reject-with tcp-reset");
     lab.check("").is("filtered", "outbound=reset host=reset");
-    lab.keep
-        .check(&format!("--network {}", lab.name))
+    lab.check_with(&format!("--network {}", lab.name))
         .is("inconclusive", "outbound=no-target host=reset");
 
     lab.open();
@@ -160,7 +175,7 @@ fn both_chains_filter_by_drop_or_reject_but_only_with_a_control() {
 
     let down = std::mem::replace(&mut lab.outside, Outside::listen("")).address();
     let flags = format!("--network {} --timeout {PATIENCE} --target {down}", lab.name);
-    lab.keep.check(&flags).is("inconclusive", "outbound=no-control host=denied");
+    lab.check_with(&flags).is("inconclusive", "outbound=no-control host=denied");
 }
 
 #[test]
@@ -176,8 +191,7 @@ fn closing_ipv4_leaves_ipv6_open() {
     lab.block(&["ip6tables"], "INPUT", "DROP");
     let ipv4_only =
         format!("--network {} --timeout {PATIENCE} --target {}", lab.name, lab.outside.address());
-    lab.keep
-        .check(&ipv4_only)
+    lab.check_with(&ipv4_only)
         .is("inconclusive", "outbound=denied outbound=no-target host=denied host=denied");
 }
 
@@ -225,12 +239,12 @@ fn the_printed_rules_close_a_sandbox_of_any_image_but_for_their_exceptions() {
     assert_eq!(lab.rules("iptables"), [""; 0]);
     stdout_of(Command::new("sh").args(["-c", &script]));
     let closed = "outbound=timeout outbound=timeout host=timeout host=timeout";
-    keep.check(&check)
+    lab.check_with(&check)
         .is("filtered", &format!("{closed} allowed=replied allowed=replied allowed=connected"));
     keep.assert_serves(name);
 
     lab.block(&["ip6tables"], "DOCKER-USER", "DROP");
-    keep.check(&check)
+    lab.check_with(&check)
         .is("inconclusive", &format!("{closed} allowed=replied allowed=timeout allowed=connected"));
 
     let undo = keep.ok(&format!("egress rules --undo --network {name} {allow}"));
@@ -257,6 +271,7 @@ fn a_missing_image_or_tool_is_inconclusive() {
 fn probes_are_confined_and_removed_however_the_check_ends() {
     let lab = Lab::with("");
     lab.close("DROP");
+    let _steady = lock_firewall(File::lock_shared);
 
     let (check, guest) = lab.stalled_check();
     let probes = lab.keep.sandboxes().join(" ");
@@ -304,6 +319,7 @@ fn a_required_verdict_comes_before_each_start_of_the_workload() {
     lab.assert_no_container();
 
     lab.close("REJECT -p tcp --reject-with tcp-reset");
+    let _steady = lock_firewall(File::lock_shared);
     keep.ok(&run);
     keep.ok(&format!("wait {name}"));
     std::fs::remove_file(&ran).unwrap();
