@@ -97,19 +97,22 @@ fn depend_on_each_library(scratch: &Path) -> Result<()> {
         outside(&user, ["build", "--quiet"]).run()?;
 
         fs::create_dir(user.join("examples"))?;
-        let mut code = String::new();
-        for example in fs::read_dir(root().join("crates").join(name).join("examples"))? {
+        let (mut code, own) = (String::new(), root().join("crates").join(name));
+        // An example may include a fixture.
+        std::os::unix::fs::symlink(own.join("tests"), user.join("tests"))?;
+        for example in fs::read_dir(own.join("examples"))? {
             let example = example?;
             code += &fs::read_to_string(example.path())?;
             fs::copy(example.path(), user.join("examples").join(example.file_name()))?;
         }
         for (mention, dependency) in [
-            ("tokio::", ["tokio", "-F", "macros,rt"]),
-            ("sandbox_spec::", ["sandbox-spec", "--git", &url]),
-            ("relaykit::", ["relaykit", "--git", &url]),
+            ("tokio::", &["tokio", "-F", "macros,rt"][..]),
+            ("tempfile::", &["tempfile"]),
+            ("sandbox_spec::", &["sandbox-spec", "--git", &url]),
+            ("relaykit::", &["relaykit", "--git", &url]),
         ] {
             if code.contains(mention) && dependency[0] != name {
-                add(&dependency)?;
+                add(dependency)?;
             }
         }
         outside(&user, ["build", "--quiet", "--examples"]).run()?;
