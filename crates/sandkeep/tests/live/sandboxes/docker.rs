@@ -36,14 +36,10 @@ fn the_example_script_runs() {
 }
 
 mod lab {
-    use std::fs;
-    use std::process::{Child, Command, Stdio};
-
-    use testkit::{Image, Registry};
+    use testkit::{Engine, Image, Registry};
 
     use super::*;
     use crate::sandboxes::journeys;
-    use crate::support::wait_for;
 
     #[test]
     #[ignore = "needs Docker"]
@@ -77,54 +73,16 @@ mod lab {
         assert_eq!(keep.ok(&format!("exec {name} -- echo hi")), "hi");
     }
 
-    /// A second engine from the lab's own programs, with no network and no experimental flag.
-    struct PlainEngine(Child, tempfile::TempDir);
-
-    impl PlainEngine {
-        fn start() -> Self {
-            let lab = fs::read_to_string("/run/docker-lab.pid").unwrap();
-            let environ = fs::read_to_string(format!("/proc/{}/environ", lab.trim())).unwrap();
-            let path = environ.split('\0').find_map(|pair| pair.strip_prefix("PATH=")).unwrap();
-            let folder = tempfile::tempdir().unwrap();
-            let at = |flag: &str, name: &str| format!("--{flag}{}/{name}", folder.path().display());
-            // In a network namespace of its own, so that it cannot touch the lab's bridge.
-            let mut engine = Command::new("unshare");
-            engine
-                .env("PATH", path)
-                .args(["--net", "dockerd", "--bridge=none", "--iptables=false"])
-                .stdout(Stdio::null())
-                .stderr(Stdio::null());
-            engine.args([
-                at("host=unix://", "sock"),
-                at("data-root=", "data"),
-                at("exec-root=", "run"),
-                at("pidfile=", "pid"),
-            ]);
-            Self(engine.spawn().unwrap(), folder)
-        }
-    }
-
-    impl Drop for PlainEngine {
-        fn drop(&mut self) {
-            rustix::process::kill_process(
-                rustix::process::Pid::from_child(&self.0),
-                rustix::process::Signal::TERM,
-            )
-            .unwrap();
-            self.0.wait().unwrap();
-        }
-    }
-
     #[test]
     #[ignore = "needs Docker"]
     fn an_engine_without_the_experimental_flag_hibernates_by_a_stop() {
-        let engine = PlainEngine::start();
+        let folder = tempfile::tempdir().unwrap();
+        let _engine = Engine::start(folder.path());
         let mut keep = Sandkeep::on("docker");
-        keep.set("DOCKER_HOST", format!("unix://{}/sock", engine.1.path().display()));
+        keep.set("DOCKER_HOST", Engine::host(folder.path()));
         let image =
             Image::busybox("plain:1").cmd(["sh", "-c", "trap exit TERM; sleep 600 & wait"]).write();
-        let load = format!("image load {}", image.path().display());
-        wait_for("the engine", || keep.run(&load).code == 0);
+        keep.ok(&format!("image load {}", image.path().display()));
 
         keep.ok("run -d --name plain --net none plain:1");
         let (slept, woken) = (keep.json("hibernate plain"), keep.json("wake plain"));
