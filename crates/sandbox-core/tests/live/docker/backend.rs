@@ -81,7 +81,7 @@ live! {
 
         for stream in [1, 2] {
             let over = Exec::shell(format!("({}) >&{stream}; sleep 602", zeros(LIMIT + 1)));
-            refused_with(sandbox.exec(over).await.map(drop), ErrorKind::LimitExceeded, &["67108864 bytes", "output_limit"]);
+            refused_with(sandbox.exec(over).await.map(drop), ErrorKind::LimitExceeded, &["limit of 64 MiB", "output_limit"]);
         }
         eventually("the refused commands ended", async || !sh(&sandbox, "ps -o args").await.contains("sleep 602")).await;
 
