@@ -44,10 +44,10 @@ fn rust_checks(full: bool) -> Vec<(&'static str, Command)> {
         ("clippy with only msb", core_with("--features=msb")),
         ("clippy with only docker", core_with("--features=docker")),
         ("clippy of fuzz/", clippy(&[FUZZ, "--all-targets"])),
+        ("clippy of bench/", clippy(&[BENCH, "--all-targets"])),
         ("docs", doc),
     ];
     if full {
-        checks.push(("clippy of bench/", clippy(&[BENCH, "--all-targets"])));
         checks.push(("tests of bench/", cargo(["test", "--release", BENCH])));
     }
     checks

@@ -44,7 +44,7 @@ enum Task {
     Bench(bench::Options),
     /// Check formatting, lints, docs, scripts and dependencies
     Lint {
-        /// Also run clippy and the tests in bench/, whose peers take minutes to compile
+        /// Also run the tests in bench/, whose peers take minutes to compile
         #[arg(long)]
         full: bool,
     },
