@@ -58,7 +58,7 @@ fn each_policy_gets_its_verdict() {
 
 #[test]
 #[ignore = "needs msb with KVM"]
-fn an_allowlist_and_a_published_port_survive_restore_and_fork() {
+fn an_allowlist_and_a_published_port_survive_restore_fork_and_wake() {
     let (keep, resolver) = (keep(), Resolver::start(&[]));
     let (denied, allowed) = (Outside::listen("denied\n"), Outside::listen("allowed\n"));
     let service = TcpListener::bind("127.0.0.1:0").unwrap();
@@ -81,17 +81,25 @@ fn an_allowlist_and_a_published_port_survive_restore_and_fork() {
     );
     keep.assert_serves(&restored);
 
-    keep.ok(&format!("fork {restored} {child}"));
     let dial =
         |outside: &Outside| format!("nc 203.0.113.2 {} -e head -1 2>&1", outside.address().port());
-    let before = (denied.connections(), allowed.connections());
     let script = format!("{}; {}; nslookup leak.test; true", dial(&denied), dial(&allowed));
-    let said = stdout_of(keep.command(&format!("exec {child} -- sh -c")).arg(script));
-    assert!(said.contains("refused") && said.contains("NXDOMAIN"), "{said}");
-    assert_eq!((denied.connections(), allowed.connections()), (before.0, before.1 + 1));
-    keep.assert_serves(&child);
+    let assert_walled = |name: &str| {
+        let before = (denied.connections(), allowed.connections());
+        let said = stdout_of(keep.command(&format!("exec {name} -- sh -c")).arg(&script));
+        assert!(said.contains("refused") && said.contains("NXDOMAIN"), "{name}: {said}");
+        assert_eq!((denied.connections(), allowed.connections()), (before.0, before.1 + 1));
+        keep.assert_serves(name);
+    };
+    keep.ok(&format!("fork {restored} {child}"));
+    assert_walled(&child);
+    keep.ok(&format!("rm {child}"));
 
-    keep.ok(&format!("rm {restored} {child}"));
+    keep.ok(&format!("hibernate {restored}"));
+    keep.ok(&format!("wake {restored}"));
+    assert_walled(&restored);
+
+    keep.ok(&format!("rm {restored}"));
     keep.ok("checkpoint rm saved");
     assert_eq!(resolver.queries(), "");
 }
