@@ -133,6 +133,32 @@ live! {
         assert_eq!(volumes.split_whitespace().map(|volume| left.contains(volume)).collect::<Vec<_>>(), [false, false]);
     }
 
+    async fn commands_that_race_with_checkpoints_each_run_once(home) {
+        let sandbox = home.start(idle()).await.unwrap();
+        let (is_done, ran) = (Cell::new(false), Cell::new(0));
+        let commands = try_join_all((0..4).map(async |_| {
+            while !is_done.get() {
+                sandbox.exec(["sh", "-c", "echo >>/ran"]).await?.ensure_success()?;
+                ran.set(ran.get() + 1);
+            }
+            Ok::<_, sandbox_core::Error>(())
+        }));
+        let checkpoints = async {
+            for _ in 0..15 {
+                sandbox.checkpoint("periodic").await?;
+                sandbox.exec(["true"]).await?;
+            }
+            is_done.set(true);
+            Ok(())
+        };
+        tokio::try_join!(commands, checkpoints).unwrap();
+        assert_eq!(sh(&sandbox, "wc -l </ran").await, ran.get().to_string());
+
+        // Nobody will undo the user's own pause.
+        docker(&["pause", sandbox.name().as_str()]);
+        refused(sandbox.exec(["true"]).await, ErrorKind::Paused);
+    }
+
     async fn what_docker_lacks_is_refused_before_any_side_effect(home) {
         let lacking = [idle().allow("10.0.0.1:1"), idle().no_network().port(80), idle().tmpfs_root("1G"), idle().root_disk("1G"), idle().max_lifetime(Duration::from_secs(9))];
         for spec in lacking {
