@@ -106,6 +106,8 @@ pub(super) fn chunk(output: LogOutput) -> Chunk {
 pub(super) fn refusal(output: &str) -> Error {
     let (kind, cause) = if output.contains(&format!("exec: \"{SHELL}\"")) {
         (ErrorKind::MissingTool, "the image has no /bin/sh; use one that has it")
+    } else if output.contains("paused") {
+        (ErrorKind::Paused, "the sandbox was paused as the command was started")
     } else if output.trim().is_empty()
         || ["stopped", "not running"].iter().any(|sign| output.contains(sign))
     {

@@ -3,6 +3,8 @@
 //! A backend prints its own errors on the command's streams. Our wrapper greets with a nonce
 //! before the command runs, so all that follows the greeting is the guest's, whatever it says.
 
+use std::time::{Duration, Instant};
+
 use futures_util::{StreamExt, TryStreamExt, stream};
 use sandbox_spec::Argv;
 
@@ -10,13 +12,36 @@ use super::{Chunk, keep_odd_variables};
 use crate::backend::{Channel, ExecRequest};
 use crate::background::{random_id, within};
 use crate::guest::{EXEC, Guest, SHELL};
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, ErrorKind, Result, State};
 
 const MOST_BEFORE_GREETING: usize = 1 << 20;
 
 impl Guest {
     /// Starts the command. Returns its session's id too, unless the image has no shell.
     pub(super) async fn open(&self, request: &ExecRequest) -> Result<(Channel, Option<u32>)> {
+        let began = Instant::now();
+        loop {
+            match self.open_once(request).await {
+                Err(error) if error.kind() == ErrorKind::Paused && self.thaws(began).await? => {}
+                opened => return opened,
+            }
+        }
+    }
+
+    /// Waits out a checkpoint that froze the guest just as a command was to start.
+    async fn thaws(&self, began: Instant) -> Result<bool> {
+        while self.backend.capabilities().captures_frozen && began.elapsed() < self.patience {
+            tokio::time::sleep(Duration::from_millis(20)).await;
+            if !self.instance.is_frozen() {
+                let state = self.backend.state(&self.instance).await?;
+                // The next checkpoint may have begun by now.
+                return Ok(state != State::Paused || self.instance.is_frozen());
+            }
+        }
+        Ok(false)
+    }
+
+    async fn open_once(&self, request: &ExecRequest) -> Result<(Channel, Option<u32>)> {
         match self.open_wrapped(request).await {
             Err(error)
                 if error.kind() == ErrorKind::MissingTool

@@ -6,9 +6,16 @@ use checkpoint_registry::store::Lock;
 
 use super::Sandbox;
 use crate::Result;
+use crate::backend::Instance;
 
 /// The note which says that a freeze is ours to undo, and not one that the user made.
 const FROZEN: &str = "frozen";
+
+impl Instance {
+    pub(crate) fn is_frozen(&self) -> bool {
+        self.note(FROZEN).is_some()
+    }
+}
 
 impl Sandbox {
     pub(crate) async fn try_lock(&self) -> Result<Option<Lock>> {
@@ -37,10 +44,6 @@ impl Sandbox {
         }
     }
 
-    pub(super) fn is_frozen(&self) -> bool {
-        self.instance().note(FROZEN).is_some()
-    }
-
     /// Needs the lock. Whatever this returns, [`Sandbox::thaw`] must follow.
     pub(super) async fn freeze(&self) -> Result<()> {
         let instance = self.instance();
@@ -49,7 +52,7 @@ impl Sandbox {
     }
 
     pub(super) async fn thaw(&self) -> Result<()> {
-        if self.is_frozen() {
+        if self.instance().is_frozen() {
             self.backend.thaw(&self.instance()).await?;
             self.instance().remove_note(FROZEN)?;
         }

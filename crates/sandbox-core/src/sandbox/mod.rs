@@ -156,7 +156,7 @@ impl Sandbox {
 
     /// The guest, once no checkpoint holds it frozen and the backend has had its say.
     pub(crate) async fn running(&self) -> Result<Guest> {
-        if self.is_frozen() {
+        if self.instance().is_frozen() {
             drop(self.lock().await?);
         }
         if self.instance().record.hibernation.is_some()
