@@ -13,7 +13,7 @@ use testkit::Image;
 use super::{docker, exists};
 use crate::contract::{checkpoint, copy, exec, lifecycle};
 use crate::support::{
-    Home, IDLE, eventually, idle, live, refused, refused_with, running, sh, unique,
+    Home, IDLE, after, eventually, http_get, idle, live, refused, refused_with, running, sh, unique,
 };
 
 macro_rules! clauses {
@@ -238,6 +238,18 @@ live! {
         assert!(woken.detail.unwrap().contains("could not restore"));
         assert_eq!(sh(&sandbox, "cat /boots").await, "boot\nboot");
     }
+
+    // Whether CRIU can dump a network namespace depends on the host's kernel, so either mechanism may run.
+    async fn a_wake_keeps_the_walls_and_gives_the_new_port(home) {
+        let (closed, web) = (home.start(idle().no_network()).await.unwrap(), home.start(idle().port(80)).await.unwrap());
+        for sandbox in [&closed, &web] {
+            let slept = sandbox.hibernate().await.unwrap();
+            assert_eq!(sandbox.wake().await.unwrap().processes_preserved(), slept.processes_preserved());
+        }
+        assert_eq!(sh(&closed, "ip route; ls /sys/class/net | grep -c eth || :").await, "0");
+        sh(&web, "echo hello >/index.html; httpd -p 80 -h / >/dev/null 2>&1").await;
+        assert_eq!(http_get(web.address(80).unwrap(), "/"), "hello");
+    }
 }
 
 #[test]
@@ -280,9 +292,11 @@ mod lab {
             }
         }
 
-        // The lab's kernel cannot dump a network namespace.
+        // What else CRIU refuses depends on the host's kernel, but by default it refuses an open TCP connection.
         async fn a_failed_dump_falls_back_to_a_stop(home) {
-            let sandbox = home.start(idle().on_boot(OnBoot::shell("echo boot >>/boots"))).await.unwrap();
+            let connected = after("sleep 3600 | nc -l -p 9 &\n until nc 127.0.0.1 9 -e sleep 3600; do sleep 0.1; done &")
+                .ready(Ready::exec(["sh", "-c", "netstat -tn | grep -q ESTABLISHED"]));
+            let sandbox = home.start(connected.on_boot(OnBoot::shell("echo boot >>/boots"))).await.unwrap();
             let slept = sandbox.hibernate().await.unwrap();
             assert_eq!((slept.mechanism, slept.processes_preserved()), (Mechanism::Stop, false));
             assert_eq!(sandbox.inspect().await.unwrap().state, State::Hibernated);
