@@ -214,31 +214,6 @@ live! {
         }
     }
 
-    async fn criu_resumes_processes_again_and_again(home) {
-        let counter = "n=0; while :; do n=$((n + 1)); echo $n >>/counts; sleep 0.1; done";
-        let spec = running(counter).network("host").on_boot(OnBoot::shell("echo boot >>/boots"));
-        let sandbox = home.start(spec.on_boot(OnBoot::shell("exec sleep 700").in_background())).await.unwrap();
-        for _ in 0..3 {
-            let slept = sandbox.hibernate().await.unwrap();
-            assert_eq!((slept.mechanism, slept.detail), (Mechanism::Criu, None));
-            assert_eq!(docker(&["inspect", "-f", "{{.State.Running}}", sandbox.name().as_str()]), "false");
-            refused(sandbox.exec(["true"]).await, ErrorKind::NotRunning);
-
-            let woken = sandbox.wake().await.unwrap();
-            assert_eq!((woken.mechanism, woken.outcome, woken.detail), (Mechanism::Criu, Outcome::Resumed, None));
-            assert_eq!(docker(&["checkpoint", "ls", sandbox.name().as_str()]).lines().count(), 1, "a consumed dump is left");
-        }
-        assert_eq!(sh(&sandbox, "cat /boots; grep -cx 1 /counts; ps -o args | grep -cx 'sleep 700'").await, "boot\n1\n1");
-
-        sandbox.hibernate().await.unwrap();
-        let dumps = docker(&["checkpoint", "ls", sandbox.name().as_str()]);
-        docker(&["checkpoint", "rm", sandbox.name().as_str(), dumps.lines().last().unwrap()]);
-        let woken = sandbox.wake().await.unwrap();
-        assert_eq!((woken.mechanism, woken.outcome), (Mechanism::Start, Outcome::ColdBooted));
-        assert!(woken.detail.unwrap().contains("could not restore"));
-        assert_eq!(sh(&sandbox, "cat /boots").await, "boot\nboot");
-    }
-
     // Whether CRIU can dump a network namespace depends on the host's kernel, so either mechanism may run.
     async fn a_wake_keeps_the_walls_and_gives_the_new_port(home) {
         let (closed, web) = (home.start(idle().no_network()).await.unwrap(), home.start(idle().port(80)).await.unwrap());
@@ -290,6 +265,31 @@ mod lab {
             for name in [sandbox.name(), copy.name()] {
                 assert_eq!(docker(&["inspect", "-f", format, name.as_str()]), "80/tcp=127.0.0.1 81/tcp=0.0.0.0");
             }
+        }
+
+        async fn criu_resumes_processes_again_and_again(home) {
+            let counter = "n=0; while :; do n=$((n + 1)); echo $n >>/counts; sleep 0.1; done";
+            let spec = running(counter).network("host").on_boot(OnBoot::shell("echo boot >>/boots"));
+            let sandbox = home.start(spec.on_boot(OnBoot::shell("exec sleep 700").in_background())).await.unwrap();
+            for _ in 0..3 {
+                let slept = sandbox.hibernate().await.unwrap();
+                assert_eq!((slept.mechanism, slept.detail), (Mechanism::Criu, None));
+                assert_eq!(docker(&["inspect", "-f", "{{.State.Running}}", sandbox.name().as_str()]), "false");
+                refused(sandbox.exec(["true"]).await, ErrorKind::NotRunning);
+
+                let woken = sandbox.wake().await.unwrap();
+                assert_eq!((woken.mechanism, woken.outcome, woken.detail), (Mechanism::Criu, Outcome::Resumed, None));
+                assert_eq!(docker(&["checkpoint", "ls", sandbox.name().as_str()]).lines().count(), 1, "a consumed dump is left");
+            }
+            assert_eq!(sh(&sandbox, "cat /boots; grep -cx 1 /counts; ps -o args | grep -cx 'sleep 700'").await, "boot\n1\n1");
+
+            sandbox.hibernate().await.unwrap();
+            let dumps = docker(&["checkpoint", "ls", sandbox.name().as_str()]);
+            docker(&["checkpoint", "rm", sandbox.name().as_str(), dumps.lines().last().unwrap()]);
+            let woken = sandbox.wake().await.unwrap();
+            assert_eq!((woken.mechanism, woken.outcome), (Mechanism::Start, Outcome::ColdBooted));
+            assert!(woken.detail.unwrap().contains("could not restore"));
+            assert_eq!(sh(&sandbox, "cat /boots").await, "boot\nboot");
         }
 
         // What else CRIU refuses depends on the host's kernel, but by default it refuses an open TCP connection.
