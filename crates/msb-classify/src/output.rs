@@ -7,8 +7,9 @@ use crate::text;
 /// That is the one line that is an absolute Unix or Windows path, and it must be the last. With
 /// none, or several (a load of several archives), the answer is `None`, never a guess.
 pub fn artifact_path(stdout: &str) -> Option<&str> {
-    let mut lines = stdout.trim_start_matches(text::BOM).lines().rev();
-    let path = lines.find(|line| !line.trim().is_empty())?.trim_end_matches('\r');
+    let lines = stdout.trim_start_matches(text::BOM).lines();
+    let mut lines = lines.map(|line| line.trim_end_matches('\r')).rev();
+    let path = lines.find(|line| !line.trim().is_empty())?;
     (is_absolute(path) && !lines.any(is_absolute)).then_some(path)
 }
 

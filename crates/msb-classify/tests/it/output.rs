@@ -19,6 +19,15 @@ fn an_artifact_path_is_never_guessed() {
 }
 
 #[test]
+fn a_second_path_counts_however_its_line_ends() {
+    // A terminal turns a program's own CRLF into CR CR LF.
+    for end in ["\n", "\r\n", "\r\r\n"] {
+        assert_eq!(artifact_path(&format!("snap_1{end}/b{end}")), Some("/b"), "{end:?}");
+        assert_eq!(artifact_path(&format!("/a{end}/b{end}")), None, "{end:?}");
+    }
+}
+
+#[test]
 fn loaded_images_ignore_padding_timing_and_other_lines() {
     let stderr = "warn: Loaded x\n   \x1b[32m✓\x1b[0m Loaded  a:1 (0.2s)\r\n  ✓ Saved  b\n";
     assert_eq!(loaded_images(stderr), ["a:1"]);
