@@ -32,7 +32,10 @@ fn add_keys(value: &mut Value) {
         "default_ingress",
     ];
     match value {
-        Value::Array(items) => items.iter_mut().filter(|item| item.is_object()).for_each(add_keys),
+        // serde also reads a struct from a mixed array, where no key marks an item as closed.
+        Value::Array(items) if items.iter().all(Value::is_object) => {
+            items.iter_mut().for_each(add_keys);
+        }
         Value::Object(object) => {
             let open = object.iter_mut().filter(|(key, _)| !CLOSED.contains(&key.as_str()));
             open.for_each(|(_, item)| add_keys(item));
