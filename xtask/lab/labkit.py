@@ -94,17 +94,17 @@ def add_program(name: str, package: str) -> None:
         (PROGRAMS / name).symlink_to(CACHE / package / "usr/bin" / name)
 
 
-def unpack(target: Path, packages: list[str]) -> None:
-    """Unpack Debian 13's packages and all they need, leaving the system's own untouched."""
+def unpack(target: Path, packages: list[str], suite: str = "trixie") -> None:
+    """Unpack a Debian suite's packages and all they need, leaving the system's own untouched."""
     if target.exists():
         return
-    say(f"unpacking Debian 13's {', '.join(packages)} into {target}")
+    say(f"unpacking {', '.join(packages)} from Debian {suite} into {target}")
     with staged(target) as tree:
         apt = tree.parent
         for folder in ["lists/partial", "cache"]:
             (apt / folder).mkdir(parents=True)
         keyring = "/usr/share/keyrings/debian-archive-keyring.gpg"
-        (apt / "sources.list").write_text(f"deb [signed-by={keyring}] {mirror()} trixie main\n")
+        (apt / "sources.list").write_text(f"deb [signed-by={keyring}] {mirror()} {suite} main\n")
         (apt / "status").touch()
         apt_get = [
             "apt-get",

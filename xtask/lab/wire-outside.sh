@@ -1,7 +1,9 @@
 #!/bin/sh
-# Links the current network namespace to a new one, lab-world, and routes everything there.
+# wire-outside.sh [NAME]
+# Links the current network namespace to a new one, by default lab-world, and routes everything there.
 # The labs run this inside themselves, where there is no other route.
 set -eu
+world=${1:-lab-world}
 
 if [ -n "$(ip route show default)" ]; then
     echo "wire-outside: this namespace already has a default route" >&2
@@ -9,9 +11,9 @@ if [ -n "$(ip route show default)" ]; then
 fi
 # Otherwise a new bridge forwards no IPv6 for 2 s, which looks like a closed firewall.
 echo 0 >/proc/sys/net/ipv6/conf/default/accept_dad
-ip netns add lab-world
-ip link add wan type veth peer wan netns lab-world
-ip -n lab-world -batch - <<END
+ip netns add "$world"
+ip link add wan type veth peer wan netns "$world"
+ip -n "$world" -batch - <<END
 link set lo up
 link set wan up
 addr add 203.0.113.2/24 dev wan

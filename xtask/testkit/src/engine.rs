@@ -72,14 +72,14 @@ impl Drop for Engine {
 }
 
 fn spawn(folder: &Path) -> Child {
-    let lab = fs::read_to_string("/run/docker-lab.pid").expect("this test needs docker-lab");
-    let programs = fs::canonicalize(format!("/proc/{}/cwd/bin", lab.trim()));
-    let programs = programs.expect("docker-lab is not running");
+    let lab = PathBuf::from(std::env::var("LAB_ENGINE_DIR").expect("this test needs docker-lab"));
+    let programs = lab.join("bin");
     // A killed engine's zombie would count as running.
     for pid_file in ["pid", "run/containerd/containerd.pid"] {
         let _ = fs::remove_file(folder.join(pid_file));
     }
-    fs::write(folder.join("daemon.json"), "{}").expect("cannot write the engine's settings");
+    fs::copy(lab.join("daemon.json"), folder.join("daemon.json"))
+        .expect("cannot copy the lab's settings");
     let log = || File::options().create(true).append(true).open(folder.join("log"));
     let at = |flag: &str, name: &str| format!("--{flag}={}/{name}", folder.display());
 

@@ -10,7 +10,6 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread;
 use std::time::Duration;
 
-const NAMESPACE: &str = "/run/netns/lab-world";
 const LAB_HOST: Ipv4Addr = Ipv4Addr::new(203, 0, 113, 1);
 const OUTSIDE_V4: Ipv4Addr = Ipv4Addr::new(203, 0, 113, 2);
 const OUTSIDE_V6: Ipv6Addr = Ipv6Addr::new(0x2001, 0xdb8, 0, 0, 0, 0, 0, 2);
@@ -68,7 +67,7 @@ impl Outside {
     pub fn command(program: impl AsRef<OsStr>) -> Command {
         assert_in_lab();
         let mut command = Command::new("nsenter");
-        command.arg(format!("--net={NAMESPACE}")).arg("--").arg(program);
+        command.arg(format!("--net={}", namespace())).arg("--").arg(program);
         command
     }
 }
@@ -78,6 +77,11 @@ impl Drop for Outside {
         // This fails the blocked `accept`, which ends its thread.
         let _ = self.socket.shutdown(Shutdown::Both);
     }
+}
+
+/// Each Docker lab names its own. kvm-lab has only the one.
+fn namespace() -> String {
+    std::env::var("LAB_WORLD").unwrap_or_else(|_| "/run/netns/lab-world".to_owned())
 }
 
 /// Anywhere else, a packet for the outside host would leave by the machine's real route.
@@ -91,7 +95,7 @@ fn bind_outside() -> io::Result<TcpListener> {
     use rustix::thread::{LinkNameSpaceType, move_into_link_name_space};
     use std::{fs::File, os::fd::AsFd};
 
-    move_into_link_name_space(File::open(NAMESPACE)?.as_fd(), Some(LinkNameSpaceType::Network))?;
+    move_into_link_name_space(File::open(namespace())?.as_fd(), Some(LinkNameSpaceType::Network))?;
     TcpListener::bind((Ipv6Addr::UNSPECIFIED, 0))
 }
 
