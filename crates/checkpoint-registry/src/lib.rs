@@ -10,7 +10,7 @@ mod records;
 pub mod store;
 
 pub use evidence::{Evidence, Mismatch, Outcome, Process};
-pub use format::{FORMAT_VERSION, FormatError, RECORD_LIMIT, Stored};
+pub use format::{FORMAT_VERSION, FormatError, RECORD_LIMIT, Stored, spec_key};
 pub use network::NetworkRecord;
 pub use plan::{PlanError, RestoreOptions, newest_from};
 pub use records::{

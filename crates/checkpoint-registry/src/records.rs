@@ -68,14 +68,24 @@ pub struct Artifact {
     pub id: Id,
     /// How much was captured.
     pub scope: Scope,
-    /// Volumes that were captured apart from the root file system.
+    /// The volumes that were captured.
     pub volumes: Vec<GuestPath>,
+    /// Those of them whose files are in the image, which a restore shares until they are written.
+    pub volumes_in_image: Vec<GuestPath>,
 }
 
 impl Artifact {
     /// An artifact from its parts.
     pub fn new(id: Id, scope: Scope, volumes: Vec<GuestPath>) -> Self {
-        Self { id, scope, volumes }
+        Self { id, scope, volumes, volumes_in_image: Vec::new() }
+    }
+
+    /// Each volume that is not in the image, with the name of the tar that holds it.
+    pub fn volume_files(&self) -> impl Iterator<Item = (&GuestPath, String)> {
+        let numbered = self.volumes.iter().enumerate();
+        numbered
+            .filter(|(_, volume)| !self.volumes_in_image.contains(volume))
+            .map(|(index, volume)| (volume, format!("volume-{index}.tar")))
     }
 }
 

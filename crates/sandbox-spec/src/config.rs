@@ -12,7 +12,7 @@ use crate::ready::PATTERN_LIMIT;
 use crate::{
     Alias, Argv, Capability, CopyIn, Cpus, Domain, Env, GuestPath, ImageRef, Labels, Mount,
     NetworkName, NetworkPolicy, OnBoot, Port, Ready, SandboxName, Secret, Size, SpecError, Tmpfs,
-    User,
+    User, Volume,
 };
 
 /// Everything that describes a sandbox. [`Spec`](crate::Spec) builds one from text.
@@ -41,12 +41,16 @@ pub struct Config {
     pub limits: Limits,
     /// Where its root file system lives.
     pub root: Root,
+    /// Whether the guest's writes to its root file system are refused.
+    pub read_only: bool,
     /// Capabilities that it loses.
     pub dropped_capabilities: Vec<Capability>,
     /// Published ports.
     pub ports: Vec<Port>,
     /// Host paths that it sees.
     pub mounts: Vec<Mount>,
+    /// Volumes, besides those that the image declares.
+    pub volumes: Vec<Volume>,
     /// Folders in memory.
     pub tmpfs: Vec<Tmpfs>,
     /// Files copied in at the first start.
@@ -149,6 +153,8 @@ pub struct EgressRequirement {
     pub probe_image: Option<ImageRef>,
     /// The time for each connection, if not the default.
     pub timeout: Option<Duration>,
+    /// The time for the start of the listener on the host, if not the default.
+    pub listener_timeout: Option<Duration>,
     /// A name that only an outside resolver can answer.
     pub dns_name: Option<Domain>,
 }
@@ -168,9 +174,11 @@ impl Config {
             labels: Labels::default(),
             limits: Limits::default(),
             root: Root::default(),
+            read_only: false,
             dropped_capabilities: Vec::new(),
             ports: Vec::new(),
             mounts: Vec::new(),
+            volumes: Vec::new(),
             tmpfs: Vec::new(),
             copies: Vec::new(),
             policy: NetworkPolicy::default(),
@@ -222,7 +230,7 @@ impl Config {
         }
         let lists = [
             ("published ports", self.ports.len(), 1024),
-            ("mounts", self.mounts.len() + self.tmpfs.len(), 1024),
+            ("mounts", self.mounts.len() + self.volumes.len() + self.tmpfs.len(), 1024),
             ("copies", self.copies.len(), 1024),
             ("allowed targets", self.policy.rules().len(), 1024),
             ("on-boot commands", self.on_boot.len(), 1024),

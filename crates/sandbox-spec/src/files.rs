@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::str::FromStr;
 
 use crate::error::{SpecError, invalid};
-use crate::quantity::Size;
+use crate::{Size, VolumeName};
 
 /// An absolute path in the guest, with no `.`, `..` or repeated slash.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -137,35 +137,21 @@ impl FromStr for Tmpfs {
     }
 }
 
-/// A host file or folder that is copied in before the workload starts: `HOST:GUEST`.
+/// A folder that the backend keeps apart from the root file system.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
-pub struct CopyIn {
-    /// The source.
-    pub host: PathBuf,
-    /// The copy's path, or an existing folder to put it in.
+pub struct Volume {
+    /// With a name, other sandboxes can share it, and it outlives this one.
+    pub name: Option<VolumeName>,
+    /// Where it appears.
     pub guest: GuestPath,
+    /// Whether the guest's writes are refused.
+    pub read_only: bool,
 }
 
-impl CopyIn {
-    /// As with `cp`, a `guest` that ends in `/` is a folder to put the copy in.
-    pub fn new(host: impl Into<PathBuf>, guest: &str) -> Result<Self, SpecError> {
-        let (host, path): (PathBuf, GuestPath) = (host.into(), guest.parse()?);
-        let guest = match host.file_name() {
-            Some(name) if guest.ends_with('/') => path.join(&name.to_string_lossy())?,
-            _ => path,
-        };
-        Ok(Self { host, guest })
-    }
-}
-
-impl FromStr for CopyIn {
-    type Err = SpecError;
-
-    fn from_str(text: &str) -> Result<Self, SpecError> {
-        match text.find(":/") {
-            Some(colon) if colon > 0 => Self::new(&text[..colon], &text[colon + 1..]),
-            _ => Err(invalid("copy", text, "use HOST:GUEST with an absolute guest path")),
-        }
+impl Volume {
+    /// A volume from its parts.
+    pub fn new(name: Option<VolumeName>, guest: GuestPath, read_only: bool) -> Self {
+        Self { name, guest, read_only }
     }
 }

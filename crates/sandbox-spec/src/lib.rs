@@ -2,6 +2,7 @@
 
 mod command;
 mod config;
+mod copy;
 mod env;
 mod error;
 mod files;
@@ -16,12 +17,14 @@ mod spec;
 
 pub use command::{Argv, OnBoot, Workload};
 pub use config::{Config, EgressRequirement, Limits, PullPolicy, Root};
+pub use copy::CopyIn;
 pub use env::{ENV_FILE_LIMIT, Env, EnvLine, Labels, parse_env_file};
 pub use error::SpecError;
-pub use files::{CopyIn, GuestPath, Mount, Tmpfs};
+pub use files::{GuestPath, Mount, Tmpfs, Volume};
 pub use image::ImageRef;
 pub use names::{
     Alias, Capability, CheckpointName, Namespace, NetworkName, SandboxName, Signal, User,
+    VolumeName,
 };
 pub use network::{AllowRule, Domain, NetworkPolicy, Target};
 pub use port::{Port, Protocol};

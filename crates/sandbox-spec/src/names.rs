@@ -81,6 +81,14 @@ checked_text!(
 );
 
 checked_text!(
+    /// The name of a volume that the backend keeps.
+    VolumeName,
+    "volume name",
+    "use 2 to 96 letters, digits, `.`, `_` or `-`, starting with a letter or digit",
+    |text| text.len() >= 2 && is_name(text)
+);
+
+checked_text!(
     /// A host name by which others on its network reach a sandbox.
     Alias,
     "alias",

@@ -154,6 +154,20 @@ impl Spec {
         self.with(CopyIn::new(host, guest.as_ref()), |config, copy| config.copies.push(copy))
     }
 
+    /// Like [`Spec::copy`], for a copy that belongs to `owner`, as in `"agent"` or `"1000:1000"`.
+    pub fn copy_as(
+        self,
+        host: impl Into<PathBuf>,
+        guest: impl AsRef<str>,
+        owner: impl AsRef<str>,
+    ) -> Self {
+        self.edit(|config| {
+            let copy = CopyIn::new(host, guest.as_ref())?;
+            config.copies.push(copy.owned_by(owner.as_ref().parse()?));
+            Ok(())
+        })
+    }
+
     /// Denies all egress but what [`Spec::allow`] names.
     pub fn no_network(self) -> Self {
         self.edit(|config| {

@@ -26,8 +26,10 @@ pub struct Manifest {
     pub workload: Option<Workload>,
     /// How much was captured.
     pub scope: Scope,
-    /// Volumes that were captured apart from the root file system.
+    /// The volumes that were captured.
     pub volumes: Vec<GuestPath>,
+    /// Those of them whose files are in the image. Each of the others has a member of its own.
+    pub volumes_in_image: Vec<GuestPath>,
 }
 
 impl Manifest {
@@ -44,6 +46,7 @@ impl Manifest {
             workload: Some(checkpoint.workload.clone()),
             scope: checkpoint.artifact.scope.clone(),
             volumes: checkpoint.artifact.volumes.clone(),
+            volumes_in_image: checkpoint.artifact.volumes_in_image.clone(),
         }
     }
 
@@ -67,13 +70,19 @@ impl Manifest {
             location,
             config: self.config.clone(),
             workload: self.workload.clone().unwrap_or_else(unresolved),
-            artifact: Artifact::new(id, self.scope.clone(), self.volumes.clone()),
+            artifact: self.artifact(id),
         }
     }
 
-    /// The members that hold the volumes, in the order of [`Manifest::volumes`].
+    fn artifact(&self, id: Id) -> Artifact {
+        let (volumes, volumes_in_image) = (self.volumes.clone(), self.volumes_in_image.clone());
+        Artifact { id, scope: self.scope.clone(), volumes, volumes_in_image }
+    }
+
+    /// The members that hold the volumes which are not in the image, in the order of
+    /// [`Manifest::volumes`].
     pub fn volume_members(&self) -> impl Iterator<Item = String> + use<> {
-        (0..self.volumes.len()).map(|index| format!("volume-{index}.tar"))
+        self.artifact(0.into()).volume_files().map(|(_, file)| file).collect::<Vec<_>>().into_iter()
     }
 
     pub(super) fn payload(&self) -> impl Iterator<Item = String> + use<> {

@@ -124,6 +124,7 @@ impl Record {
             workload,
             scope: Scope::Disk,
             volumes: Vec::new(),
+            volumes_in_image: Vec::new(),
         })
     }
 }

@@ -5,10 +5,8 @@ use sandbox_spec::{CheckpointName, GuestPath, SandboxName};
 use serde::{Deserialize, Serialize};
 
 use super::config::StoredConfig;
-use super::records::{StoredScope, StoredWorkload};
-use super::{
-    FORMAT_VERSION, FormatError, Stored, Text, damaged, from_json, texts, to_json, value, values,
-};
+use super::records::{StoredScope, StoredWorkload, volumes_format};
+use super::{FormatError, Stored, Text, damaged, from_json, texts, to_json, value, values};
 use crate::archive::Manifest;
 
 #[derive(Serialize, Deserialize)]
@@ -23,20 +21,24 @@ struct StoredManifest {
     workload: Option<StoredWorkload>,
     scope: StoredScope,
     volumes: Vec<Text<GuestPath>>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    volumes_in_image: Vec<Text<GuestPath>>,
 }
 
 impl Stored for Manifest {
     fn encode(&self) -> Result<Vec<u8>, FormatError> {
+        let spec = StoredConfig::of(&self.config)?;
         to_json(&StoredManifest {
-            format: FORMAT_VERSION,
+            format: spec.format().max(volumes_format(&self.volumes_in_image)),
             name: self.name.clone().map(Text),
             created: self.created,
             source: Text(self.source.clone()),
             backend: self.backend.clone(),
-            spec: StoredConfig::of(&self.config)?,
+            spec,
             workload: self.workload.as_ref().map(StoredWorkload::of),
             scope: StoredScope::of(&self.scope),
             volumes: texts(&self.volumes),
+            volumes_in_image: texts(&self.volumes_in_image),
         })
     }
 
@@ -59,6 +61,7 @@ impl Stored for Manifest {
             workload: stored.workload.map(StoredWorkload::into_workload).transpose()?,
             scope: stored.scope.into_scope(),
             volumes: values(stored.volumes),
+            volumes_in_image: values(stored.volumes_in_image),
         })
     }
 }

@@ -9,11 +9,11 @@ use std::time::Duration;
 use sandbox_spec::{
     Alias, AllowRule, Argv, Capability, Config, CopyIn, Cpus, Domain, EgressRequirement, GuestPath,
     ImageRef, Mount, NetworkName, NetworkPolicy, OnBoot, Port, Ready, Root, SandboxName, Secret,
-    Size, SpecError, Tmpfs, User,
+    Size, SpecError, Tmpfs, User, Volume, VolumeName,
 };
 use serde::{Deserialize, Serialize};
 
-use super::{FormatError, Text, damaged, texts, value, values};
+use super::{FormatError, Text, damaged, format_if, is_default, texts, value, values};
 
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -48,6 +48,20 @@ pub(super) struct StoredConfig {
     on_boot: Vec<StoredOnBoot>,
     ready: Vec<StoredReady>,
     ready_timeout_ms: Option<u64>,
+
+    // Format 2. Each key is left out at its default, which also keeps the keys of seeds as they are.
+    #[serde(default, skip_serializing_if = "is_default")]
+    read_only: bool,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    volumes: Vec<StoredVolume>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct StoredVolume {
+    name: Option<Text<VolumeName>>,
+    guest: Text<GuestPath>,
+    read_only: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -77,7 +91,10 @@ struct StoredTmpfs {
 #[serde(deny_unknown_fields)]
 struct StoredCopy {
     host: PathBuf,
+    /// With `/.` at its end if it is the copy's own path.
     guest: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    owner: Option<Text<User>>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -98,6 +115,8 @@ struct StoredRequirement {
     timeout_ms: Option<u64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     dns_name: Option<Text<Domain>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    listener_timeout_ms: Option<u64>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -120,6 +139,15 @@ enum StoredReady {
 }
 
 impl StoredConfig {
+    /// The lowest format that has each key in use.
+    pub(super) fn format(&self) -> u32 {
+        let uses_second = self.read_only
+            || !self.volumes.is_empty()
+            || self.copies.iter().any(|copy| copy.owner.is_some())
+            || self.require_filtered.as_ref().is_some_and(|it| it.listener_timeout_ms.is_some());
+        format_if(uses_second, 2)
+    }
+
     pub(super) fn of(config: &Config) -> Result<Self, FormatError> {
         // Only a newer sandbox-spec has further variants. Dropping one could drop a wall.
         let unknown = |what| damaged(format!("this release cannot store that {what}"));
@@ -135,8 +163,16 @@ impl StoredConfig {
             guest: Text(tmpfs.guest.clone()),
             size: tmpfs.size.map(Text),
         };
-        let copy =
-            |copy: &CopyIn| StoredCopy { host: copy.host.clone(), guest: copy.guest.to_string() };
+        let copy = |copy: &CopyIn| StoredCopy {
+            host: copy.host.clone(),
+            guest: format!("{}{}", copy.guest, if copy.is_exact { "/." } else { "" }),
+            owner: copy.owner.clone().map(Text),
+        };
+        let volume = |volume: &Volume| StoredVolume {
+            name: volume.name.clone().map(Text),
+            guest: Text(volume.guest.clone()),
+            read_only: volume.read_only,
+        };
         let on_boot = |command: &OnBoot| StoredOnBoot {
             script: command.script.clone(),
             user: command.user.clone().map(Text),
@@ -191,12 +227,15 @@ impl StoredConfig {
                 probe_image: check.probe_image.map(Text),
                 timeout_ms: check.timeout.map(millis),
                 dns_name: check.dns_name.map(Text),
+                listener_timeout_ms: check.listener_timeout.map(millis),
             }),
             ssh_agent: config.ssh_agent,
             secrets: texts(&config.secrets),
             on_boot: config.on_boot.iter().map(on_boot).collect(),
             ready: config.ready.iter().map(ready).collect::<Result<_, _>>()?,
             ready_timeout_ms: config.ready_timeout.map(millis),
+            read_only: config.read_only,
+            volumes: config.volumes.iter().map(volume).collect(),
         })
     }
 
@@ -232,9 +271,10 @@ impl StoredConfig {
             .into_iter()
             .map(|tmpfs| Tmpfs::new(tmpfs.guest.0, tmpfs.size.map(value)))
             .collect();
-        for StoredCopy { host, guest } in self.copies {
+        for StoredCopy { host, guest, owner } in self.copies {
             let mut copy = CopyIn::new("", &guest)?;
-            copy.host = host;
+            (copy.host, copy.owner) = (host, owner.map(value));
+            copy.is_exact = guest.ends_with("/.");
             config.copies.push(copy);
         }
         config.policy = match self.policy {
@@ -251,6 +291,7 @@ impl StoredConfig {
             check.probe_image = stored.probe_image.map(value);
             check.timeout = stored.timeout_ms.map(Duration::from_millis);
             check.dns_name = stored.dns_name.map(value);
+            check.listener_timeout = stored.listener_timeout_ms.map(Duration::from_millis);
             check
         });
         config.ssh_agent = self.ssh_agent;
@@ -273,6 +314,10 @@ impl StoredConfig {
         };
         config.ready = self.ready.into_iter().map(ready).collect();
         config.ready_timeout = self.ready_timeout_ms.map(Duration::from_millis);
+        config.read_only = self.read_only;
+        for StoredVolume { name, guest, read_only } in self.volumes {
+            config.volumes.push(Volume::new(name.map(value), guest.0, read_only));
+        }
         config.check().map(|()| config)
     }
 }

@@ -6,17 +6,22 @@ mod archive;
 mod config;
 #[cfg(feature = "store")]
 pub(crate) mod export;
+mod key;
 mod network;
 mod records;
 
 use std::fmt::Display;
 use std::str::FromStr;
 
+pub use key::spec_key;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-/// The version that is written, and the newest that is read.
-pub const FORMAT_VERSION: u32 = 1;
+/// The newest format that is read. A record is written in the lowest one that can hold it.
+pub const FORMAT_VERSION: u32 = 2;
+
+/// The format of a record that holds nothing newer.
+const FIRST_FORMAT: u32 = 1;
 
 /// The largest record, in bytes.
 pub const RECORD_LIMIT: usize = 4 << 20;
@@ -99,6 +104,16 @@ impl<'de, T: FromStr<Err: Display>> Deserialize<'de> for Text<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         String::deserialize(deserializer)?.parse().map(Self).map_err(serde::de::Error::custom)
     }
+}
+
+/// The format that brought a key in, if the record uses that key.
+fn format_if(is_used: bool, format: u32) -> u32 {
+    if is_used { format } else { FIRST_FORMAT }
+}
+
+/// For keys that are left out at their default, so that an older format can hold the record.
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
 }
 
 fn texts<T: Clone>(values: &[T]) -> Vec<Text<T>> {

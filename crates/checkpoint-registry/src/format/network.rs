@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{FORMAT_VERSION, FormatError, Stored, Text, from_json, to_json};
+use super::{FIRST_FORMAT, FormatError, Stored, Text, from_json, to_json};
 use crate::{Id, Location, NetworkRecord};
 
 #[derive(Serialize, Deserialize)]
@@ -17,7 +17,7 @@ struct StoredNetwork {
 impl Stored for NetworkRecord {
     fn encode(&self) -> Result<Vec<u8>, FormatError> {
         to_json(&StoredNetwork {
-            format: FORMAT_VERSION,
+            format: FIRST_FORMAT,
             id: Text(self.id),
             backend: self.location.backend.clone(),
             endpoint: self.location.endpoint.clone(),

@@ -8,7 +8,8 @@ use serde::{Deserialize, Serialize};
 
 use super::config::StoredConfig;
 use super::{
-    FORMAT_VERSION, FormatError, Stored, Text, damaged, from_json, texts, to_json, value, values,
+    FIRST_FORMAT, FormatError, Stored, Text, damaged, format_if, from_json, texts, to_json, value,
+    values,
 };
 use crate::{
     Artifact, ArtifactRecord, Checkpoint, Evidence, Hibernation, Id, Location, Process,
@@ -32,15 +33,16 @@ struct StoredCheckpoint {
 
 impl Stored for Checkpoint {
     fn encode(&self) -> Result<Vec<u8>, FormatError> {
+        let spec = StoredConfig::of(&self.config)?;
         to_json(&StoredCheckpoint {
-            format: FORMAT_VERSION,
+            format: spec.format().max(volumes_format(&self.artifact.volumes_in_image)),
             namespace: Text(self.namespace.clone()),
             name: Text(self.name.clone()),
             created: self.created,
             source: Text(self.source.clone()),
             backend: self.location.backend.clone(),
             endpoint: self.location.endpoint.clone(),
-            spec: StoredConfig::of(&self.config)?,
+            spec,
             workload: StoredWorkload::of(&self.workload),
             artifact: StoredArtifact::of(&self.artifact),
         })
@@ -87,15 +89,20 @@ enum StoredHibernation {
 
 impl Stored for SandboxRecord {
     fn encode(&self) -> Result<Vec<u8>, FormatError> {
+        let spec = StoredConfig::of(&self.config)?;
+        let saved_format = match &self.hibernation {
+            Some(Hibernation::Saved(artifact)) => volumes_format(&artifact.volumes_in_image),
+            _ => FIRST_FORMAT,
+        };
         to_json(&StoredSandbox {
-            format: FORMAT_VERSION,
+            format: spec.format().max(saved_format),
             id: Text(self.id),
             name: Text(self.name.clone()),
             backend: self.location.backend.clone(),
             endpoint: self.location.endpoint.clone(),
             created: self.created,
             detached: self.detached,
-            spec: StoredConfig::of(&self.config)?,
+            spec,
             workload: StoredWorkload::of(&self.workload),
             ports: texts(&self.ports),
             origin: self.origin.map(Text),
@@ -141,7 +148,7 @@ struct StoredArtifactRecord {
 impl Stored for ArtifactRecord {
     fn encode(&self) -> Result<Vec<u8>, FormatError> {
         to_json(&StoredArtifactRecord {
-            format: FORMAT_VERSION,
+            format: FIRST_FORMAT,
             id: Text(self.id),
             backend: self.location.backend.clone(),
             endpoint: self.location.endpoint.clone(),
@@ -188,6 +195,12 @@ struct StoredArtifact {
     id: Text<Id>,
     scope: StoredScope,
     volumes: Vec<Text<GuestPath>>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    volumes_in_image: Vec<Text<GuestPath>>,
+}
+
+pub(super) fn volumes_format(in_image: &[GuestPath]) -> u32 {
+    format_if(!in_image.is_empty(), 2)
 }
 
 #[derive(Serialize, Deserialize)]
@@ -204,11 +217,21 @@ pub(super) enum StoredScope {
 impl StoredArtifact {
     fn of(artifact: &Artifact) -> Self {
         let scope = StoredScope::of(&artifact.scope);
-        Self { id: Text(artifact.id), scope, volumes: texts(&artifact.volumes) }
+        Self {
+            id: Text(artifact.id),
+            scope,
+            volumes: texts(&artifact.volumes),
+            volumes_in_image: texts(&artifact.volumes_in_image),
+        }
     }
 
     fn into_artifact(self) -> Artifact {
-        Artifact::new(self.id.0, self.scope.into_scope(), values(self.volumes))
+        Artifact {
+            id: self.id.0,
+            scope: self.scope.into_scope(),
+            volumes: values(self.volumes),
+            volumes_in_image: values(self.volumes_in_image),
+        }
     }
 }
 

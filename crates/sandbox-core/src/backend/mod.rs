@@ -16,8 +16,8 @@ use checkpoint_registry::{Id, Location};
 pub use extras::Extras;
 use sandbox_spec::{Config, GuestPath, ImageRef, Port, Signal};
 pub use values::{
-    Attempt, Capabilities, Channel, ExecRequest, FileKind, ImageInfo, Instance, Reader, Resize,
-    Saved, Writer,
+    Attempt, Capabilities, Captured, Channel, ExecRequest, FileKind, ImageInfo, Instance, Pause,
+    Reader, Resize, Saved, Writer,
 };
 
 pub use crate::progress::Reporter;
@@ -78,6 +78,11 @@ pub trait Backend: Debug + Send + Sync {
         Err(lacks(self, "publish ports"))
     }
 
+    /// The ports as they are published now, if anything but our own calls can change them.
+    async fn ports(&self, sandbox: &Instance) -> Result<Option<Vec<Port>>> {
+        Ok(None)
+    }
+
     /// Fails on a stopped sandbox. Only a backend whose exec would not fail there needs it.
     async fn require_running(&self, sandbox: &Instance) -> Result<()> {
         Ok(())
@@ -85,6 +90,11 @@ pub trait Backend: Debug + Send + Sync {
 
     /// Starts a command in the guest, as the leader of a new session.
     async fn exec(&self, sandbox: &Instance, request: &ExecRequest) -> Result<Channel>;
+
+    /// Starts a command and leaves it running, with no streams. Without this, a guest shell does it.
+    async fn exec_detached(&self, sandbox: &Instance, request: &ExecRequest) -> Result<()> {
+        Err(lacks(self, "leave a command running"))
+    }
 
     /// Reads the output of tries at an exec that never reached the guest, oldest first.
     ///
@@ -142,6 +152,18 @@ pub trait Backend: Debug + Send + Sync {
     /// Saves the sandbox, and returns the volumes that were saved apart from its root.
     async fn capture(&self, sandbox: &Instance, into: Saved<'_>) -> Result<Vec<GuestPath>> {
         Err(lacks(self, "take checkpoints"))
+    }
+
+    /// A whole capture, for a backend that can do some of the work outside the pause.
+    async fn save(
+        &self,
+        sandbox: &Instance,
+        into: Saved<'_>,
+        pause: &dyn Pause,
+    ) -> Result<Captured> {
+        pause.begin().await?;
+        let volumes = self.capture(sandbox, into).await?;
+        pause.end().await.map(|()| Captured { volumes, ..Captured::default() })
     }
 
     /// Whether all of the saved state is still there.

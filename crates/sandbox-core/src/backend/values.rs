@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::pin::Pin;
 use std::sync::Arc;
 
+use async_trait::async_trait;
 use checkpoint_registry::{Artifact, SandboxRecord};
 use futures_util::future::BoxFuture;
 use futures_util::stream::BoxStream;
@@ -42,6 +43,10 @@ pub struct Capabilities {
     pub exec_dies_with_channel: bool,
     /// An exec fails if its command leaves input unread, so the guest must discard that.
     pub exec_needs_input_read: bool,
+    /// A command that dies of a signal has the exit code 128 plus its number, with no shell's help.
+    pub exec_reports_signals: bool,
+    /// Host ports are chosen when a sandbox is made, so only a new one can have others.
+    pub fixes_ports_at_create: bool,
 }
 
 /// A sandbox, as a backend sees it.
@@ -169,6 +174,26 @@ impl fmt::Debug for Channel {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Channel").finish_non_exhaustive()
     }
+}
+
+/// The volumes that a capture holds.
+#[derive(Debug, Clone, Default)]
+#[non_exhaustive]
+pub struct Captured {
+    /// All of them.
+    pub volumes: Vec<GuestPath>,
+    /// Those whose files are in the image.
+    pub volumes_in_image: Vec<GuestPath>,
+}
+
+/// Holds a guest still for a capture.
+#[async_trait]
+pub trait Pause: Send + Sync {
+    /// Freezes the guest, if this capture needs that.
+    async fn begin(&self) -> Result<()>;
+
+    /// Lets it run on, if it is meant to. After a failure, the caller does this itself.
+    async fn end(&self) -> Result<()>;
 }
 
 /// What is at a guest path.

@@ -8,7 +8,7 @@ use std::io::{self, Cursor};
 use std::path::Path;
 
 use futures_util::stream;
-use sandbox_spec::GuestPath;
+use sandbox_spec::{CopyIn, GuestPath};
 use tokio_util::io::StreamReader;
 
 use self::route::{Located, Route};
@@ -21,7 +21,8 @@ pub(crate) use self::unpack::consume;
 
 impl Guest {
     /// As with `cp -R`, a `guest` that is a folder gets the copy inside it.
-    pub(crate) async fn copy_in(&self, host: &Path, guest: &GuestPath) -> Result<()> {
+    pub(crate) async fn copy_in(&self, copy: &CopyIn) -> Result<()> {
+        let (host, guest) = (&*copy.host, &copy.guest);
         let source = host.canonicalize().map_err(Error::at(host))?;
         let Located { route, path, kind } = self.locate(guest).await?;
         let destination = match (kind, own_name(host)) {

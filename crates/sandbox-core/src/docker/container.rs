@@ -10,13 +10,13 @@ use bollard::query_parameters::{
     RemoveContainerOptions, WaitContainerOptions,
 };
 use futures_util::{StreamExt, TryStreamExt};
-use sandbox_spec::{Port, Signal};
+use sandbox_spec::Signal;
 use serde::Deserialize;
 
 use super::Docker;
 use super::errors::status;
 use super::exec::chunk;
-use super::settings::{ID_LABEL, port_key};
+use super::settings::ID_LABEL;
 use crate::backend::Instance;
 use crate::error::unless;
 use crate::{Error, ErrorKind, Logs, Result, State};
@@ -28,7 +28,6 @@ const CONTAINER_ID: &str = "container";
 #[serde(rename_all = "PascalCase")]
 pub(super) struct Inspection {
     state: Status,
-    network_settings: Option<Network>,
     pub(super) mounts: Option<Vec<MountPoint>>,
 }
 
@@ -37,19 +36,6 @@ pub(super) struct Inspection {
 struct Status {
     status: String,
     exit_code: Option<i32>,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "PascalCase")]
-struct Network {
-    ports: Option<HashMap<String, Option<Vec<Binding>>>>,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "PascalCase")]
-struct Binding {
-    host_ip: String,
-    host_port: String,
 }
 
 #[derive(Deserialize)]
@@ -134,9 +120,8 @@ impl Docker {
             .await
             .map_err(self.about(sandbox))
             .map_err(|error| blame_program(error, sandbox))?;
-        if !sandbox.record.config.ports.is_empty() {
-            sandbox.record.ports =
-                published(&sandbox.record.config.ports, self.inspect(sandbox).await?);
+        if let Some(ports) = self.published_ports(sandbox).await? {
+            sandbox.record.ports = ports;
         }
         Ok(())
     }
@@ -250,20 +235,4 @@ fn blame_program(error: Error, sandbox: &Instance) -> Error {
         }
         None => error,
     }
-}
-
-/// A workload that has already ended has none.
-fn published(wanted: &[Port], container: Inspection) -> Vec<Port> {
-    let mut bindings =
-        container.network_settings.and_then(|network| network.ports).unwrap_or_default();
-    let take = |port: &Port| {
-        let bindings = bindings.get_mut(&port_key(port))?.as_mut()?;
-        let fits = |binding: &Binding| {
-            binding.host_ip.parse() == Ok(port.bind)
-                && port.host.is_none_or(|host| binding.host_port.parse() == Ok(host))
-        };
-        let binding = bindings.remove(bindings.iter().position(fits)?);
-        Some(port.on_host_port(binding.host_port.parse().ok()?))
-    };
-    wanted.iter().filter_map(take).collect()
 }

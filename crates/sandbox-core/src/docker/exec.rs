@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bollard::container::LogOutput;
-use bollard::exec::StartExecResults;
+use bollard::exec::{StartExecOptions, StartExecResults};
 use bollard::models::ExecConfig;
 use bollard::query_parameters::ResizeExecOptions;
 use futures_util::{FutureExt, StreamExt, TryStreamExt};
@@ -17,11 +17,7 @@ use crate::guest::SHELL;
 use crate::{Chunk, Error, ErrorKind, Result};
 
 impl Docker {
-    pub(super) async fn open_exec(
-        &self,
-        sandbox: &Instance,
-        request: &ExecRequest,
-    ) -> Result<Channel> {
+    async fn create_exec(&self, sandbox: &Instance, request: &ExecRequest) -> Result<String> {
         let config = ExecConfig {
             cmd: Some(request.argv.words().to_vec()),
             env: Some(request.env.iter().map(|(key, value)| format!("{key}={value}")).collect()),
@@ -34,12 +30,26 @@ impl Docker {
             console_size: request.terminal.map(|size| vec![size.rows.into(), size.columns.into()]),
             ..Default::default()
         };
-        let id = self
-            .api
-            .create_exec(&self.container(sandbox).await?, config)
-            .await
-            .map_err(self.about(sandbox))?
-            .id;
+        let created = self.api.create_exec(&self.container(sandbox).await?, config).await;
+        Ok(created.map_err(self.about(sandbox))?.id)
+    }
+
+    pub(super) async fn detach_exec(
+        &self,
+        sandbox: &Instance,
+        request: &ExecRequest,
+    ) -> Result<()> {
+        let id = self.create_exec(sandbox, request).await?;
+        let options = StartExecOptions { detach: true, ..Default::default() };
+        self.api.start_exec(&id, Some(options)).await.map(drop).map_err(self.about(sandbox))
+    }
+
+    pub(super) async fn open_exec(
+        &self,
+        sandbox: &Instance,
+        request: &ExecRequest,
+    ) -> Result<Channel> {
+        let id = self.create_exec(sandbox, request).await?;
         // Started as if it had no terminal, its output is framed. bollard misreads raw bytes 0 to 2.
         let StartExecResults::Attached { output, input } =
             self.api.start_exec(&id, None).await.map_err(self.about(sandbox))?

@@ -1,6 +1,7 @@
 //! The Docker backend, over the Engine API.
 
 pub(crate) mod container;
+mod create;
 mod credentials;
 mod criu;
 mod endpoint;
@@ -8,6 +9,7 @@ pub(crate) mod errors;
 mod exec;
 mod files;
 mod image;
+mod ports;
 pub(crate) mod settings;
 pub(crate) mod snapshot;
 #[cfg(test)]
@@ -93,15 +95,7 @@ impl Backend for Docker {
     }
 
     async fn create(&self, sandbox: &mut Instance, saved: Option<Saved<'_>>) -> Result<()> {
-        self.create_container(
-            sandbox,
-            settings::body(&sandbox.record, saved.map(|saved| saved.artifact))?,
-        )
-        .await?;
-        match saved {
-            Some(saved) => self.fill_volumes(sandbox, saved).await,
-            None => Ok(()),
-        }
+        self.make(sandbox, saved).await
     }
 
     async fn reset(&self, _: &mut Instance) -> Result<()> {
@@ -122,6 +116,10 @@ impl Backend for Docker {
 
     async fn exec(&self, sandbox: &Instance, request: &ExecRequest) -> Result<Channel> {
         self.open_exec(sandbox, request).await
+    }
+
+    async fn exec_detached(&self, sandbox: &Instance, request: &ExecRequest) -> Result<()> {
+        self.detach_exec(sandbox, request).await
     }
 
     fn exec_refused(&self, outputs: &[String]) -> Result<Duration> {

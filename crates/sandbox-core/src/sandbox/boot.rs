@@ -34,7 +34,7 @@ impl Sandbox {
                 _ => Outcome::ColdBooted,
             };
             for copy in &sandbox.instance().record.config.copies {
-                sandbox.guest().copy_in(&copy.host, &copy.guest).await?;
+                sandbox.guest().copy_in(copy).await?;
             }
             sandbox.bring_up(outcome).await.map(|()| outcome)
         };

@@ -2,6 +2,8 @@
 
 mod boot;
 mod capture;
+mod commands;
+mod files;
 mod hibernate;
 mod lifecycle;
 mod locking;
@@ -11,7 +13,6 @@ mod removal;
 mod state;
 
 use std::net::SocketAddr;
-use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError};
 
 pub use capture::Capture;
@@ -19,12 +20,12 @@ use checkpoint_registry::store::Lock;
 use checkpoint_registry::{Outcome, SandboxRecord};
 pub use hibernate::{Hibernated, Mechanism, Woken};
 pub use logs::Logs;
-use sandbox_spec::{CopyIn, Protocol, SandboxName};
+use sandbox_spec::{Protocol, SandboxName};
 pub use state::{SandboxInfo, State, Stopped};
 
 use crate::backend::{Backend, Instance};
 use crate::guest::Guest;
-use crate::{Client, Error, ErrorKind, Exec, Output, Process, Result};
+use crate::{Client, Error, ErrorKind, Result};
 
 /// A sandbox. One that was started or restored is removed when this is dropped, unless detached.
 #[derive(Debug)]
@@ -95,50 +96,6 @@ impl Sandbox {
             )
         };
         self.backend.address(&instance, port.ok_or_else(closed)?)
-    }
-
-    /// Runs a command to its end, and returns what it printed. Its failure is a result.
-    pub async fn exec(&self, command: impl Into<Exec>) -> Result<Output> {
-        self.running().await?.run(command.into()).await
-    }
-
-    /// Starts a command whose output is read as it comes.
-    pub async fn spawn(&self, command: impl Into<Exec>) -> Result<Process> {
-        self.running().await?.spawn(command.into()).await
-    }
-
-    /// Copies a host file or folder in, as `cp -R` would. The copy keeps its modes and belongs to root.
-    pub async fn copy_in(&self, host: impl AsRef<Path>, guest: impl AsRef<str>) -> Result<()> {
-        let copy = CopyIn::new(host.as_ref(), guest.as_ref())?;
-        self.running().await?.copy_in(&copy.host, &copy.guest).await
-    }
-
-    /// Copies a guest file or folder out, as `cp -R` would.
-    pub async fn copy_out(&self, guest: impl AsRef<str>, host: impl AsRef<Path>) -> Result<()> {
-        let (path, contents) = (guest.as_ref().parse()?, guest.as_ref().ends_with("/."));
-        self.running().await?.copy_out(&path, host.as_ref(), contents).await
-    }
-
-    /// Writes a guest file that belongs to root and that all can read, making its folder if need be.
-    pub async fn write_file(&self, guest: impl AsRef<str>, bytes: impl AsRef<[u8]>) -> Result<()> {
-        self.write_file_with_mode(guest, bytes, 0o644).await
-    }
-
-    /// Like [`Sandbox::write_file`], with these permission bits.
-    pub async fn write_file_with_mode(
-        &self,
-        guest: impl AsRef<str>,
-        bytes: impl AsRef<[u8]>,
-        mode: u32,
-    ) -> Result<()> {
-        let path = guest.as_ref().parse()?;
-        self.running().await?.write_file(&path, bytes.as_ref(), mode).await
-    }
-
-    /// Reads a guest file of up to 64 MiB.
-    pub async fn read_file(&self, guest: impl AsRef<str>) -> Result<Vec<u8>> {
-        let path = guest.as_ref().parse()?;
-        self.running().await?.read_file(&path).await
     }
 
     pub(crate) fn instance(&self) -> Arc<Instance> {

@@ -6,9 +6,8 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
-use checkpoint_registry::{Location, SandboxRecord, Stored};
-use jiff::Timestamp;
-use sandbox_spec::{Argv, Config, PullPolicy, Signal, Spec, Workload};
+use checkpoint_registry::spec_key;
+use sandbox_spec::{Config, PullPolicy, Spec};
 use sha2::{Digest, Sha256};
 
 use crate::background::blocking;
@@ -29,7 +28,8 @@ impl Client {
 
         let mut hash = Hash::default();
         hash.add(self.namespace().as_str()).add(key).add(digest);
-        hash.add(stored_form(&config, backend.location())?);
+        let too_large = |cause| Error::new(ErrorKind::LimitExceeded, format!("the spec: {cause}"));
+        hash.add(spec_key(&config, &backend.location()).map_err(too_large)?);
         blocking(move || {
             for copy in &config.copies {
                 hash.add_tree(&copy.host.canonicalize().map_err(|cause| {
@@ -44,17 +44,6 @@ impl Client {
         })
         .await
     }
-}
-
-/// The stored form holds every option, and stays the same from one build to the next.
-fn stored_form(config: &Config, location: Location) -> Result<Vec<u8>> {
-    let mut config = config.clone();
-    // These change how long a start takes, and nothing in the sandbox.
-    (config.pull, config.ready_timeout) = (PullPolicy::default(), None);
-    let workload = Workload::new(Argv::default(), Signal::terminate());
-    SandboxRecord::new(0.into(), "any".parse()?, location, config, workload, Timestamp::UNIX_EPOCH)
-        .encode()
-        .map_err(|cause| Error::new(ErrorKind::LimitExceeded, format!("the spec: {cause}")))
 }
 
 /// `postgres`, for `example.com:5000/library/postgres:17`.
@@ -106,6 +95,8 @@ mod tests {
     use std::os::unix::fs::{PermissionsExt, symlink};
     use std::time::{Duration, SystemTime};
 
+    use checkpoint_registry::Location;
+
     use super::*;
 
     #[test]
@@ -140,8 +131,7 @@ mod tests {
 
     #[test]
     fn options_count_unless_they_only_bear_on_the_start() {
-        let form =
-            |spec: Spec| stored_form(&spec.build().unwrap(), Location::new("b", "e")).unwrap();
+        let form = |spec: Spec| spec_key(&spec.build().unwrap(), &Location::new("b", "e")).unwrap();
         let base = || Spec::new("db");
         let specs = [
             base(),

@@ -1,13 +1,17 @@
 //! The command line on the real backends. Each step is a process of its own.
 
 mod archive;
+mod copies;
 mod egress;
+mod exec;
 mod fixtures;
 mod interrupt;
 mod json;
 mod limits;
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 mod relay;
+mod released;
+mod run;
 #[path = "../support/mod.rs"]
 mod support;
 

@@ -1,0 +1,16 @@
+//! Running commands in a sandbox.
+
+use super::Sandbox;
+use crate::{Exec, Output, Process, Result};
+
+impl Sandbox {
+    /// Runs a command to its end, and returns what it printed. Its failure is a result.
+    pub async fn exec(&self, command: impl Into<Exec>) -> Result<Output> {
+        self.running().await?.run(command.into()).await
+    }
+
+    /// Starts a command whose output is read as it comes.
+    pub async fn spawn(&self, command: impl Into<Exec>) -> Result<Process> {
+        self.running().await?.spawn(command.into()).await
+    }
+}

@@ -1,0 +1,1 @@
+//! Copies, beside `cp -R`.

@@ -1,0 +1,1 @@
+//! Commands, beside `docker exec`.
