@@ -4,11 +4,11 @@ use std::fs::File;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
+use docker_api::ImageTar;
 use futures_util::TryStreamExt;
 use tokio_util::io::{InspectReader, StreamReader};
 
 use super::files::{Meter, Private};
-use super::image_tar::ImageTar;
 use super::{Loaded, Porter};
 use crate::backend::{Reporter, Saved, async_trait};
 use crate::background::{blocking, within};

@@ -11,8 +11,6 @@
 mod docker;
 mod export;
 mod files;
-#[cfg(feature = "docker")]
-mod image_tar;
 mod import;
 #[cfg(feature = "msb")]
 mod msb;

@@ -100,6 +100,8 @@ pub struct ImageInfo {
     pub entrypoint: Vec<String>,
     /// The command.
     pub command: Vec<String>,
+    /// The variables.
+    pub env: Env,
     /// The user.
     pub user: String,
     /// The working folder.
@@ -121,6 +123,16 @@ impl ImageInfo {
     pub(crate) fn complete(&self, config: &mut Config) {
         config.user = config.user.take().or_else(|| self.user.parse().ok());
         config.workdir = config.workdir.take().or_else(|| self.workdir.parse().ok());
+        // Commands run under a shell, which may drop a name such as `a.b` unless it is set again.
+        let is_plain = |key: &str| {
+            !key.starts_with(|c: char| c.is_ascii_digit())
+                && key.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'_')
+        };
+        for (key, value) in self.env.iter().filter(|(key, _)| !is_plain(key)) {
+            if config.env.get(key).is_none() {
+                let _valid_in_one_env = config.env.set(key, value);
+            }
+        }
         if let Some(command) = &self.health_check {
             for check in config.ready.iter_mut().filter(|check| **check == Ready::HealthCheck) {
                 *check = Ready::exec(command);

@@ -5,7 +5,7 @@ use std::pin::pin;
 
 use bollard::query_parameters::{CreateImageOptions, ImportImageOptions, RemoveImageOptions};
 use futures_util::StreamExt;
-use sandbox_spec::ImageRef;
+use sandbox_spec::{Env, ImageRef};
 use serde::Deserialize;
 
 use super::errors::status;
@@ -29,6 +29,7 @@ struct Inspection {
 struct Defaults {
     entrypoint: Option<Vec<String>>,
     cmd: Option<Vec<String>>,
+    env: Option<Vec<String>>,
     user: Option<String>,
     working_dir: Option<String>,
     stop_signal: Option<String>,
@@ -43,6 +44,15 @@ struct Healthcheck {
 }
 
 impl Defaults {
+    /// A variable that no spec could hold is left to the engine.
+    fn env(&self) -> Env {
+        let mut env = Env::default();
+        for (key, value) in self.env.iter().flatten().filter_map(|pair| pair.split_once('=')) {
+            let _ = env.set(key, value);
+        }
+        env
+    }
+
     fn health_check(&self) -> Option<Vec<String>> {
         let (form, words) = self.healthcheck.as_ref()?.test.as_ref()?.split_first()?;
         let shell =
@@ -63,6 +73,7 @@ impl Docker {
             let defaults = config.unwrap_or_default();
             ImageInfo {
                 digest: id,
+                env: defaults.env(),
                 health_check: defaults.health_check(),
                 entrypoint: defaults.entrypoint.unwrap_or_default(),
                 command: defaults.cmd.unwrap_or_default(),

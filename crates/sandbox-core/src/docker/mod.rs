@@ -67,6 +67,7 @@ impl Backend for Docker {
             captures_frozen: true,
             copies_from_outside: true,
             execs_without_shell: true,
+            exec_reports_signals: true,
             ..Capabilities::default()
         }
     }

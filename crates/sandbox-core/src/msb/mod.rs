@@ -113,7 +113,7 @@ impl Backend for Msb {
             user: config.user.unwrap_or_default(),
             workdir: config.working_dir.unwrap_or_default(),
             stop_signal: config.stop_signal.unwrap_or_default(),
-            health_check: None,
+            ..ImageInfo::default()
         }))
     }
 

@@ -2,13 +2,10 @@
 //!
 //! The engine gets one image's config and layers under names of ours, and none of the tar's own
 //! tags, indexes, links, parents or layer URLs.
-//!
-//! It uses nothing else of the crate, so that `fuzz/` can include it.
 
 use std::collections::HashMap;
 use std::io::{self, Read, Seek, SeekFrom, Write};
 
-use checkpoint_registry::RECORD_LIMIT;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
@@ -16,6 +13,9 @@ use tar::{Archive, Builder, EntryType, Header};
 
 /// The engine stacks at most 127 layers, with up to four members for each.
 const MEMBER_LIMIT: usize = 4096;
+
+/// The largest manifest or config, in bytes.
+pub(crate) const JSON_LIMIT: u64 = 4 << 20;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "PascalCase")]
@@ -25,20 +25,23 @@ struct Listed {
 }
 
 /// Where a member's bytes lie.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 struct Extent {
     start: u64,
     length: u64,
 }
 
-pub(super) struct ImageTar<R> {
+/// The output of `docker save` for one image.
+#[derive(Debug)]
+pub struct ImageTar<R> {
     file: R,
     config: Map<String, Value>,
     layers: Vec<Extent>,
 }
 
 impl<R: Read + Seek> ImageTar<R> {
-    pub(super) fn open(mut file: R) -> io::Result<Self> {
+    /// Finds the config and the layers, each of which must be there.
+    pub fn open(mut file: R) -> io::Result<Self> {
         let members = index(&mut file)?;
         let find = |name: &str| {
             let missing = || io::Error::other(format!("{name:.80?} is missing"));
@@ -60,7 +63,8 @@ impl<R: Read + Seek> ImageTar<R> {
         layers
     }
 
-    pub(super) fn write_as(mut self, tag: &str, to: &mut dyn Write) -> io::Result<()> {
+    /// Writes a tar for `docker load` that holds this image alone, under `tag` and a new id.
+    pub fn write_as(mut self, tag: &str, to: &mut dyn Write) -> io::Result<()> {
         // This gives the image an id of its own, so that removing it can never touch another.
         self.config.insert("comment".to_owned(), tag.into());
         let name = |layer: &Extent| format!("layer-{}.tar", layer.start);
@@ -110,7 +114,7 @@ fn index(file: &mut (impl Read + Seek)) -> io::Result<HashMap<String, Extent>> {
 }
 
 fn parse<T: DeserializeOwned>(file: &mut (impl Read + Seek), member: Extent) -> io::Result<T> {
-    if member.length > RECORD_LIMIT as u64 {
+    if member.length > JSON_LIMIT {
         return Err(io::Error::other("its manifest or config is over the limit of 4 MiB"));
     }
     file.seek(SeekFrom::Start(member.start))?;
