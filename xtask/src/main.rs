@@ -21,8 +21,9 @@ use anyhow::Result;
 use clap::Parser;
 
 /// The crates that do no I/O, and whose examples therefore need no backend.
-const PURE_CRATES: [&str; 6] = [
+const PURE_CRATES: [&str; 7] = [
     "checkpoint-registry",
+    "docker-api",
     "egress-probe",
     "msb-classify",
     "msb-cmd",

@@ -1,6 +1,6 @@
 //! One-layer images made from the host's static busybox.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
@@ -15,6 +15,8 @@ const PASSWD: &str = "root:x:0:0::/root:/bin/sh\nnobody:x:65534:65534::/:/bin/sh
 const GROUP: &str = "root:x:0:\nnogroup:x:65534:\n";
 const FOLDERS: [(&str, u32); 4] =
     [("bin", 0o755), ("etc", 0o755), ("root", 0o700), ("tmp", 0o1777)];
+/// The mode and owner of a folder that nobody described.
+const PLAIN_FOLDER: (u32, u32) = (0o755, 0);
 
 /// An image under construction. The same calls always give the same bytes.
 ///
@@ -28,6 +30,10 @@ pub struct Image {
     tag: String,
     config: Value,
     files: Vec<(String, Vec<u8>, u32)>,
+    /// Each link's target, by the link's path.
+    links: BTreeMap<PathBuf, String>,
+    /// The mode and owner of each folder that was asked for.
+    folders: BTreeMap<PathBuf, (u32, u32)>,
     left_out: Vec<String>,
 }
 
@@ -35,7 +41,9 @@ impl Image {
     /// Every busybox applet in `/bin`, the users `root` and `nobody`, and the command `sh`.
     pub fn busybox(tag: &str) -> Self {
         let config = json!({ "Env": ["PATH=/bin"], "Cmd": ["sh"] });
-        Self { tag: tag.into(), config, files: Vec::new(), left_out: Vec::new() }
+        let (files, links, left_out) = Default::default();
+        let folders = FOLDERS.map(|(path, mode)| (path.into(), (mode, 0))).into();
+        Self { tag: tag.into(), config, files, links, folders, left_out }
             .file("/etc/passwd", PASSWD, 0o644)
             .file("/etc/group", GROUP, 0o644)
     }
@@ -55,7 +63,7 @@ impl Image {
     /// Sets an environment variable.
     pub fn env(mut self, key: &str, value: &str) -> Self {
         let prefix = format!("{key}=");
-        let env = self.config["Env"].as_array_mut().expect("Env starts as an array");
+        let env = self.config["Env"].as_array_mut().expect("Env is an array");
         env.retain(|entry| entry.as_str().is_some_and(|entry| !entry.starts_with(&prefix)));
         env.push((prefix + value).into());
         self
@@ -70,12 +78,37 @@ impl Image {
     /// Sets the working directory, which the image then holds.
     pub fn workdir(mut self, path: &str) -> Self {
         self.config["WorkingDir"] = path.into();
+        self.folders.entry(in_layer(path)).or_insert(PLAIN_FOLDER);
         self
     }
 
     /// Declares a `VOLUME`, which the image then holds as a folder.
     pub fn volume(mut self, path: &str) -> Self {
+        self.folders.entry(in_layer(path)).or_insert(PLAIN_FOLDER);
+        self.unheld_volume(path)
+    }
+
+    /// Declares a `VOLUME` and adds no folder: for one that is missing, or behind a link.
+    pub fn unheld_volume(mut self, path: &str) -> Self {
         self.config["Volumes"][path] = json!({});
+        self
+    }
+
+    /// Sets any key of the image's configuration, such as `Healthcheck`.
+    pub fn setting(mut self, key: &str, value: Value) -> Self {
+        self.config[key] = value;
+        self
+    }
+
+    /// Adds or replaces a folder, and the folders above it. Its group has the number `uid` too.
+    pub fn folder(mut self, path: &str, mode: u32, uid: u32) -> Self {
+        self.folders.insert(in_layer(path), (mode, uid));
+        self
+    }
+
+    /// Adds or replaces a symbolic link, and the folders above it. Its target need not exist.
+    pub fn link(mut self, path: &str, target: &str) -> Self {
+        self.links.insert(in_layer(path), target.into());
         self
     }
 
@@ -132,15 +165,18 @@ impl Image {
 
     fn layer(&self) -> io::Result<Vec<u8>> {
         let mut layer = Builder::new(Vec::new());
-        for folder in self.folders() {
-            let known = FOLDERS.iter().find(|(name, _)| folder == Path::new(name));
-            let mode = known.map_or(0o755, |&(_, mode)| mode);
-            layer.append_data(&mut header(EntryType::Directory, mode, 0), folder, io::empty())?;
+        for folder in self.all_folders() {
+            let (mode, uid) = self.folders.get(folder).copied().unwrap_or(PLAIN_FOLDER);
+            let mut header = header(EntryType::Directory, mode, 0);
+            header.set_uid(uid.into());
+            header.set_gid(uid.into());
+            layer.append_data(&mut header, folder, io::empty())?;
         }
         add_file(&mut layer, "bin/busybox", &BUSYBOX.without(&self.left_out), 0o755)?;
         for applet in &BUSYBOX.applets {
             let link = format!("bin/{applet}");
-            let replaced = self.files.iter().any(|(path, ..)| *path == link);
+            let replaced = self.files.iter().any(|(path, ..)| *path == link)
+                || self.links.contains_key(Path::new(&link));
             if applet != "busybox" && !replaced && !self.left_out.contains(applet) {
                 layer.append_link(&mut header(EntryType::Symlink, 0o777, 0), link, "busybox")?;
             }
@@ -148,19 +184,19 @@ impl Image {
         for (path, bytes, mode) in &self.files {
             add_file(&mut layer, path, bytes, *mode)?;
         }
+        for (path, target) in &self.links {
+            layer.append_link(&mut header(EntryType::Symlink, 0o777, 0), path, target)?;
+        }
         layer.into_inner()
     }
 
     /// Every folder of the layer, parents first.
-    fn folders(&self) -> BTreeSet<&Path> {
-        let volumes = self.config["Volumes"].as_object().into_iter().flat_map(|map| map.keys());
-        let named = volumes
-            .map(String::as_str)
-            .chain(self.config["WorkingDir"].as_str())
-            .chain(FOLDERS.map(|(name, _)| name))
-            .map(|path| Path::new(path.trim_start_matches('/')));
-        named
-            .chain(self.files.iter().filter_map(|(path, ..)| Path::new(path).parent()))
+    fn all_folders(&self) -> BTreeSet<&Path> {
+        let files = self.files.iter().map(|(path, ..)| Path::new(path));
+        files
+            .chain(self.links.keys().map(PathBuf::as_path))
+            .filter_map(Path::parent)
+            .chain(self.folders.keys().map(PathBuf::as_path))
             .flat_map(Path::ancestors)
             .filter(|path| !path.as_os_str().is_empty())
             .collect()
@@ -216,6 +252,11 @@ impl Busybox {
         }
         program
     }
+}
+
+/// A guest's path as a layer spells it.
+fn in_layer(path: &str) -> PathBuf {
+    path.trim_matches('/').into()
 }
 
 fn header(kind: EntryType, mode: u32, size: usize) -> Header {
