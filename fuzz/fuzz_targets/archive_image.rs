@@ -1,17 +1,15 @@
 //! The `docker save` tar in an archive: what the engine gets has our tag alone, and can be read again.
 #![no_main]
 
-#[path = "../../crates/sandbox-core/src/archive/image_tar.rs"]
-mod image_tar;
-
 use std::io::Cursor;
 
-use image_tar::ImageTar;
+use docker_api::ImageTar;
 use libfuzzer_sys::fuzz_target;
 use serde_json::{Value, json};
 
 fuzz_target!(|bytes: &[u8]| {
-    let Ok(image) = ImageTar::open(Cursor::new(bytes)) else { return };
+    let Ok(mut image) = ImageTar::open(Cursor::new(bytes)) else { return };
+    let _ = image.verify();
     let mut rebuilt = Vec::new();
     image.write_as("ours:1", &mut rebuilt).expect("it was opened");
 

@@ -131,6 +131,21 @@ impl Checkpoint {
             artifact,
         }
     }
+
+    /// A sentence for each place where the guest could write, and whose files this does not hold.
+    pub fn left_out(&self) -> Vec<String> {
+        let mounts = self.config.mounts.iter().filter(|mount| !mount.read_only).map(|mount| {
+            format!("the files of the mount at {} are left out; a restore sees the host's as they are then", mount.guest)
+        });
+        let tmpfs =
+            self.config.tmpfs.iter().filter(|_| self.artifact.scope == Scope::Disk).map(|tmpfs| {
+                format!(
+                    "the files of the tmpfs at {} are left out; a restore finds it empty",
+                    tmpfs.guest
+                )
+            });
+        mounts.chain(tmpfs).collect()
+    }
 }
 
 /// Written before an artifact is made, so that one which was never finished can be found.

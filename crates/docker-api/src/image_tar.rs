@@ -9,7 +9,10 @@ use std::io::{self, Read, Seek, SeekFrom, Write};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
-use tar::{Archive, Builder, EntryType, Header};
+use tar::{Archive, Builder, EntryType};
+
+use crate::Blob;
+use crate::members::plain_header;
 
 /// The engine stacks at most 127 layers, with up to four members for each.
 const MEMBER_LIMIT: usize = 4096;
@@ -37,6 +40,8 @@ pub struct ImageTar<R> {
     file: R,
     config: Map<String, Value>,
     layers: Vec<Extent>,
+    /// The members that are named after their digests.
+    blobs: Vec<(String, Extent)>,
 }
 
 impl<R: Read + Seek> ImageTar<R> {
@@ -48,12 +53,32 @@ impl<R: Read + Seek> ImageTar<R> {
             members.get(name).copied().ok_or_else(missing)
         };
         let [Listed { config, layers }] = parse(&mut file, find("manifest.json")?)?;
+        let blobs = layers.iter().chain([&config]).filter(|name| name.starts_with("blobs/sha256/"));
+        let blobs = blobs.map(|name| Ok((name.clone(), find(name)?))).collect::<io::Result<_>>()?;
         let config = parse(&mut file, find(&config)?)?;
         Ok(Self {
             file,
             config,
+            blobs,
             layers: layers.iter().map(|name| find(name)).collect::<io::Result<_>>()?,
         })
+    }
+
+    /// Checks that it has a layer for each that its config lists, and each against its digest.
+    ///
+    /// Engines before 25 do not name a layer after its digest. They check it as they save it.
+    pub fn verify(&mut self) -> io::Result<()> {
+        let listed = self.config.get("rootfs").and_then(|rootfs| rootfs["diff_ids"].as_array());
+        if listed.map_or(0, Vec::len) != self.layers.len() {
+            return Err(io::Error::other("its layers are not those that its config lists"));
+        }
+        for (name, extent) in &self.blobs {
+            self.file.seek(SeekFrom::Start(extent.start))?;
+            if Blob::of((&mut self.file).take(extent.length))?.path() != *name {
+                return Err(io::Error::other(format!("{name:.80?} does not match its digest")));
+            }
+        }
+        Ok(())
     }
 
     fn distinct_layers(&self) -> Vec<Extent> {
@@ -75,11 +100,11 @@ impl<R: Read + Seek> ImageTar<R> {
         for layer in self.distinct_layers() {
             self.file.seek(SeekFrom::Start(layer.start))?;
             let bytes = (&mut self.file).take(layer.length);
-            tar.append_data(&mut header(layer.length), name(&layer), bytes)?;
+            tar.append_data(&mut plain_header(layer.length), name(&layer), bytes)?;
         }
         for (name, json) in [("config.json", self.config.into()), ("manifest.json", manifest)] {
             let text = Value::to_string(&json);
-            tar.append_data(&mut header(text.len() as u64), name, text.as_bytes())?;
+            tar.append_data(&mut plain_header(text.len() as u64), name, text.as_bytes())?;
         }
         tar.finish()
     }
@@ -121,15 +146,6 @@ fn parse<T: DeserializeOwned>(file: &mut (impl Read + Seek), member: Extent) -> 
     Ok(serde_json::from_reader(io::BufReader::new(file.take(member.length)))?)
 }
 
-fn header(length: u64) -> Header {
-    let mut header = Header::new_gnu();
-    header.set_size(length);
-    header.set_mode(0o600);
-    header.set_uid(0);
-    header.set_gid(0);
-    header
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -144,9 +160,9 @@ mod tests {
             ("manifest.json", &manifest),
         ];
         for (name, text) in files {
-            tar.append_data(&mut header(text.len() as u64), name, text.as_bytes())?;
+            tar.append_data(&mut plain_header(text.len() as u64), name, text.as_bytes())?;
         }
-        let mut link = header(0);
+        let mut link = plain_header(0);
         link.set_entry_type(EntryType::Symlink);
         tar.append_link(&mut link, "b/layer.tar", link_target)?;
         ImageTar::open(io::Cursor::new(tar.into_inner()?))

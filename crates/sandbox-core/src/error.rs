@@ -1,6 +1,6 @@
 //! The one error type, and the kinds to branch on.
 
-use std::fmt::Display;
+use std::fmt::{self, Display};
 use std::io;
 use std::path::Path;
 
@@ -12,11 +12,18 @@ use sandbox_spec::SpecError;
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// A failure. Its text names the cause and the way out; branch on [`Error::kind`].
-#[derive(Debug, Clone, thiserror::Error)]
+#[derive(Clone, thiserror::Error)]
 #[error("{message}")]
 pub struct Error {
     kind: ErrorKind,
     message: String,
+}
+
+/// This is what `unwrap` and a failing `main` print, so it keeps the message's lines.
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:?}: {}", self.kind, self.message)
+    }
 }
 
 /// What went wrong.

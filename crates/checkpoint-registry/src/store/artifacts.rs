@@ -8,6 +8,9 @@ use crate::{ArtifactRecord, Id};
 
 const RECORD: &str = "artifact.json";
 
+/// A file in an artifact's folder which says that the backend may still finish making it.
+pub const UNSETTLED: &str = "unsettled";
+
 /// Keeps an artifact from being collected while it is made or read.
 #[derive(Debug)]
 pub struct Lease {
@@ -32,6 +35,7 @@ impl Lease {
 pub struct Garbage {
     record: ArtifactRecord,
     lease: Lease,
+    late_file: PathBuf,
 }
 
 impl Garbage {
@@ -46,7 +50,14 @@ impl Garbage {
     }
 
     /// Deletes the folder. Call it once the backend has dropped its part.
+    ///
+    /// The record of an [`UNSETTLED`] one is kept for [`Store::late_artifacts`].
     pub fn delete(self) -> Result<()> {
+        if self.folder().join(UNSETTLED).exists() {
+            self.late_file.parent().map_or(Ok(()), disk::make_folder)?;
+            let record = self.folder().join(RECORD);
+            std::fs::rename(&record, &self.late_file).map_err(disk::at(&record))?;
+        }
         disk::remove_folder(self.folder())
     }
 }
@@ -112,6 +123,6 @@ impl Store {
                 return Ok(None);
             }
         }
-        Ok(Some(Garbage { record, lease: Lease { folder, _lock } }))
+        Ok(Some(Garbage { record, lease: Lease { folder, _lock }, late_file: self.late_file(id) }))
     }
 }

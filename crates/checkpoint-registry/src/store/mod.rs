@@ -5,6 +5,7 @@
 mod artifacts;
 mod checkpoints;
 mod disk;
+mod late;
 mod networks;
 mod sandboxes;
 mod transfers;
@@ -12,7 +13,7 @@ mod transfers;
 use std::io;
 use std::path::{Path, PathBuf};
 
-pub use artifacts::{Garbage, Lease};
+pub use artifacts::{Garbage, Lease, UNSETTLED};
 pub use disk::Lock;
 pub use transfers::Scratch;
 

@@ -5,22 +5,26 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use docker_api::ImageTar;
-use futures_util::TryStreamExt;
-use tokio_util::io::{InspectReader, StreamReader};
+use tokio_util::io::InspectReader;
 
 use super::files::{Meter, Private};
 use super::{Loaded, Porter};
 use crate::backend::{Reporter, Saved, async_trait};
 use crate::background::{blocking, within};
 use crate::copy::{consume, produce};
-use crate::docker::{Docker, snapshot};
+use crate::docker::Docker;
+use crate::docker::snapshot::{self, VolumeFile};
 use crate::{Error, ErrorKind, Result};
 
 #[async_trait]
 impl Porter for Docker {
     async fn save(&self, saved: Saved<'_>, to: &Path, progress: &Reporter) -> Result<Vec<PathBuf>> {
         self.save_image(&snapshot::tag(saved.artifact.id), to, progress).await?;
-        Ok(snapshot::volume_files(saved).map(|(_, file)| file).collect())
+        let files = volume_files(saved);
+        blocking(move || {
+            files.iter().map(|file| file.check().map(|()| file.path().to_owned())).collect()
+        })
+        .await
     }
 
     async fn save_foreign(&self, reference: &str, to: &Path, progress: &Reporter) -> Result<()> {
@@ -45,9 +49,16 @@ impl Porter for Docker {
             ImageTar::open(file).map(|image| (image, total)).map_err(not_one_image)
         })
         .await?;
-        for (tar, (_, file)) in volumes.iter().zip(snapshot::volume_files(into)) {
-            tokio::fs::rename(tar, &file).await.map_err(Error::at(&file))?;
-        }
+        let tars: Vec<_> = volumes.iter().cloned().zip(volume_files(into)).collect();
+        let adopted =
+            blocking(move || tars.iter().try_for_each(|(tar, file)| file.adopt(tar))).await;
+        adopted.map_err(|error| match error.kind() {
+            ErrorKind::ArtifactMissing => Error::new(
+                ErrorKind::BadArchive,
+                "one of its volumes is not a whole tar; take the checkpoint again",
+            ),
+            _ => error,
+        })?;
 
         let (name, progress, mut done) = (tag.clone(), progress.clone(), 0);
         let rebuilt = produce(move |out| Ok(image.write_as(&name, out)?));
@@ -55,7 +66,7 @@ impl Porter for Docker {
             done = total.min(done + bytes.len() as u64);
             progress.bytes("loading the image", done, Some(total));
         });
-        let loaded = Docker::load(self, Box::pin(rebuilt)).await;
+        let loaded = snapshot::unsettled(into.folder, Docker::load(self, Box::pin(rebuilt))).await;
         loaded.map_err(|error| error.context("cannot load its image"))?;
         let absent =
             || Error::new(ErrorKind::Backend, "docker took the image, and does not have it");
@@ -68,17 +79,32 @@ impl Porter for Docker {
 
 impl Docker {
     async fn save_image(&self, image: &str, to: &Path, progress: &Reporter) -> Result<()> {
-        let (docker, mut out) = (self.clone(), Private::create(to)?);
-        let chunks = self.slow_api.export_image(image);
-        let tar =
-            StreamReader::new(chunks.map_err(move |cause| io::Error::other(docker.failed(cause))));
+        let mut out = Private::create(to)?;
         let (meter, _waiting) = Meter::new(progress, "saving the image".to_owned(), None);
-        let saved = consume(Box::pin(tar), move |tar| {
+        let saved = consume(self.image_tar(image), move |tar| {
             io::copy(&mut meter.watch(tar, 0), &mut out)?;
             Ok(out.flush()?)
         });
-        within(self.timeouts.transfer, "saving the image", saved).await
+        within(self.timeouts.transfer, "saving the image", saved).await?;
+        let file = io::BufReader::with_capacity(256 << 10, File::open(to).map_err(Error::at(to))?);
+        blocking(move || {
+            ImageTar::open(file).and_then(|mut image| image.verify()).map_err(not_whole)
+        })
+        .await
     }
+}
+
+fn volume_files(saved: Saved<'_>) -> Vec<VolumeFile> {
+    snapshot::volume_files(saved).map(|(_, file)| file).collect()
+}
+
+/// The containerd store leaves out a layer that it has lost, and says nothing.
+fn not_whole(cause: io::Error) -> Error {
+    let advice = "pull or load the sandbox's image again";
+    Error::new(
+        ErrorKind::ArtifactMissing,
+        format!("docker did not save the whole image: {cause}; {advice}"),
+    )
 }
 
 fn not_one_image(cause: io::Error) -> Error {

@@ -2,10 +2,12 @@
 
 use std::collections::HashMap;
 use std::fs::{self, File};
+use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
 use checkpoint_registry::Checkpoint;
 use checkpoint_registry::archive::{self, ARTIFACT, Fingerprint, Manifest, needs};
+use checkpoint_registry::store::Scratch;
 
 use super::files::{Meter, Private, naming};
 use super::porter;
@@ -26,7 +28,8 @@ pub struct Exported {
 }
 
 impl Client {
-    /// Writes a checkpoint with its image and volumes to `file`, replacing that atomically.
+    /// Writes a checkpoint with its image and volumes to `file`, replacing that only once the
+    /// new one has been read back.
     ///
     /// The file holds the sandbox's env and data in the clear, so only its owner can read it.
     pub async fn export(
@@ -35,10 +38,6 @@ impl Client {
         file: impl AsRef<Path>,
     ) -> Result<Exported> {
         let path = destination(file.as_ref())?;
-        let (checkpoint, lease) = self.lease(checkpoint).await?;
-        let backend = self.holder_of(&checkpoint, &lease).await?;
-        let porter = porter(&*backend)?;
-
         // Beside the destination, for the rename; and recorded first, for `prune`.
         let id = random_id();
         let partial = path.with_file_name(format!(".sandkeep-{id}.partial"));
@@ -49,43 +48,77 @@ impl Client {
                 scratch.adopt(&adopted).map(|()| scratch)
             })
             .await?;
-        let mut out = Private::create_as(&partial, &path)?;
+        let out = Private::create_as(&partial, &path)?;
+        let step = format!("writing {}", path.display());
+        let (sha256, mut out, scratch) = self.write_archive(checkpoint, out, scratch, step).await?;
 
+        let (meter, _waiting) =
+            Meter::new(self.progress(), format!("checking {}", path.display()), None);
+        blocking(move || {
+            let _until_renamed = scratch;
+            out.sync()?;
+            let read_back =
+                archive::read(meter.watch(File::open(&partial)?, 0), |_| Ok(io::sink()));
+            if read_back?.fingerprint != sha256 {
+                let message = format!(
+                    "{} did not read back as it was written; check the disk",
+                    partial.display()
+                );
+                return Err(Error::new(ErrorKind::Io, message));
+            }
+            let bytes = publish(&partial, &path).map_err(Error::at(&path))?;
+            Ok(Exported { path, bytes, sha256 })
+        })
+        .await
+    }
+
+    /// Like [`Client::export`], to a stream such as stdout. Returns the archive's SHA-256.
+    ///
+    /// What was written before a failure is no archive, and an import refuses it.
+    pub async fn export_to(
+        &self,
+        checkpoint: &Checkpoint,
+        out: impl Write + Send + 'static,
+    ) -> Result<Fingerprint> {
+        let scratch = self.store(|store| store.scratch(random_id())).await?;
+        let out = BufWriter::with_capacity(256 << 10, out);
+        Ok(self.write_archive(checkpoint, out, scratch, "writing the archive".to_owned()).await?.0)
+    }
+
+    async fn write_archive<W: Write + Send + 'static>(
+        &self,
+        checkpoint: &Checkpoint,
+        mut out: W,
+        scratch: Scratch,
+        step: String,
+    ) -> Result<(Fingerprint, W, Scratch)> {
+        let (checkpoint, lease) = self.lease(checkpoint).await?;
+        let backend = self.holder_of(&checkpoint, &lease).await?;
         let (manifest, artifact) = (Manifest::of(&checkpoint), scratch.folder().join(ARTIFACT));
         let saved = Saved { artifact: &checkpoint.artifact, folder: lease.folder() };
-        let volumes = porter.save(saved, &artifact, self.progress()).await?;
+        let volumes = porter(&*backend)?.save(saved, &artifact, self.progress()).await?;
         let mut members: HashMap<_, _> = manifest.volume_members().zip(volumes).collect();
         members.insert(ARTIFACT.to_owned(), artifact);
 
         let total = members.values().map(|file| Ok(file.metadata()?.len())).sum::<Result<_>>().ok();
-        let (meter, _waiting) =
-            Meter::new(self.progress(), format!("writing {}", path.display()), total);
-        let (sha256, scratch) = blocking(move || {
+        let (meter, _waiting) = Meter::new(self.progress(), step, total);
+        let written = blocking(move || {
             let mut done = 0;
             let sha256 = archive::write(&mut out, &manifest, |name| {
-                let path = members.get(name).ok_or(std::io::ErrorKind::NotFound)?;
+                let path = members.get(name).ok_or(io::ErrorKind::NotFound)?;
                 let file = File::open(path).map_err(naming(path))?;
                 let length = file.metadata()?.len();
                 done += length;
                 Ok((length, meter.watch(file, done - length)))
             })?;
-            out.sync()?;
-            Ok::<_, Error>((sha256, scratch))
+            Ok::<_, Error>((sha256, out, scratch))
         })
         .await?;
-
         if !needs(&checkpoint.config).is_empty() {
+            let sha256 = written.0;
             self.store(move |store| store.record_export(sha256)).await?;
         }
-        blocking(move || {
-            let _until_renamed = scratch;
-            publish(&partial, &path).map_err(Error::at(&path)).map(|bytes| Exported {
-                path,
-                bytes,
-                sha256,
-            })
-        })
-        .await
+        Ok(written)
     }
 }
 
@@ -102,7 +135,7 @@ fn destination(file: &Path) -> Result<PathBuf> {
     }
 }
 
-fn publish(partial: &Path, path: &Path) -> std::io::Result<u64> {
+fn publish(partial: &Path, path: &Path) -> io::Result<u64> {
     let bytes = partial.metadata()?.len();
     fs::rename(partial, path)?;
     path.parent().map_or(Ok(()), |folder| File::open(folder)?.sync_all()).map(|()| bytes)

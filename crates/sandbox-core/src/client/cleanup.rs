@@ -3,14 +3,14 @@
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use checkpoint_registry::Id;
 use checkpoint_registry::store::Store;
+use checkpoint_registry::{ArtifactRecord, Id};
 use jiff::Timestamp;
 use sandbox_spec::{CheckpointName, NetworkName, SandboxName};
 use tokio::sync::watch;
 
 use super::{Client, Listing};
-use crate::background::{blocking, finish};
+use crate::background::{blocking, finish, random_id};
 use crate::{Error, Result, State};
 
 /// What [`Client::prune`] removed.
@@ -78,6 +78,9 @@ impl Client {
         for id in self.store(Store::artifacts).await? {
             pruned.artifacts += usize::from(pruned.note(self.collect(id).await) == Some(true));
         }
+        for late in self.store(Store::late_artifacts).await? {
+            pruned.note(async { self.remove_late(late?).await }.await);
+        }
         self.store(Store::sweep).await?;
         pruned.note(crate::testing::sweep(self));
         Ok(pruned)
@@ -115,6 +118,14 @@ impl Client {
             .await?;
         self.forget_pool(id)?;
         blocking(move || garbage.delete()).await.map(|()| true)
+    }
+
+    /// Removes what the backend has finished since an artifact was given up, until it no longer can have.
+    async fn remove_late(&self, record: ArtifactRecord) -> Result<()> {
+        let (id, patience) = (record.id, self.timeouts().transfer);
+        let no_files = self.store(|store| store.scratch(random_id())).await?;
+        self.backend_at(&record.location)?.remove_artifact(id, no_files.folder()).await?;
+        self.store(move |store| store.forget_late_artifact(id, patience)).await
     }
 
     /// For when the work itself is done, and only disk space is at stake.

@@ -122,7 +122,11 @@ impl Client {
             ErrorKind::NotFound,
             format!("there is no sandbox {name}; `sandkeep ls` lists them"),
         );
-        self.attach(self.store(move |store| store.sandbox(&name)).await?.ok_or(absent)?)
+        let sandbox =
+            self.attach(self.store(move |store| store.sandbox(&name)).await?.ok_or(absent)?)?;
+        // A backend that cannot answer must not keep the caller from its handle.
+        let _ = sandbox.refresh_ports().await;
+        Ok(sandbox)
     }
 
     /// Every sandbox of this home, by name.

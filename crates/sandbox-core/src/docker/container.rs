@@ -22,13 +22,12 @@ use crate::error::unless;
 use crate::{Error, ErrorKind, Logs, Result, State};
 
 /// The note that holds the container's id. Its name could by now be a stranger's.
-const CONTAINER_ID: &str = "container";
+pub(super) const CONTAINER_ID: &str = "container";
 
 #[derive(Deserialize)]
 #[serde(rename_all = "PascalCase")]
 pub(super) struct Inspection {
     state: Status,
-    pub(super) mounts: Option<Vec<MountPoint>>,
 }
 
 #[derive(Deserialize)]
@@ -36,13 +35,6 @@ pub(super) struct Inspection {
 struct Status {
     status: String,
     exit_code: Option<i32>,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "PascalCase")]
-pub(super) struct MountPoint {
-    pub(super) r#type: String,
-    pub(super) destination: String,
 }
 
 #[derive(Deserialize)]
@@ -104,6 +96,11 @@ impl Docker {
         let created =
             self.api.create_container(Some(options), body).await.map_err(self.about(sandbox))?;
         sandbox.write_note(CONTAINER_ID, created.id.as_bytes())?;
+        if created.warnings.iter().any(|warning| warning.contains("limited without swap")) {
+            tracing::warn!(
+                "Docker's kernel cannot limit swap, so the guest may swap past its memory"
+            );
+        }
         // This is how the engine says that it has ignored a limit.
         match created.warnings.iter().find(|warning| warning.contains("discarded")) {
             Some(warning) => Err(Error::new(ErrorKind::Unsupported, format!("docker: {warning}"))),

@@ -3,14 +3,15 @@
 use std::process::Stdio;
 
 use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
+use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE};
 use bollard::auth::DockerCredentials;
 use futures_util::AsyncWriteExt;
 use sandbox_spec::ImageRef;
 use serde_json::Value;
 
 use super::endpoint::user_config;
-use crate::{Error, Result};
+use crate::client::variable;
+use crate::{Error, ErrorKind, Result};
 
 const DOCKER_HUB: &str = "https://index.docker.io/v1/";
 
@@ -20,11 +21,13 @@ pub(super) async fn for_image(image: &ImageRef) -> Result<Option<DockerCredentia
         .filter(|host| !matches!(*host, "docker.io" | "index.docker.io"))
         .unwrap_or(DOCKER_HUB);
     let config = user_config()?;
+    let from_env = stored(&env_config()?, server);
     let helper = config["credHelpers"][server]
         .as_str()
         .or(config["credsStore"].as_str())
         .filter(|name| !name.is_empty());
     let found = match helper {
+        _ if from_env.is_some() => from_env,
         Some(helper) => ask_helper(helper, server).await.map_err(|cause| {
             Error::from(cause).context(format_args!("cannot run docker-credential-{helper}"))
         })?,
@@ -46,6 +49,28 @@ pub(super) async fn for_image(image: &ImageRef) -> Result<Option<DockerCredentia
             },
         }
     }))
+}
+
+/// CI systems hand over a `config.json` in this variable, and its entries come first.
+fn env_config() -> Result<Value> {
+    let Some(json) = variable("DOCKER_AUTH_CONFIG") else { return Ok(Value::Null) };
+    serde_json::from_str(json.trim_start_matches('\u{feff}')).map_err(|cause| {
+        let message = format!("DOCKER_AUTH_CONFIG is not JSON ({cause}); mend it, or unset it");
+        Error::new(ErrorKind::Invalid, message)
+    })
+}
+
+/// bollard writes credentials in plain base64. The engine reads base64url, and ignores what is not.
+pub(super) fn with_url_safe_header(api: bollard::Docker) -> bollard::Docker {
+    api.with_request_modifier(|mut request| {
+        if let Some(header) = request.headers_mut().get_mut("X-Registry-Auth")
+            && let Ok(json) = BASE64_STANDARD.decode(&*header)
+            && let Ok(url_safe) = BASE64_URL_SAFE.encode(json).parse()
+        {
+            *header = url_safe;
+        }
+        request
+    })
 }
 
 fn stored(config: &Value, server: &str) -> Option<(String, String)> {

@@ -19,6 +19,13 @@ impl Docker {
         if let Some(reason) = self.criu_unsupported.get() {
             return Ok(Attempt::Declined(reason.clone()));
         }
+        let network = sandbox.record.config.network.as_ref();
+        if network.is_none_or(|name| name.as_str() != "host") && self.engine().await?.release >= 28
+        {
+            let reason =
+                "from Docker 28 on, CRIU can restore only a container on the host's network";
+            return Ok(Attempt::Declined(reason.to_owned()));
+        }
         let options = CreateCheckpointOptions {
             checkpoint_id: id.to_string(),
             checkpoint_dir: None,

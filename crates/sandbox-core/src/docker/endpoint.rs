@@ -1,6 +1,6 @@
 //! Finding the engine that the `docker` command would use.
 
-use std::fmt::Display;
+use std::io;
 use std::net::{SocketAddr, ToSocketAddrs};
 use std::path::{Path, PathBuf};
 
@@ -68,12 +68,16 @@ fn read_json(path: &Path) -> Result<Value> {
 }
 
 pub(super) fn connect(host: &str) -> Result<bollard::Docker> {
+    // bollard calls a socket that it may not look at missing.
+    if let Some(Err(cause)) = host.strip_prefix("unix://").map(std::fs::metadata) {
+        return Err(unreachable(host, &cause));
+    }
     let connect = match host.split_once("://") {
         Some(("unix", _)) => bollard::Docker::connect_with_unix,
         Some(("tcp" | "http", _)) => bollard::Docker::connect_with_http,
         _ => return Err(no_transport(host)),
     };
-    connect(host, 120, bollard::API_DEFAULT_VERSION).map_err(|cause| unreachable(host, cause))
+    connect(host, 120, bollard::API_DEFAULT_VERSION).map_err(|cause| unreachable(host, &cause))
 }
 
 fn no_transport(host: &str) -> Error {
@@ -86,13 +90,14 @@ fn no_transport(host: &str) -> Error {
     )
 }
 
-pub(super) fn unreachable(host: &str, cause: impl Display) -> Error {
-    Error::new(
-        ErrorKind::Unavailable,
-        format!(
-            "cannot reach Docker at {host}: {cause}; install and start Docker, or set DOCKER_HOST"
-        ),
-    )
+pub(super) fn unreachable(host: &str, cause: &(dyn std::error::Error + 'static)) -> Error {
+    let advice = match cause.downcast_ref().map(io::Error::kind) {
+        Some(io::ErrorKind::PermissionDenied) => {
+            "give this user permission to use the socket and its folder, as the group `docker` has"
+        }
+        _ => "install and start Docker, or set DOCKER_HOST",
+    };
+    Error::new(ErrorKind::Unavailable, format!("cannot reach Docker at {host}: {cause}; {advice}"))
 }
 
 /// A published port is on the engine's machine, which may not be this one.

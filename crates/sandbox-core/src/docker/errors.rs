@@ -30,9 +30,10 @@ impl Docker {
                 Error::new(ErrorKind::Backend, format!("cannot read Docker's reply: {message}"))
             }
             other => {
-                let root = std::iter::successors(Some(&other as &dyn std::error::Error), |error| {
-                    error.source()
-                })
+                let root = std::iter::successors(
+                    Some(&other as &(dyn std::error::Error + 'static)),
+                    |error| error.source(),
+                )
                 .last();
                 super::endpoint::unreachable(&self.host, root.unwrap_or(&other))
             }

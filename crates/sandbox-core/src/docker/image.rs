@@ -1,12 +1,14 @@
 //! Inspecting, pulling, loading and removing images.
 
 use std::collections::BTreeMap;
+use std::io;
 use std::pin::pin;
 
 use bollard::query_parameters::{CreateImageOptions, ImportImageOptions, RemoveImageOptions};
-use futures_util::StreamExt;
+use futures_util::{StreamExt, TryStreamExt};
 use sandbox_spec::{Env, ImageRef};
 use serde::Deserialize;
+use tokio_util::io::StreamReader;
 
 use super::errors::status;
 use super::files::watched;
@@ -90,11 +92,9 @@ impl Docker {
         let options =
             CreateImageOptions { from_image: Some(image.to_string()), tag, ..Default::default() };
         let pull = async {
-            let mut events = pin!(self.slow_api.create_image(
-                Some(options),
-                None,
-                credentials::for_image(image).await?
-            ));
+            let api = credentials::with_url_safe_header(self.slow_api.clone());
+            let mut events =
+                pin!(api.create_image(Some(options), None, credentials::for_image(image).await?));
             let mut layers = BTreeMap::new();
             while let Some(event) = events.next().await {
                 let event = event.map_err(|error| match self.failed(error) {
@@ -131,17 +131,36 @@ impl Docker {
         );
         let events: Vec<_> = events.collect().await;
         failure.check()?;
-        let mut names = Vec::new();
+        let mut said = String::new();
         for event in events {
-            let line = event.map_err(|error| self.failed(error))?.stream.unwrap_or_default();
-            names.extend(
-                ["Loaded image: ", "Loaded image ID: "]
-                    .iter()
-                    .find_map(|lead| line.trim().strip_prefix(lead))
-                    .map(str::to_owned),
-            );
+            said += &event.map_err(|error| self.failed(error))?.stream.unwrap_or_default();
+            said.push('\n');
         }
-        Ok(names)
+        let after =
+            |lead: &'static str| said.lines().filter_map(move |line| line.strip_prefix(lead));
+        // The containerd store says this in passing, and keeps a name that nothing can start.
+        let broken: Vec<_> =
+            after("Error unpacking image ").filter_map(|rest| rest.split_once(": ")).collect();
+        for (name, _) in &broken {
+            self.remove_image(name).await?;
+        }
+        match broken.first() {
+            Some((name, cause)) => {
+                Err(Error::new(ErrorKind::Backend, format!("docker cannot unpack {name}: {cause}")))
+            }
+            None => Ok(after("Loaded image: ")
+                .chain(after("Loaded image ID: "))
+                .map(str::to_owned)
+                .collect()),
+        }
+    }
+
+    /// What `docker save` writes.
+    pub(crate) fn image_tar(&self, image: &str) -> Reader {
+        let (docker, chunks) = (self.clone(), self.slow_api.export_image(image));
+        Box::pin(StreamReader::new(
+            chunks.map_err(move |cause| io::Error::other(docker.failed(cause))),
+        ))
     }
 
     pub(crate) async fn remove_image(&self, tag: &str) -> Result<()> {

@@ -1,10 +1,12 @@
 //! The Docker backend, over the Engine API.
 
+mod caller;
 pub(crate) mod container;
 mod create;
 mod credentials;
 mod criu;
 mod endpoint;
+mod engine;
 pub(crate) mod errors;
 mod exec;
 mod files;
@@ -22,10 +24,11 @@ use std::time::Duration;
 
 use checkpoint_registry::{Id, Location};
 use sandbox_spec::{Config, GuestPath, ImageRef, Port, Signal};
+use tokio::sync::OnceCell;
 
 use crate::backend::{
-    Attempt, Backend, Capabilities, Channel, ExecRequest, Extras, FileKind, ImageInfo, Instance,
-    Reader, Reporter, Saved, async_trait,
+    Attempt, Backend, Capabilities, Captured, Channel, ExecRequest, Extras, FileKind, ImageInfo,
+    Instance, Pause, Reader, Reporter, Saved, async_trait,
 };
 use crate::{Logs, Result, State, Timeouts};
 
@@ -41,6 +44,8 @@ pub(crate) struct Docker {
     pub(crate) timeouts: Timeouts,
     /// Why this engine cannot use CRIU, once it has said so.
     criu_unsupported: Arc<OnceLock<String>>,
+    engine: Arc<OnceCell<engine::Engine>>,
+    caller: Arc<OnceCell<Option<caller::Caller>>>,
 }
 
 pub(crate) fn open(host: Option<&str>, timeouts: Timeouts) -> Result<Arc<dyn Backend>> {
@@ -53,6 +58,8 @@ pub(crate) fn open(host: Option<&str>, timeouts: Timeouts) -> Result<Arc<dyn Bac
         slow_api,
         timeouts,
         criu_unsupported: Arc::default(),
+        engine: Arc::default(),
+        caller: Arc::default(),
     }))
 }
 
@@ -68,6 +75,7 @@ impl Backend for Docker {
             copies_from_outside: true,
             execs_without_shell: true,
             exec_reports_signals: true,
+            fixes_ports_at_create: true,
             ..Capabilities::default()
         }
     }
@@ -113,6 +121,10 @@ impl Backend for Docker {
 
     fn address(&self, _: &Instance, port: &Port) -> Result<SocketAddr> {
         endpoint::address(&self.host, port)
+    }
+
+    async fn ports(&self, sandbox: &Instance) -> Result<Option<Vec<Port>>> {
+        self.published_ports(sandbox).await
     }
 
     async fn exec(&self, sandbox: &Instance, request: &ExecRequest) -> Result<Channel> {
@@ -163,17 +175,21 @@ impl Backend for Docker {
         self.unpause(sandbox).await
     }
 
-    async fn capture(&self, sandbox: &Instance, into: Saved<'_>) -> Result<Vec<GuestPath>> {
-        self.commit(sandbox, into).await
+    async fn save(
+        &self,
+        sandbox: &Instance,
+        into: Saved<'_>,
+        pause: &dyn Pause,
+    ) -> Result<Captured> {
+        self.snapshot(sandbox, into, pause).await
     }
 
     async fn has_artifact(&self, saved: Saved<'_>) -> Result<bool> {
-        Ok(snapshot::volume_files(saved).all(|(_, file)| file.is_file())
-            && self.inspect_image(&snapshot::tag(saved.artifact.id)).await?.is_some())
+        self.has_snapshot(saved).await
     }
 
     async fn remove_artifact(&self, id: Id, _: &Path) -> Result<()> {
-        self.remove_image(&snapshot::tag(id)).await
+        self.remove_snapshot(id).await
     }
 
     async fn suspend(&self, sandbox: &Instance, id: Id) -> Result<Attempt> {

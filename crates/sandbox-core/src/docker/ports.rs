@@ -1,26 +1,51 @@
 //! The host ports of a container.
+//!
+//! We choose them ourselves, because one that the engine chose would change at each start.
 
 use std::collections::HashMap;
+use std::io::ErrorKind::AddrInUse;
+use std::net::{IpAddr, TcpListener, UdpSocket};
+use std::num::NonZeroU16;
+use std::ops::Range;
+use std::time::Duration;
 
-use sandbox_spec::Port;
+use sandbox_spec::{Port, Protocol};
 use serde::Deserialize;
 
 use super::Docker;
+use super::caller::Route;
 use super::settings::port_key;
 use crate::Result;
 use crate::backend::Instance;
+use crate::background::nonce;
+
+/// Below the ports that kernels, engines and Kubernetes hand out, so a stopped sandbox's stay free.
+const CHOICES: Range<u16> = 20_000..30_000;
+
+/// Docker Desktop lists a container's ports some time after its start.
+const LISTING_TRIES: u32 = 100;
+const LISTING_PAUSE: Duration = Duration::from_millis(50);
 
 #[derive(Deserialize)]
 #[serde(rename_all = "PascalCase")]
 struct Inspection {
+    state: State,
     network_settings: Option<Network>,
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "PascalCase")]
-struct Network {
-    ports: Option<HashMap<String, Option<Vec<Binding>>>>,
+struct State {
+    running: bool,
 }
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct Network {
+    ports: Option<Bindings>,
+}
+
+type Bindings = HashMap<String, Option<Vec<Binding>>>;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "PascalCase")]
@@ -29,29 +54,109 @@ struct Binding {
     host_port: String,
 }
 
+/// Gives each port that has none a host port that looks free, and is not one of `taken`.
+pub(super) fn choose(wanted: &[Port], taken: &[Port]) -> Vec<Port> {
+    let mut used: Vec<_> =
+        wanted.iter().chain(taken).filter_map(|port| port.host).map(NonZeroU16::get).collect();
+    let choose = |port: &Port| {
+        if port.host.is_some() {
+            return *port;
+        }
+        let choices = CHOICES.cycle().skip(nonce() as usize % CHOICES.len()).take(CHOICES.len());
+        let free =
+            choices.filter(|host| !used.contains(host)).find(|host| !is_bound_here(port, *host));
+        used.extend(free);
+        // With none left, the engine chooses.
+        port.on_host_port(free.unwrap_or(0))
+    };
+    wanted.iter().map(choose).collect()
+}
+
+/// This says nothing of an engine on another machine, where a start finds out.
+fn is_bound_here(port: &Port, host: u16) -> bool {
+    let bound = match port.protocol {
+        Protocol::Udp => UdpSocket::bind((port.bind, host)).map(drop),
+        _ => TcpListener::bind((port.bind, host)).map(drop),
+    };
+    bound.is_err_and(|cause| cause.kind() == AddrInUse)
+}
+
+/// The ports, and for each on the host's loopback, the same on the caller's gateway.
+pub(super) fn reachable_by(route: Route, ports: &[Port]) -> Vec<Port> {
+    let Route::Gateway(gateway) = route else { return ports.to_vec() };
+    let mut all = ports.to_vec();
+    for twin in ports.iter().filter(|port| port.bind.is_loopback()).map(|port| at(gateway, *port)) {
+        if !all.contains(&twin) {
+            all.push(twin);
+        }
+    }
+    all
+}
+
 impl Docker {
+    pub(super) async fn route(&self) -> Result<Route> {
+        Ok(self.caller().await?.map_or(Route::Loopback, |caller| caller.route))
+    }
+
+    /// The ports as the caller reaches them. `None` if there are none, or it is not running.
     pub(super) async fn published_ports(&self, sandbox: &Instance) -> Result<Option<Vec<Port>>> {
         let wanted = &sandbox.record.config.ports;
         if wanted.is_empty() {
             return Ok(None);
         }
-        let found = self.api.inspect_container(&self.container(sandbox).await?, None).await;
-        Ok(Some(published(wanted, self.narrow(found)?)))
+        let (container, route) = (self.container(sandbox).await?, self.route().await?);
+        // Once it has been seen to have none, there is nothing to wait for.
+        let tries = if sandbox.record.ports.is_empty() { 1 } else { LISTING_TRIES };
+        for _ in 0..tries {
+            let found: Inspection =
+                self.narrow(self.api.inspect_container(&container, None).await)?;
+            if !found.state.running {
+                return Ok(None);
+            }
+            let bindings = found.network_settings.and_then(|network| network.ports);
+            if let Some(ports) = match_up(wanted, &bindings.unwrap_or_default(), route) {
+                return Ok(Some(ports));
+            }
+            tokio::time::sleep(LISTING_PAUSE).await;
+        }
+        // As on an internal network, where the engine publishes nothing and does not say so.
+        Ok(Some(Vec::new()))
     }
 }
 
-/// A workload that has already ended has none.
-fn published(wanted: &[Port], container: Inspection) -> Vec<Port> {
-    let mut bindings =
-        container.network_settings.and_then(|network| network.ports).unwrap_or_default();
-    let take = |port: &Port| {
-        let bindings = bindings.get_mut(&port_key(port))?.as_mut()?;
-        let fits = |binding: &Binding| {
-            binding.host_ip.parse() == Ok(port.bind)
-                && port.host.is_none_or(|host| binding.host_port.parse() == Ok(host))
+/// `None` unless each wanted port is listed.
+fn match_up(wanted: &[Port], bindings: &Bindings, route: Route) -> Option<Vec<Port>> {
+    let listed = |port: &Port| {
+        let bindings = bindings.get(&port_key(port)).into_iter().flatten().flatten();
+        let parse = |it: &Binding| {
+            Some(at(it.host_ip.parse().ok()?, port.on_host_port(it.host_port.parse().ok()?)))
         };
-        let binding = bindings.remove(bindings.iter().position(fits)?);
-        Some(port.on_host_port(binding.host_port.parse().ok()?))
+        bindings.filter_map(parse).collect::<Vec<_>>()
     };
-    wanted.iter().filter_map(take).collect()
+    // A fixed port must not be taken for one that could be any.
+    let mut claimed: Vec<_> = wanted.iter().copied().filter(|port| port.host.is_some()).collect();
+    let find = |port: &Port| {
+        let listed = listed(port);
+        let fits = |it: &&Port| {
+            *it == port || (port.host.is_none() && it.bind == port.bind && !claimed.contains(it))
+        };
+        let found = *listed.iter().find(fits)?;
+        claimed.push(found);
+        Some(match route {
+            _ if !found.bind.is_loopback() && !found.bind.is_unspecified() => found,
+            Route::Gateway(gateway)
+                if found.bind.is_unspecified() || listed.contains(&at(gateway, found)) =>
+            {
+                at(gateway, found)
+            }
+            Route::Forwarded(host) => at(host, found),
+            _ => found,
+        })
+    };
+    wanted.iter().map(find).collect()
+}
+
+fn at(address: IpAddr, mut port: Port) -> Port {
+    port.bind = address;
+    port
 }

@@ -1,4 +1,4 @@
-//! Removal on Docker, through `curl` or else the `docker` client.
+//! Removing and thawing on Docker, through `curl` or else the `docker` client.
 
 use std::env;
 
@@ -12,18 +12,26 @@ use crate::{Error, ErrorKind, Result};
 
 impl Reaper for Docker {
     fn sandbox_removal(&self, sandbox: &Instance) -> Result<String> {
-        // A stranger's container has the label too, if its image is a checkpoint of this sandbox.
-        let label = format!("{ID_LABEL}={}", sandbox.record.id);
-        self.removal(&["container", &label, &format!("^/{}$", sandbox.record.name)])
+        self.on_container("remove", sandbox)
+    }
+
+    fn thawing(&self, sandbox: &Instance) -> Result<String> {
+        self.on_container("thaw", sandbox)
     }
 
     fn network_removal(&self, network: &NetworkRecord) -> Result<String> {
-        self.removal(&["network", network.name().as_str()])
+        self.script(&["network", network.name().as_str()])
     }
 }
 
 impl Docker {
-    fn removal(&self, target: &[&str]) -> Result<String> {
+    fn on_container(&self, verb: &str, sandbox: &Instance) -> Result<String> {
+        // A stranger's container has the label too, if its image is a checkpoint of this sandbox.
+        let label = format!("{ID_LABEL}={}", sandbox.record.id);
+        self.script(&[verb, &label, &format!("^/{}$", sandbox.record.name)])
+    }
+
+    fn script(&self, target: &[&str]) -> Result<String> {
         let has_tool = env::split_paths(&env::var_os("PATH").unwrap_or_default())
             .any(|folder| ["curl", "docker"].iter().any(|tool| folder.join(tool).is_file()));
         if !has_tool {

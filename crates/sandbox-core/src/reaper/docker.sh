@@ -1,5 +1,5 @@
 #!/bin/sh
-# docker.sh HOST container LABEL NAME | HOST network NAME
+# docker.sh HOST remove|thaw LABEL NAME | HOST network NAME
 host=$1
 
 # api METHOD PATH [CURL-OPTION]...
@@ -17,14 +17,18 @@ containers() { api GET /containers/json -d all=1 --data-urlencode "filters=$1"; 
 client() { docker -H "$(echo "$host" | sed 's/^http:/tcp:/')" "$@"; }
 
 command -v curl >/dev/null && tool=curl || tool=docker
+if [ "$2" != network ]; then
+    case $tool in
+    curl) id=$(containers "{\"label\":[\"$3\"],\"name\":[\"$4\"]}" | sed -n 's/^\[{"Id":"\([0-9a-f]*\)".*/\1/p') ;;
+    docker) id=$(client ps -aq -f "label=$3" -f "name=$4") ;;
+    esac
+    [ -n "$id" ] || exit 1
+fi
 case "$tool $2" in
-"curl container")
-    id=$(containers "{\"label\":[\"$3\"],\"name\":[\"$4\"]}" | sed -n 's/^\[{"Id":"\([0-9a-f]*\)".*/\1/p')
-    [ -n "$id" ] && api DELETE "/containers/$id" -d force=1 -d v=1
-    ;;
-"docker container")
-    id=$(client ps -aq -f "label=$3" -f "name=$4") && [ -n "$id" ] && client rm -fv "$id"
-    ;;
+"curl remove") api DELETE "/containers/$id" -d force=1 -d v=1 ;;
+"docker remove") client rm -fv "$id" ;;
+"curl thaw") api POST "/containers/$id/unpause" ;;
+"docker thaw") client unpause "$id" ;;
 "curl network")
     [ "$(containers "{\"network\":[\"$3\"]}")" = "[]" ] && api DELETE "/networks/$3"
     ;;

@@ -26,6 +26,9 @@ pub(crate) trait Reaper: Send + Sync {
     /// Removes the sandbox with its volumes, and never another of the same name.
     fn sandbox_removal(&self, sandbox: &Instance) -> Result<String>;
 
+    /// Lets a paused sandbox run on.
+    fn thawing(&self, sandbox: &Instance) -> Result<String>;
+
     /// Removes the network, unless any sandbox is on it, running or not.
     fn network_removal(&self, _network: &NetworkRecord) -> Result<String> {
         Err(Error::new(ErrorKind::Unsupported, "the backend has no script to remove a network"))

@@ -1,4 +1,6 @@
-//! Removal on msb, through msb itself.
+//! Removing and thawing on msb, through msb itself.
+
+use msb_cmd::Invocation;
 
 use super::{Reaper, quote};
 use crate::backend::Instance;
@@ -8,13 +10,24 @@ use crate::{Error, ErrorKind, Result};
 
 impl Reaper for Msb {
     fn sandbox_removal(&self, sandbox: &Instance) -> Result<String> {
-        let command = self.runner.command_line(&msb_cmd::sandbox::remove(&machine(sandbox)?));
-        let Some((name, remove)) = command.as_deref().and_then(<[_]>::split_last) else {
+        self.script(sandbox, &msb_cmd::sandbox::remove(&machine(sandbox)?))
+    }
+
+    fn thawing(&self, sandbox: &Instance) -> Result<String> {
+        self.script(sandbox, &msb_cmd::sandbox::resume(&machine(sandbox)?))
+    }
+}
+
+impl Msb {
+    /// `call` ends with the machine's name.
+    fn script(&self, sandbox: &Instance, call: &Invocation) -> Result<String> {
+        let command = self.runner.command_line(call);
+        let Some((name, verb)) = command.as_deref().and_then(<[_]>::split_last) else {
             return Err(Error::new(ErrorKind::Unsupported, "this runner has no command line"));
         };
         // A boot that is retried may give the machine another name after this is written.
         let note = quote([sandbox.folder.join(FRESH_NAME)])?;
-        let (name, remove) = (quote([name])?, quote(remove)?);
-        Ok(format!("machine=$(cat {note}) || machine={name}\n{remove} \"$machine\""))
+        let (name, verb) = (quote([name])?, quote(verb)?);
+        Ok(format!("machine=$(cat {note}) || machine={name}\n{verb} \"$machine\""))
     }
 }

@@ -77,9 +77,10 @@ impl Sandbox {
         }
         crate::egress::enforce_requirement(self).await?;
         self.mark_log().await?;
-        let mut instance = Instance::clone(&self.instance());
-        self.backend.launch(&mut instance).await?;
-        self.note_ports(instance).await?;
+        let launch = |mut instance| async {
+            self.backend.launch(&mut instance).await.map(|()| (instance, ()))
+        };
+        self.launch_on_free_ports(launch).await?;
 
         let commands = self.instance().record.config.on_boot.clone();
         let commands = || {

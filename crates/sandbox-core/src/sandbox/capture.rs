@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use sandbox_spec::{CheckpointName, Root};
 
 use super::{Sandbox, State};
-use crate::backend::{Saved, lacks};
+use crate::backend::{Pause, Saved, async_trait, lacks};
 use crate::background::{cores, finish, random_id};
 use crate::client::check_host;
 use crate::{Error, ErrorKind, Result};
@@ -43,6 +43,24 @@ pub(super) enum Then {
     KeepRunning,
     /// It stays frozen, so that it can do nothing that the capture has missed.
     End,
+}
+
+struct Freezer<'a> {
+    sandbox: &'a Sandbox,
+    then: Then,
+}
+
+#[async_trait]
+impl Pause for Freezer<'_> {
+    async fn begin(&self) -> Result<()> {
+        let is_needed =
+            self.then == Then::End || self.sandbox.backend.capabilities().captures_frozen;
+        if is_needed { self.sandbox.freeze().await } else { Ok(()) }
+    }
+
+    async fn end(&self) -> Result<()> {
+        if self.then == Then::KeepRunning { self.sandbox.thaw().await } else { Ok(()) }
+    }
 }
 
 impl Sandbox {
@@ -173,16 +191,11 @@ impl Sandbox {
         let captured = async {
             let lease = self.client.store(move |store| store.begin_artifact(&record)).await?;
             let mut artifact = Artifact::new(id, scope, Vec::new());
-            if then == Then::End || self.backend.capabilities().captures_frozen {
-                self.freeze().await?;
-            }
-            artifact.volumes = self
-                .backend
-                .capture(&instance, Saved { artifact: &artifact, folder: lease.folder() })
-                .await?;
-            if then == Then::KeepRunning {
-                self.thaw().await?;
-            }
+            let into = Saved { artifact: &artifact, folder: lease.folder() };
+            let captured =
+                self.backend.save(&instance, into, &Freezer { sandbox: self, then }).await?;
+            (artifact.volumes, artifact.volumes_in_image) =
+                (captured.volumes, captured.volumes_in_image);
             Ok((artifact, lease))
         };
         self.undo_if_failed(id, captured.await).await

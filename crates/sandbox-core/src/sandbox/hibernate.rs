@@ -98,16 +98,26 @@ impl Sandbox {
     }
 
     async fn sleep_in_snapshot(&self) -> Result<Hibernated> {
-        let id = random_id();
-        let (artifact, lease) = self.capture(id, None, true, Then::End).await?;
-        let recorded = async {
-            let _lease = blocking(move || lease.sync().map(|()| lease)).await?;
-            self.set_hibernation(Some(Hibernation::Saved(artifact))).await
-        };
-        self.undo_if_failed(id, recorded.await).await?;
+        self.put_away(true).await?;
         self.backend.remove(&self.instance()).await?;
         self.thaw().await?;
         Ok(Hibernated { mechanism: Mechanism::Snapshot, detail: None })
+    }
+
+    /// Makes a sandbox that is not running anew, with the same files. A kill leaves it hibernating.
+    pub(super) async fn make_again(&self) -> Result<()> {
+        self.make_from(&self.put_away(false).await?).await.map(drop)
+    }
+
+    /// Captures it, and records that the capture is now the sandbox.
+    async fn put_away(&self, full: bool) -> Result<Artifact> {
+        let id = random_id();
+        let (artifact, lease) = self.capture(id, None, full, Then::End).await?;
+        let recorded = async {
+            let _lease = blocking(move || lease.sync().map(|()| lease)).await?;
+            self.set_hibernation(Some(Hibernation::Saved(artifact.clone()))).await
+        };
+        self.undo_if_failed(id, recorded.await).await.map(|()| artifact)
     }
 
     async fn sleep_in_place(&self) -> Result<Hibernated> {
@@ -188,13 +198,11 @@ impl Sandbox {
     /// The inner error is the reason to boot cold instead.
     async fn resume(&self, artifact: Artifact) -> Result<Result<(Mechanism, Outcome), String>> {
         let Scope::Full(before) = &artifact.scope else {
+            self.make_from(&artifact).await?;
             return Ok(Err("only its files were saved".to_owned()));
         };
         if self.backend.capabilities().full_checkpoints {
-            return Ok(Ok((
-                Mechanism::Snapshot,
-                self.resume_from_snapshot(&artifact, before).await?,
-            )));
+            return Ok(Ok((Mechanism::Snapshot, self.make_from(&artifact).await?)));
         }
         let mut instance = Instance::clone(&self.instance());
         let resumed = match self.backend.resume(&mut instance, artifact.id).await? {
@@ -214,11 +222,7 @@ impl Sandbox {
     }
 
     /// The snapshot is all that is left of the sandbox, so a failure keeps it hibernating.
-    async fn resume_from_snapshot(
-        &self,
-        artifact: &Artifact,
-        before: &Evidence,
-    ) -> Result<Outcome> {
+    async fn make_from(&self, artifact: &Artifact) -> Result<Outcome> {
         let (id, instance) = (artifact.id, self.instance());
         let gone = || {
             Error::new(
@@ -231,7 +235,10 @@ impl Sandbox {
         self.backend.remove(&instance).await?;
         let observed = async {
             self.make(Some(Saved { artifact, folder: lease.folder() })).await?;
-            self.observe(before, Evidence::judge).await
+            match &artifact.scope {
+                Scope::Full(before) => self.observe(before, Evidence::judge).await,
+                _ => Ok(Outcome::ColdBooted),
+            }
         };
         let outcome = match observed.await {
             Ok(outcome) => outcome,

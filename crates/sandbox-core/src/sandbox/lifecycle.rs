@@ -18,9 +18,14 @@ const COLD: &[u8] = b"cold";
 impl Sandbox {
     /// Its spec, and what it is doing now.
     pub async fn inspect(&self) -> Result<SandboxInfo> {
-        let record = self.reload().await?.record.clone();
+        self.reload().await?;
+        let state = self.state().await?;
+        if matches!(state, State::Running | State::Paused) {
+            self.refresh_ports().await?;
+        }
+        let record = self.instance().record.clone();
         Ok(SandboxInfo {
-            state: self.state().await?,
+            state,
             name: record.name,
             backend: record.location.backend,
             created: record.created,
@@ -85,7 +90,7 @@ impl Sandbox {
     /// Boots a stopped sandbox, or wakes a hibernating one, and returns once it is ready.
     ///
     /// A running one is left alone, unless its last start or wake failed or was given up: that is
-    /// then done again. Host ports that were not fixed may change.
+    /// then done again. It keeps its host ports, unless one has been taken.
     pub async fn start(&self) -> Result<()> {
         let _lock = self.lock().await?;
         match self.state().await? {

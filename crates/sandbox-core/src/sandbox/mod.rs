@@ -8,11 +8,11 @@ mod hibernate;
 mod lifecycle;
 mod locking;
 mod logs;
+mod ports;
 mod ready;
 mod removal;
 mod state;
 
-use std::net::SocketAddr;
 use std::sync::{Arc, Mutex, PoisonError};
 
 pub use capture::Capture;
@@ -20,7 +20,7 @@ use checkpoint_registry::store::Lock;
 use checkpoint_registry::{Outcome, SandboxRecord};
 pub use hibernate::{Hibernated, Mechanism, Woken};
 pub use logs::Logs;
-use sandbox_spec::{Protocol, SandboxName};
+use sandbox_spec::SandboxName;
 pub use state::{SandboxInfo, State, Stopped};
 
 use crate::backend::{Backend, Instance};
@@ -67,35 +67,6 @@ impl Sandbox {
     /// How it came back, if this handle is the result of a restore.
     pub fn outcome(&self) -> Option<Outcome> {
         self.outcome
-    }
-
-    /// Where the caller reaches a published TCP port.
-    pub fn address(&self, guest_port: u16) -> Result<SocketAddr> {
-        self.published(guest_port, Protocol::Tcp)
-    }
-
-    /// Where the caller reaches a published UDP port.
-    pub fn udp_address(&self, guest_port: u16) -> Result<SocketAddr> {
-        self.published(guest_port, Protocol::Udp)
-    }
-
-    fn published(&self, guest_port: u16, protocol: Protocol) -> Result<SocketAddr> {
-        let instance = self.instance();
-        let port = instance
-            .record
-            .ports
-            .iter()
-            .find(|port| (port.guest.get(), port.protocol) == (guest_port, protocol));
-        let closed = || {
-            Error::new(
-                ErrorKind::NotFound,
-                format!(
-                    "{} does not publish {guest_port}/{protocol}; add it to the spec",
-                    self.name
-                ),
-            )
-        };
-        self.backend.address(&instance, port.ok_or_else(closed)?)
     }
 
     pub(crate) fn instance(&self) -> Arc<Instance> {
@@ -151,13 +122,5 @@ impl Sandbox {
         let new = Arc::new(Instance { record, folder: old.folder.clone() });
         *self.instance.lock().unwrap_or_else(PoisonError::into_inner) = new.clone();
         Ok(new)
-    }
-
-    /// Keeps the ports that a backend call filled in.
-    async fn note_ports(&self, changed: Instance) -> Result<()> {
-        if changed.record.ports != self.instance().record.ports {
-            self.update(move |record| record.ports = changed.record.ports).await?;
-        }
-        Ok(())
     }
 }

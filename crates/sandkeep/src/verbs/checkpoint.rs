@@ -1,12 +1,13 @@
 //! `sandkeep checkpoint`.
 
+use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 
 use clap::{Args, Subcommand};
 use indicatif::HumanBytes;
 use sandbox_core::archive::{ImportOptions, Imported};
 use sandbox_core::spec::{CheckpointName, Mount, SandboxName};
-use sandbox_core::{Capture, Client, Error, Result};
+use sandbox_core::{Capture, Client, Error, ErrorKind, Result};
 use serde_json::{Value, json};
 
 use super::flags::{GrantFlags, PolicyFlags};
@@ -27,7 +28,7 @@ pub(crate) enum Checkpoint {
         /// Save its memory and processes too (msb)
         #[arg(long)]
         full: bool,
-        /// Export it to this file too
+        /// Export it to this file too; - is stdout
         #[arg(short, long, value_name = "FILE")]
         output: Option<PathBuf>,
     },
@@ -36,7 +37,7 @@ pub(crate) enum Checkpoint {
     Export {
         /// The checkpoint
         name: CheckpointName,
-        /// Replaced only once the new one is whole
+        /// Replaced only once the new one is whole; - is stdout
         file: PathBuf,
     },
     /// Make a checkpoint of an exported file, and print its name
@@ -61,7 +62,7 @@ pub(crate) enum Checkpoint {
 
 #[derive(Debug, Args)]
 pub(crate) struct Import {
-    /// Sandkeep's archive, rightsize's, or a .json entry of rightsize's registry
+    /// Sandkeep's archive, rightsize's, or a .json entry of rightsize's registry; - is stdin
     file: PathBuf,
     /// Replaces any checkpoint of this name [default: the one in the file]
     #[arg(long)]
@@ -79,6 +80,7 @@ impl Checkpoint {
     pub(crate) async fn run(self, keep: &Client, ui: &Ui) -> Result<u8> {
         match self {
             Self::Create { sandbox, name, full, output } => {
+                output.iter().try_for_each(|file| check_output(file, ui))?;
                 let capture = if full { Capture::full() } else { Capture::disk() };
                 let capture =
                     name.iter().fold(capture, |capture, name| capture.named(name.as_str()));
@@ -88,6 +90,8 @@ impl Checkpoint {
                     report::scope_name(&saved),
                     saved.location.backend
                 ));
+                let notes = saved.left_out();
+                notes.iter().for_each(|note| ui.note(format_args!("note: {note}")));
                 let kept = |error: Error| {
                     let note = format!(
                         "the checkpoint {} was kept; `sandkeep checkpoint export` tries again",
@@ -95,17 +99,26 @@ impl Checkpoint {
                     );
                     Error::new(error.kind(), format!("{error}\n{note}"))
                 };
-                let result = match output {
-                    Some(file) => export(keep, ui, &saved, &file).await.map_err(kept)?,
+                let result = match &output {
+                    Some(file) if is_stream(file) => {
+                        return stream(keep, &saved).await.map_err(kept);
+                    }
+                    Some(file) => export(keep, ui, &saved, file).await.map_err(kept)?,
                     None => report::merged(
                         report::checkpoint(&saved),
                         json!({ "file": null, "bytes": null, "sha256": null }),
                     ),
                 };
-                ui.report(&result, &saved.name).map(|()| 0)
+                ui.report(&report::merged(result, json!({ "notes": notes })), &saved.name)
+                    .map(|()| 0)
             }
             Self::Export { name, file } => {
-                let result = export(keep, ui, &keep.checkpoint(&name).await?, &file).await?;
+                check_output(&file, ui)?;
+                let saved = keep.checkpoint(&name).await?;
+                if is_stream(&file) {
+                    return stream(keep, &saved).await;
+                }
+                let result = export(keep, ui, &saved, &file).await?;
                 ui.report(&result, file.display()).map(|()| 0)
             }
             Self::Import(import) => import.run(keep, ui).await,
@@ -120,7 +133,8 @@ impl Import {
         let mut options = ImportOptions::default();
         (options.name, options.mounts) = (self.name, self.volume);
         (options.grants, options.policy) = (self.grants.resolve(), self.policy.resolve()?);
-        let Imported { checkpoint, notes, .. } = keep.import(&self.file, &options).await?;
+        let file = if is_stream(&self.file) { Path::new("/dev/stdin") } else { &self.file };
+        let Imported { checkpoint, notes, .. } = keep.import(file, &options).await?;
         let (scope, backend) = (report::scope_name(&checkpoint), &checkpoint.location.backend);
         ui.note(format_args!(
             "imported a {scope} checkpoint of {} on {backend}",
@@ -130,6 +144,25 @@ impl Import {
         let result = report::merged(report::checkpoint(&checkpoint), json!({ "notes": notes }));
         ui.report(&result, &checkpoint.name).map(|()| 0)
     }
+}
+
+fn is_stream(file: &Path) -> bool {
+    file.as_os_str() == "-"
+}
+
+fn check_output(file: &Path, ui: &Ui) -> Result<()> {
+    let refusal = match is_stream(file) {
+        true if ui.refuse_json("").is_err() => "`-` puts the archive on stdout; leave out --json",
+        true if io::stdout().is_terminal() => {
+            "an archive is not text; redirect stdout, or name a file"
+        }
+        _ => return Ok(()),
+    };
+    Err(Error::new(ErrorKind::Invalid, refusal))
+}
+
+async fn stream(keep: &Client, saved: &sandbox_core::Checkpoint) -> Result<u8> {
+    keep.export_to(saved, io::stdout()).await.map(|_| 0)
 }
 
 async fn export(

@@ -1,0 +1,139 @@
+//! An image for `docker load`, whose lower layers the engine already has.
+//!
+//! No call of the Engine API adds a layer of our own to an image, or takes a `VOLUME` out of one.
+//! But a load does not read a layer that the engine has, so the tar can leave those out.
+
+use std::collections::HashMap;
+use std::io::{self, Read, Write};
+
+use serde_json::{Map, Value, json};
+use tar::Builder;
+
+use crate::Blob;
+use crate::hashing::blob_path;
+use crate::image_tar::JSON_LIMIT;
+use crate::members::{Members, damaged, plain_header};
+
+/// The settings that an image passes on to its containers, but for `Volumes`.
+const SETTINGS: [&str; 10] = [
+    "Cmd",
+    "Entrypoint",
+    "Env",
+    "ExposedPorts",
+    "Healthcheck",
+    "Labels",
+    "Shell",
+    "StopSignal",
+    "User",
+    "WorkingDir",
+];
+
+/// All of a new image but its new layers. It declares no volume.
+#[derive(Debug, Clone, Default)]
+#[non_exhaustive]
+pub struct Stack {
+    /// The `Config` of a container, as an inspect gives it.
+    pub settings: Map<String, Value>,
+    /// Its `Architecture`, `Os` and `Variant`, as an image's inspect gives them.
+    pub platform: [Option<String>; 3],
+    /// When it was made, in RFC 3339.
+    pub created: Option<String>,
+    /// The `RootFS.Layers` of an image that the engine has. Empty for an image that stands alone.
+    pub lower: Vec<String>,
+    /// What [`saved_layers`] gives for that image. Only the containerd store needs it.
+    pub lower_blobs: Vec<Value>,
+}
+
+impl Stack {
+    /// Writes the tar, with `layers` on top. Each is an uncompressed tar.
+    pub fn write(
+        self,
+        tag: &str,
+        layers: Vec<(Blob, impl Read)>,
+        to: impl Write,
+    ) -> io::Result<()> {
+        let mut tar = Builder::new(to);
+        let (mut diff_ids, mut blobs) = (self.lower, self.lower_blobs);
+        for (blob, bytes) in layers {
+            tar.append_data(&mut plain_header(blob.size), blob.path(), bytes.take(blob.size))?;
+            blobs.push(descriptor("layer.v1.tar", &blob));
+            diff_ids.push(blob.digest);
+        }
+        let mut append = |name: Option<&str>, json: Value| {
+            let text = json.to_string();
+            let blob = Blob::of(text.as_bytes())?;
+            let name = name.map_or_else(|| blob.path(), str::to_owned);
+            tar.append_data(&mut plain_header(blob.size), name, text.as_bytes()).map(|()| blob)
+        };
+
+        let (mut settings, [architecture, os, variant]) = (self.settings, self.platform);
+        settings.retain(|key, value| SETTINGS.contains(&&**key) && !value.is_null());
+        // Without a history, the containerd store tells no layer's size.
+        let history = vec![json!({ "created": self.created }); diff_ids.len()];
+        let mut config = json!({
+            "architecture": architecture,
+            "os": os,
+            "variant": variant,
+            "created": self.created,
+            // This gives the image an id of its own, so that removing it can never touch another.
+            "comment": tag,
+            "config": settings,
+            "rootfs": { "type": "layers", "diff_ids": diff_ids },
+            "history": history,
+        });
+        config.as_object_mut().into_iter().for_each(|keys| keys.retain(|_, it| !it.is_null()));
+        let config = append(None, config)?;
+
+        // The classic store reads this file, and the containerd store the OCI layout below.
+        let paths: Vec<_> = diff_ids.iter().map(|id| blob_path(id)).collect();
+        let listed = json!([{ "Config": config.path(), "RepoTags": [tag], "Layers": paths }]);
+        append(Some("manifest.json"), listed)?;
+        if blobs.len() == diff_ids.len() {
+            let manifest = json!({
+                "schemaVersion": 2,
+                "mediaType": media_type("manifest.v1+json"),
+                "config": descriptor("config.v1+json", &config),
+                "layers": blobs,
+            });
+            let mut manifest = descriptor("manifest.v1+json", &append(None, manifest)?);
+            manifest["annotations"] = json!({ "io.containerd.image.name": full_name(tag) });
+            append(Some("index.json"), json!({ "schemaVersion": 2, "manifests": [manifest] }))?;
+            append(Some("oci-layout"), json!({ "imageLayoutVersion": "1.0.0" }))?;
+        }
+        tar.finish()
+    }
+}
+
+/// The descriptors of an image's layers, from its `docker save`. Nothing else tells them.
+pub fn saved_layers(tar: impl Read) -> io::Result<Vec<Value>> {
+    let (mut members, mut documents) = (Members::new(tar), HashMap::new());
+    while let Some(member) = members.next()? {
+        let mut text = Vec::new();
+        if member.size <= JSON_LIMIT {
+            members.read_to_end(&mut text)?;
+        }
+        documents.extend(serde_json::from_slice(&text).map(|json: Value| (member.path, json)));
+    }
+    let layers = || {
+        let digest = documents.get(&b"index.json"[..])?["manifests"][0]["digest"].as_str()?;
+        documents.get(blob_path(digest).as_bytes())?["layers"].as_array().cloned()
+    };
+    layers().ok_or_else(|| damaged("the saved image has no manifest"))
+}
+
+fn descriptor(kind: &str, blob: &Blob) -> Value {
+    json!({ "mediaType": media_type(kind), "digest": blob.digest, "size": blob.size })
+}
+
+fn media_type(kind: &str) -> String {
+    format!("application/vnd.oci.image.{kind}")
+}
+
+/// containerd knows an image only by its whole name.
+fn full_name(tag: &str) -> String {
+    match tag.split_once('/') {
+        None => format!("docker.io/library/{tag}"),
+        Some((host, _)) if host.contains(['.', ':']) || host == "localhost" => tag.to_owned(),
+        Some(_) => format!("docker.io/{tag}"),
+    }
+}

@@ -1,0 +1,115 @@
+//! Layers and stacks, read back by the tar crate and by `ImageTar`.
+
+use std::io::{self, Cursor};
+
+use docker_api::{
+    Folder, Hashing, ImageTar, Layer, NotLayerable, Stack, check_whole, move_volume, saved_layers,
+};
+use tar::{Archive, Builder, EntryType, Header};
+
+/// A tar of `name`, `name/` for a folder, `name -> target` and `name => target` for a hard link.
+fn tar_of(members: &[&str]) -> Vec<u8> {
+    let mut tar = Builder::new(Vec::new());
+    for member in members {
+        let (name, kind, target) = match (member.split_once(" -> "), member.split_once(" => ")) {
+            (Some((name, target)), _) => (name, EntryType::Symlink, target),
+            (_, Some((name, target))) => (name, EntryType::Link, target),
+            _ if member.ends_with('/') => (*member, EntryType::Directory, ""),
+            _ => (*member, EntryType::Regular, ""),
+        };
+        let content = if kind == EntryType::Regular { name } else { "" };
+        let mut header = Header::new_ustar();
+        header.set_entry_type(kind);
+        header.set_size(content.len() as u64);
+        header.set_cksum();
+        tar.append_pax_extensions([("path", name.as_bytes()), ("linkpath", target.as_bytes())])
+            .unwrap();
+        tar.append(&header, content.as_bytes()).unwrap();
+    }
+    tar.into_inner().unwrap()
+}
+
+fn listing(tar: &[u8]) -> Vec<String> {
+    let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
+    let line = |entry: tar::Entry<'_, _>| match entry.link_name_bytes() {
+        Some(target) => format!("{} {}", text(&entry.path_bytes()), text(&target)),
+        None => text(&entry.path_bytes()),
+    };
+    Archive::new(tar).entries().unwrap().map(|entry| line(entry.unwrap())).collect()
+}
+
+#[test]
+fn a_volume_hides_what_lay_there_and_keeps_its_links_as_they_are() {
+    let long = "n".repeat(200);
+    let volume = tar_of(&[
+        "app/",
+        &format!("app/{long}"),
+        &format!("app/twin => app/{long}"),
+        "app/logs -> ../..//log/./app/",
+        "app/mounted/",
+        "app/mounted/file",
+        "app/mounted-not",
+    ]);
+    let parent = Folder::read("/var", &tar_of(&["var/", "var/other"])[..]).unwrap();
+    let mut layer = Layer::new(Vec::new());
+    layer.add_folder(&parent).and_then(|()| layer.add_folder(&parent)).unwrap();
+    layer.add_volume("/var/real", &volume[..], &["/var/real/mounted".to_owned()]).unwrap();
+    let expected = [
+        "var",
+        "var/real",
+        "var/real/.wh..wh..opq",
+        &format!("var/real/{long}"),
+        &format!("var/real/twin var/real/{long}"),
+        "var/real/logs ../..//log/./app/",
+        "var/real/mounted-not",
+    ];
+    assert_eq!(listing(&layer.finish().unwrap()), expected);
+}
+
+#[test]
+fn a_long_name_keeps_its_line_feed() {
+    let name = format!("{}\n9 a=b", "n".repeat(200));
+    let mut moved = Vec::new();
+    move_volume(&tar_of(&["a/", &format!("a/{name}")])[..], "/b", &[], &mut moved).unwrap();
+    assert!(String::from_utf8_lossy(&moved).contains(&format!(" path=b/{name}\n")));
+}
+
+#[test]
+fn a_name_that_means_a_deletion_is_refused() {
+    let refusal = Layer::new(io::sink()).add_volume("/v", &tar_of(&["v/", "v/.wh.x"])[..], &[]);
+    assert!(
+        refusal.unwrap_err().downcast::<NotLayerable>().unwrap().to_string().contains("/v/.wh.x")
+    );
+}
+
+#[test]
+fn a_tar_that_is_cut_anywhere_is_not_whole() {
+    let tar = tar_of(&["v/", "v/file", "v/link -> file"]);
+    check_whole(&tar[..]).unwrap();
+    for length in (0..tar.len()).step_by(64) {
+        let error = check_whole(&tar[..length]).unwrap_err();
+        assert_eq!(error.kind(), io::ErrorKind::InvalidData, "cut at {length}");
+    }
+}
+
+#[test]
+fn an_image_is_checked_against_its_digests() {
+    let mut layer = Layer::new(Hashing::new(Vec::new()));
+    layer.add_root(&tar_of(&["the-only-file"])[..], &[]).unwrap();
+    let (layer, blob) = layer.finish().unwrap().finish();
+    let image = |stack: Stack| {
+        let mut image = Vec::new();
+        stack.write("a:1", vec![(blob.clone(), &layer[..])], &mut image).map(|()| image).unwrap()
+    };
+    let verify = |image: Vec<u8>| ImageTar::open(Cursor::new(image))?.verify();
+
+    let mut whole = image(Stack::default());
+    assert_eq!(saved_layers(&whole[..]).unwrap()[0]["digest"], *blob.digest);
+    verify(whole.clone()).unwrap();
+    whole[1024] ^= 1;
+    assert!(verify(whole).unwrap_err().to_string().contains("does not match"));
+
+    let mut on_top = Stack::default();
+    on_top.lower = vec!["sha256:00".to_owned()];
+    assert!(verify(image(on_top)).unwrap_err().to_string().contains("is missing"));
+}

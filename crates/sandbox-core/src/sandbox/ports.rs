@@ -1,0 +1,96 @@
+//! A sandbox's host ports: knowing the true ones, and moving off one that has been taken.
+
+use std::net::SocketAddr;
+
+use sandbox_spec::Protocol;
+
+use super::Sandbox;
+use crate::backend::Instance;
+use crate::background::finish;
+use crate::{Error, ErrorKind, Result};
+
+/// How often one start may move to other host ports.
+const MOVES: u32 = 3;
+
+impl Sandbox {
+    /// Where the caller reaches a published TCP port.
+    pub fn address(&self, guest_port: u16) -> Result<SocketAddr> {
+        self.published(guest_port, Protocol::Tcp)
+    }
+
+    /// Where the caller reaches a published UDP port.
+    pub fn udp_address(&self, guest_port: u16) -> Result<SocketAddr> {
+        self.published(guest_port, Protocol::Udp)
+    }
+
+    fn published(&self, guest_port: u16, protocol: Protocol) -> Result<SocketAddr> {
+        let instance = self.instance();
+        let port = instance
+            .record
+            .ports
+            .iter()
+            .find(|port| (port.guest.get(), port.protocol) == (guest_port, protocol));
+        let closed = || {
+            Error::new(
+                ErrorKind::NotFound,
+                format!(
+                    "{} does not publish {guest_port}/{protocol}; add it to the spec",
+                    self.name
+                ),
+            )
+        };
+        self.backend.address(&instance, port.ok_or_else(closed)?)
+    }
+
+    /// Keeps the ports that a backend call filled in.
+    pub(super) async fn note_ports(&self, changed: Instance) -> Result<()> {
+        if changed.record.ports != self.instance().record.ports {
+            self.update(move |record| record.ports = changed.record.ports).await?;
+        }
+        Ok(())
+    }
+
+    /// Asks the backend for the ports, which a restart behind our back may have changed.
+    pub(crate) async fn refresh_ports(&self) -> Result<()> {
+        let mut instance = Instance::clone(&self.instance());
+        if let Some(ports) = self.backend.ports(&instance).await? {
+            instance.record.ports = ports;
+        }
+        self.note_ports(instance).await
+    }
+
+    /// Calls `launch`, and again on other host ports if one that we chose has been taken.
+    pub(super) async fn launch_on_free_ports<T, F: Future<Output = Result<(Instance, T)>>>(
+        &self,
+        launch: impl Fn(Instance) -> F,
+    ) -> Result<T> {
+        let mut moves = 0;
+        loop {
+            match launch(Instance::clone(&self.instance())).await {
+                Ok((instance, launched)) => {
+                    return self.note_ports(instance).await.map(|()| launched);
+                }
+                Err(error) if moves < MOVES && self.blames_chosen_port(&error) => {
+                    tracing::warn!(
+                        "a host port of {} is taken, so it gets new ones, and a new log",
+                        self.name
+                    );
+                    let sandbox = self.view();
+                    finish(async move { sandbox.make_again().await }).await?;
+                    moves += 1;
+                }
+                Err(error) => return Err(error),
+            }
+        }
+    }
+
+    fn blames_chosen_port(&self, error: &Error) -> bool {
+        let (instance, text) = (self.instance(), error.to_string());
+        let pairs = instance.record.config.ports.iter().zip(&instance.record.ports);
+        let mut chosen =
+            pairs.filter(|(wanted, _)| wanted.host.is_none()).filter_map(|(_, got)| got.host);
+        error.kind() == ErrorKind::PortInUse
+            && self.backend.capabilities().fixes_ports_at_create
+            && chosen.any(|host| text.split([':', ' ', '/']).any(|word| word == host.to_string()))
+    }
+}
