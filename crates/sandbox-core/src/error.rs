@@ -182,3 +182,14 @@ impl From<io::Error> for Error {
         cause.downcast().unwrap_or_else(|cause| Self::new(ErrorKind::Io, cause.to_string()))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn unwrap_prints_the_message_with_its_lines() {
+        let error = Error::new(ErrorKind::NotReady, "it exited").noting("  | \"why\"");
+        assert_eq!(format!("{error:?}"), "NotReady: it exited\n  | \"why\"");
+    }
+}

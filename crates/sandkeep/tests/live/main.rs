@@ -1,8 +1,10 @@
 //! The command line on the real backends. Each step is a process of its own.
 
 mod archive;
+mod checkpoints;
 mod copies;
 mod egress;
+mod engines;
 mod exec;
 mod fixtures;
 mod interrupt;

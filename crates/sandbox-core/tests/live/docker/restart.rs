@@ -146,7 +146,7 @@ impl Scene {
         let new_contents = contents(sandbox).await;
 
         let artifacts = self.keep.home().join("artifacts");
-        let has_begun = || count(&artifacts, "volume-0.tar") > 1;
+        let has_begun = || count(&artifacts, "unsettled") > 0;
         let new = self.interrupt(sandbox.checkpoint("saved"), has_begun).await;
         sandbox.start().await.unwrap();
         assert_eq!(contents(sandbox).await, new_contents);
@@ -161,8 +161,9 @@ impl Scene {
 
     async fn during_a_restore(&self, saved: &Checkpoint, expected: &str) {
         let keep = &self.keep;
+        let records = keep.home().join("sandboxes");
         let restored =
-            self.interrupt(keep.restore(saved), || count(&self.volumes, "big") > 0).await;
+            self.interrupt(keep.restore(saved), || count(&records, "container") > 0).await;
         if let Some(copy) = succeeded("the restore", restored) {
             copy.start().await.unwrap();
             assert_eq!(contents(&copy).await, expected);

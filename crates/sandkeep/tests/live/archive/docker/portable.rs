@@ -62,15 +62,15 @@ fn a_bad_archive_changes_nothing() {
     let repacked = |script: &str| {
         let script = format!(
             "rm -rf x; mkdir x; cd x; tar -xf ../good.tar; {script}; \
-             sha256sum artifact manifest.json volume-0.tar > SHA256SUMS; \
-             tar -cf ../bad.tar manifest.json artifact volume-0.tar SHA256SUMS"
+             sha256sum artifact manifest.json > SHA256SUMS; \
+             tar -cf ../bad.tar manifest.json artifact SHA256SUMS"
         );
         stdout_of(keep.tool("sh").args(["-ec", &script]));
         keep.refusal(&["checkpoint", "import", "bad.tar"])
     };
     assert!(repacked("ln -sf ../good.tar artifact").contains("is a link"));
     assert!(repacked("echo text > artifact").contains("not a `docker save`"));
-    assert!(repacked(r#"sed -i 's/"format": 1/"format": 9/' manifest.json"#).contains("upgrade"));
+    assert!(repacked(r#"sed -i 's/"format": 2/"format": 9/' manifest.json"#).contains("upgrade"));
     assert!(repacked(r#"sed -i 's/"docker"/"msb"/' manifest.json"#).contains("taken on msb"));
     assert!(keep.refusal(&["checkpoint", "export", "seeded", "x"]).contains("not a plain file"));
 

@@ -1,0 +1,137 @@
+//! Generated images and trees, listed before a checkpoint and after each way back.
+
+use std::ops::Range;
+
+use fastrand::Rng;
+
+use crate::checkpoints::trees::{self, LISTING};
+use crate::support::{Sandkeep, docker, stdout_of};
+
+fn comes_back_whole(seeds: Range<u64>) {
+    for seed in seeds {
+        println!("seed {seed}");
+        let (mut rng, keep) = (Rng::with_seed(seed), Sandkeep::isolated("docker"));
+        let (image, mut folders) = trees::image(&mut rng, &keep.image());
+        keep.ok(&["image", "load", image.write().path().to_str().unwrap()]);
+        let is_read_only = seed % 4 == 2;
+        let flags = if is_read_only { "--read-only" } else { "" };
+        let source = keep.ok(&format!("run -d --net none {flags} {}", keep.image()));
+        let volume_count = folders.len();
+        // No layer can hold this name, so these volumes are kept as tars.
+        let is_copied = seed % 4 == 1;
+        if is_copied {
+            keep.shell(&source, &format!("echo kept >'{}/.wh.shipped'", folders[0]));
+        }
+        folders.extend((!is_read_only).then_some("/t/root"));
+
+        // The second round saves a sandbox that was itself restored.
+        let mut sandbox = source;
+        for round in 0..2 {
+            keep.shell(&sandbox, &trees::changes(&mut rng, &folders));
+            let before = keep.shell(&sandbox, LISTING);
+            let saved = keep.json(&["checkpoint", "create", &sandbox, "saved"]);
+            assert_eq!(saved["volumes"].as_array().unwrap().len(), volume_count);
+            keep.ok(&["rm", &sandbox]);
+            sandbox = restored(&keep, "saved");
+            assert_eq!(keep.shell(&sandbox, LISTING), before, "seed {seed}, round {round}");
+            let mounts = docker(&["inspect", "-f", "{{len .Mounts}}", &sandbox]);
+            assert_eq!(mounts == "0", !is_read_only && !is_copied, "{mounts} mounts");
+        }
+
+        let before = keep.shell(&sandbox, LISTING);
+        let (other, program) = (Sandkeep::on("docker"), crate::support::SANDKEEP);
+        let pipe = r#""$0" checkpoint export saved - | SANDKEEP_HOME=$1 "$0" checkpoint import -"#;
+        stdout_of(keep.tool("sh").args(["-c", pipe, program]).arg(other.home()));
+        keep.clear();
+        assert_eq!(
+            other.shell(&restored(&other, "saved"), LISTING),
+            before,
+            "seed {seed}, imported"
+        );
+    }
+}
+
+fn restored(keep: &Sandkeep, checkpoint: &str) -> String {
+    keep.json(&["restore", checkpoint])["name"].as_str().unwrap().to_owned()
+}
+
+#[test]
+#[ignore = "needs Docker"]
+fn awkward_volumes_come_back_whole() {
+    comes_back_whole(0..3);
+}
+
+#[test]
+#[ignore = "needs Docker"]
+fn a_mount_below_a_volume_is_left_out_and_said_to_be() {
+    let keep = Sandkeep::isolated("docker");
+    std::fs::create_dir(keep.path("host")).unwrap();
+    let source =
+        keep.start(&["-v", "host:/data/host", "-v", "/etc:/etc/host:ro", "--tmpfs", "/run"]);
+    keep.shell(&source, "echo then >/data/host/file; echo saved >/data/file");
+    let ran = keep.run(&["--json", "checkpoint", "create", &source, "saved"]);
+    assert_eq!(ran.json()["notes"].as_array().unwrap().len(), 2);
+    for place in ["mount at /data/host are left out", "tmpfs at /run are left out"] {
+        assert!(ran.stderr.contains(place), "{ran:?}");
+    }
+    let image = format!("sandkeep-checkpoint:{}", keep.artifacts()[0]);
+    assert_eq!(docker(&["run", "--rm", "--entrypoint", "ls", &image, "/data"]), "file");
+    keep.shell(&source, "echo now >/data/host/file");
+    assert_eq!(
+        keep.shell(&restored(&keep, "saved"), "cat /data/file /data/host/file"),
+        "saved\nnow"
+    );
+}
+
+#[test]
+#[ignore = "needs Docker"]
+fn each_restore_of_a_named_volume_has_a_copy_of_its_own() {
+    let keep = Sandkeep::isolated("docker");
+    let volume = keep.unique("volume");
+    let source = keep.start(&["--mount", &format!("type=volume,src={volume},dst=/shared")]);
+    keep.shell(&source, "echo saved >/shared/file");
+    keep.ok(&["checkpoint", "create", &source, "saved"]);
+    keep.shell(&source, "echo later >/shared/file");
+    assert_eq!(keep.shell(&restored(&keep, "saved"), "cat /shared/file; rm /shared/file"), "saved");
+    assert_eq!(keep.shell(&source, "cat /shared/file"), "later");
+    keep.clear();
+    docker(&["volume", "rm", &volume]);
+}
+
+/// The manual lists these. If an engine begins to keep one, that list must change.
+mod lab {
+    use super::*;
+
+    #[test]
+    #[ignore = "needs Docker"]
+    fn the_engine_keeps_capabilities_and_drops_other_attributes() {
+        let keep = Sandkeep::isolated("docker");
+        let source = keep.start(&[]);
+        keep.shell(&source, "for f in /file /data/file; do truncate -s 8M $f; done");
+        let on_files = |sandbox: &str, code: &str| {
+            let root =
+                format!("/proc/{}/root", docker(&["inspect", "-f", "{{.State.Pid}}", sandbox]));
+            let code = format!("import os\nfor f in ['{root}/file', '{root}/data/file']: {code}");
+            stdout_of(keep.tool("python3").args(["-c", &code]))
+        };
+        let capability = "bytes([1, 0, 0, 2, 0, 4]) + bytes(14)";
+        on_files(
+            &source,
+            &format!(
+                "os.setxattr(f, 'user.a', b'1'); os.setxattr(f, 'security.capability', {capability})"
+            ),
+        );
+        keep.ok(&["checkpoint", "create", &source, "saved"]);
+        let seen =
+            on_files(&restored(&keep, "saved"), "print(os.listxattr(f), os.stat(f).st_size)");
+        assert_eq!(seen, ["['security.capability'] 8388608"; 2].join("\n"));
+    }
+}
+
+mod slow {
+    #[test]
+    #[ignore = "needs Docker"]
+    fn more_awkward_volumes_come_back_whole() {
+        super::comes_back_whole(3..12);
+    }
+}

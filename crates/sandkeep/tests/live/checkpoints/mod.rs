@@ -1,0 +1,9 @@
+//! A checkpoint that was accepted restores, whole.
+
+mod trees;
+
+mod docker {
+    mod chains;
+    mod damage;
+    mod generated;
+}

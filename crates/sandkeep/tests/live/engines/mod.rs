@@ -1,0 +1,13 @@
+//! Where engines differ, and where the caller is not on the engine's host.
+
+mod proxy;
+
+mod docker {
+    mod ports;
+
+    mod lab {
+        mod inside;
+        mod kills;
+        mod quirks;
+    }
+}
