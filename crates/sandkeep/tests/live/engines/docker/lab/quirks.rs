@@ -59,7 +59,7 @@ fn without_its_largest_member(saved: Vec<u8>) -> Vec<u8> {
 #[ignore = "needs Docker"]
 fn an_image_that_cannot_be_unpacked_is_not_said_to_be_loaded() {
     let keep = Sandkeep::isolated("docker");
-    let archive = Image::busybox(&keep.image()).write();
+    let archive = Image::busybox(&keep.image()).file("/own", keep.image(), 0o644).write();
     let spoil = r#"tar -xf "$0" && for layer in */layer.tar; do printf spoilt | dd of="$layer" bs=1 seek=99999 conv=notrunc; done &&
         tar -cf spoilt.tar -- *.json */layer.tar"#;
     stdout_of(keep.tool("sh").args(["-c", spoil]).arg(archive.path()));
