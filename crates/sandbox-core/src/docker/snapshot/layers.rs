@@ -12,7 +12,7 @@ use sandbox_spec::GuestPath;
 use tokio_util::io::StreamReader;
 
 use super::volumes::{Volumes, below};
-use super::{Container, Image, root_tag, tag};
+use super::{Container, Image, root_tag};
 use crate::backend::{Instance, Reader, Saved};
 use crate::background::blocking;
 use crate::copy::{consume, produce};
@@ -26,11 +26,20 @@ type Spool = Layer<Hashing<BufWriter<File>>>;
 
 /// What was taken while the container stood still.
 pub(super) struct Layers {
-    /// Whether they go on top of a commit. If not, the first is the whole root file system.
-    rest_on_commit: bool,
-    files: Vec<(Blob, File)>,
+    pub(super) files: Vec<(Blob, File)>,
     /// If not, each volume has a tar of its own.
     pub(super) hold_volumes: bool,
+}
+
+impl Image {
+    /// An image for its platform with the container's settings, and no layers yet.
+    pub(super) fn bare(&self, container: &Container) -> Stack {
+        let mut stack = Stack::default();
+        stack.settings.clone_from(&container.config);
+        stack.platform = [&self.architecture, &self.os, &self.variant].map(Clone::clone);
+        stack.created = Some(Timestamp::now().to_string());
+        stack
+    }
 }
 
 impl Docker {
@@ -58,14 +67,10 @@ impl Docker {
                 self.save_volume_files(sandbox, volumes, into).await.map(|()| (None, false))?
             }
         };
-        Ok(Layers {
-            rest_on_commit: !flattens,
-            files: root.into_iter().chain(top).collect(),
-            hold_volumes,
-        })
+        Ok(Layers { files: root.into_iter().chain(top).collect(), hold_volumes })
     }
 
-    async fn root_layer(
+    pub(super) async fn root_layer(
         &self,
         sandbox: &Instance,
         volumes: &Volumes,
@@ -81,7 +86,7 @@ impl Docker {
         close(added.map_err(cannot_hold)?).await
     }
 
-    async fn volumes_layer(
+    pub(super) async fn volumes_layer(
         &self,
         sandbox: &Instance,
         volumes: &Volumes,
@@ -114,33 +119,29 @@ impl Docker {
         close(layer).await.map(Some).map(Ok)
     }
 
-    /// Has the engine make the checkpoint's image of `layers`.
-    pub(super) async fn stack(
-        &self,
-        layers: Layers,
-        container: &Container,
-        image: Image,
-        id: Id,
-    ) -> Result<()> {
-        let mut stack = Stack::default();
-        stack.settings.clone_from(&container.config);
-        stack.platform = [image.architecture, image.os, image.variant];
-        stack.created = Some(Timestamp::now().to_string());
-        if layers.rest_on_commit {
-            let commit: Image = self.narrow(self.api.inspect_image(&root_tag(id)).await)?;
-            stack.lower = commit.root.layers.unwrap_or_default();
-            if self.engine().await?.has_containerd_store {
-                let saved = self.image_tar(&root_tag(id));
-                stack.lower_blobs = consume(saved, |tar| Ok(saved_layers(tar)?)).await?;
-            }
+    /// An image with the commit's layers and none of its volumes.
+    pub(super) async fn on_commit(&self, container: &Container, id: Id) -> Result<Stack> {
+        let commit: Image = self.narrow(self.api.inspect_image(&root_tag(id)).await)?;
+        let mut stack = commit.bare(container);
+        stack.lower = commit.root.layers.unwrap_or_default();
+        if self.engine().await?.has_containerd_store {
+            let saved = self.image_tar(&root_tag(id));
+            stack.lower_blobs = consume(saved, |tar| Ok(saved_layers(tar)?)).await?;
         }
-        let files = layers
-            .files
+        Ok(stack)
+    }
+
+    pub(super) async fn load_stack(
+        &self,
+        stack: Stack,
+        layers: Vec<(Blob, File)>,
+        tag: String,
+    ) -> Result<()> {
+        let layers = layers
             .into_iter()
-            .map(|(blob, file)| (blob, BufReader::with_capacity(BUFFER, file)));
-        let files = files.collect();
-        self.load(produce(move |out| Ok(stack.write(&tag(id), files, out)?))).await?;
-        self.remove_image(&root_tag(id)).await
+            .map(|(blob, file)| (blob, BufReader::with_capacity(BUFFER, file)))
+            .collect();
+        self.load(produce(move |out| Ok(stack.write(&tag, layers, out)?))).await.map(drop)
     }
 }
 
@@ -179,6 +180,6 @@ fn parents(path: &GuestPath) -> Vec<GuestPath> {
     parents
 }
 
-fn cannot_hold(cause: NotLayerable) -> Error {
+pub(super) fn cannot_hold(cause: NotLayerable) -> Error {
     Error::new(ErrorKind::Unsupported, format!("{cause}; rename or remove it"))
 }

@@ -4,6 +4,7 @@
 
 mod chain;
 mod layers;
+mod stand_in;
 mod volume_files;
 mod volumes;
 
@@ -53,6 +54,7 @@ struct Container {
 #[serde(rename_all = "PascalCase")]
 struct MountPoint {
     r#type: String,
+    name: Option<String>,
     destination: String,
     #[serde(rename = "RW")]
     is_writable: bool,
@@ -85,19 +87,32 @@ impl Docker {
         let container: Container = self.narrow(found)?;
         let image: Image = self.narrow(self.api.inspect_image(&container.image).await)?;
         let flattens = self.should_flatten(sandbox, &container, &image).await?;
+        let id = into.artifact.id;
         let work = async {
             pause.begin().await?;
-            let volumes = self.volumes(sandbox, &container).await?;
-            let in_image = if flattens || !volumes.saved.is_empty() {
-                let layers = self.capture_layers(sandbox, &volumes, into, flattens).await?;
-                pause.end().await?;
-                let in_image = layers.hold_volumes;
-                self.stack(layers, &container, image, into.artifact.id).await.map(|()| in_image)?
-            } else {
-                self.commit(sandbox, &tag(into.artifact.id)).await?;
-                pause.end().await.map(|()| true)?
+            let (volumes, layers) = match self.volumes(sandbox, &container).await {
+                Ok(volumes) if volumes.saved.is_empty() && !flattens => {
+                    self.commit(sandbox, &tag(id)).await?;
+                    return pause.end().await.map(|()| captured(&container, volumes, true));
+                }
+                Ok(volumes) => {
+                    let layers = self.capture_layers(sandbox, &volumes, into, flattens).await?;
+                    (volumes, layers)
+                }
+                Err(error) if error.kind() == ErrorKind::Backend => {
+                    self.capture_by_stand_in(sandbox, &container, into, flattens).await?
+                }
+                Err(error) => return Err(error),
             };
-            Ok(captured(&container, volumes, in_image))
+            pause.end().await?;
+            let captured = captured(&container, volumes, layers.hold_volumes);
+            let base = if flattens {
+                image.bare(&container)
+            } else {
+                self.on_commit(&container, id).await?
+            };
+            self.load_stack(base, layers.files, tag(id)).await?;
+            self.remove_scaffolding(id).await.map(|()| captured)
         };
         unsettled(into.folder, work).await
     }
@@ -122,6 +137,12 @@ impl Docker {
 
     pub(super) async fn remove_snapshot(&self, id: Id) -> Result<()> {
         self.remove_image(&tag(id)).await?;
+        self.remove_scaffolding(id).await
+    }
+
+    /// Removes what a capture needs only while it is under way.
+    async fn remove_scaffolding(&self, id: Id) -> Result<()> {
+        self.remove_stand_in(id).await?;
         self.remove_image(&root_tag(id)).await
     }
 }

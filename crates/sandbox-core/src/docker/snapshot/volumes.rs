@@ -9,7 +9,9 @@ use crate::docker::Docker;
 use crate::docker::errors::status;
 use crate::{Error, ErrorKind, Result};
 
+#[derive(PartialEq)]
 pub(super) struct Volume {
+    pub(super) name: Option<String>,
     /// As the image or the spec names it.
     pub(super) declared: GuestPath,
     pub(super) real: GuestPath,
@@ -67,7 +69,7 @@ impl Docker {
             if real == GuestPath::root() {
                 return Err(Error::new(ErrorKind::Unsupported, "a volume at `/` cannot be saved"));
             }
-            volumes.saved.push(Volume { declared, real });
+            volumes.saved.push(Volume { name: mount.name.clone(), declared, real });
         }
         volumes.saved.sort_by(|one, other| one.declared.cmp(&other.declared));
         for mount in foreign.iter().filter(|_| !saved.is_empty()) {

@@ -13,22 +13,24 @@ pub(super) const LISTING: &str = r#"cd /t && {
 /// A declared volume, and what the image needs for it.
 type Layout = (&'static str, fn(Image) -> Image);
 
+/// The first two have absolute links.
 const LAYOUTS: [Layout; 9] = [
+    ("/t/link", |image| image.link("/t/link", "/t/real").file("/t/real/shipped", "old", 0o600)),
+    ("/t/dangling", |image| image.link("/t/dangling", "/t/nowhere/yet")),
     ("/t/plain", |image| image.file("/t/plain/shipped", "old", 0o644)),
     ("/t/plain/nested/deep", |image| image),
     ("/t/missing/from/image", |image| image),
-    ("/t/link", |image| image.link("/t/link", "/t/real").file("/t/real/shipped", "old", 0o600)),
     ("/t/relative", |image| image.link("/t/relative", "../t/target").folder("/t/target", 0o750, 7)),
     ("/t/via/inner", |image| image.link("/t/via", "owned").folder("/t/owned", 0o2711, 999)),
     ("/t/home/agent/.cache", |image| image.folder("/t/home/agent", 0o700, 1000)),
     ("/t/sticky/with space/", |image| image.folder("/t/sticky", 0o1777, 0)),
-    ("/t/dangling", |image| image.link("/t/dangling", "/t/nowhere/yet")),
 ];
 
 /// The image, and its volumes.
-pub(super) fn image(rng: &mut Rng, tag: &str) -> (Image, Vec<&'static str>) {
-    let count = rng.usize(3..=LAYOUTS.len());
-    let layouts = rng.choose_multiple(LAYOUTS, count);
+pub(super) fn image(rng: &mut Rng, tag: &str, absolute_links: bool) -> (Image, Vec<&'static str>) {
+    let choices = if absolute_links { &LAYOUTS[..] } else { &LAYOUTS[2..] };
+    let count = rng.usize(3..=choices.len());
+    let layouts = rng.choose_multiple(choices.iter().copied(), count);
     let bare = Image::busybox(tag).folder("/t/root", 0o755, 0).cmd(["sleep", "3600"]);
     let image =
         layouts.iter().fold(bare, |image, (path, prepare)| prepare(image).unheld_volume(path));

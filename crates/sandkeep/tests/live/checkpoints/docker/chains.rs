@@ -20,7 +20,11 @@ fn its_size_follows_the_files_that_exist() {
     let keep = Sandkeep::isolated("docker");
     let name = keep.start(&["--net", "none"]);
     for round in 0..5 {
-        turn(&keep, &name, &format!("head -c 10485760 /dev/urandom >/data/big; echo {round} >>/rounds"));
+        turn(
+            &keep,
+            &name,
+            &format!("head -c 10485760 /dev/urandom >/data/big; echo {round} >>/rounds"),
+        );
     }
     assert!((10..20).contains(&exported_megabytes(&keep)));
     turn(&keep, &name, "rm /data/big");

@@ -11,14 +11,14 @@ fn comes_back_whole(seeds: Range<u64>) {
     for seed in seeds {
         println!("seed {seed}");
         let (mut rng, keep) = (Rng::with_seed(seed), Sandkeep::isolated("docker"));
-        let (image, mut folders) = trees::image(&mut rng, &keep.image());
+        // No layer can hold a name that starts with `.wh.`, so then the volumes are kept as tars.
+        let is_copied = seed % 4 == 1;
+        let (image, mut folders) = trees::image(&mut rng, &keep.image(), !is_copied);
         keep.ok(&["image", "load", image.write().path().to_str().unwrap()]);
         let is_read_only = seed % 4 == 2;
         let flags = if is_read_only { "--read-only" } else { "" };
         let source = keep.ok(&format!("run -d --net none {flags} {}", keep.image()));
         let volume_count = folders.len();
-        // No layer can hold this name, so these volumes are kept as tars.
-        let is_copied = seed % 4 == 1;
         if is_copied {
             keep.shell(&source, &format!("echo kept >'{}/.wh.shipped'", folders[0]));
         }
