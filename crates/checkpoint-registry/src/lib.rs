@@ -3,6 +3,7 @@
 pub mod archive;
 mod evidence;
 mod format;
+pub mod lifecycle;
 mod network;
 mod plan;
 mod records;
@@ -14,5 +15,7 @@ pub use format::{FORMAT_VERSION, FormatError, RECORD_LIMIT, Stored, spec_key};
 pub use network::NetworkRecord;
 pub use plan::{PlanError, RestoreOptions, newest_from};
 pub use records::{
-    Artifact, ArtifactRecord, Checkpoint, Hibernation, Id, Location, SandboxRecord, Scope,
+    Artifact, ArtifactRecord, Checkpoint, Companion, Hibernation, Id, Location, SandboxRecord,
+    Scope,
 };
+pub use {jiff, sandbox_spec as spec};

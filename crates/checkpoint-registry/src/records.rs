@@ -4,7 +4,9 @@ use std::fmt;
 use std::str::FromStr;
 
 use jiff::Timestamp;
-use sandbox_spec::{CheckpointName, Config, GuestPath, Namespace, Port, SandboxName, Workload};
+use sandbox_spec::{
+    CheckpointName, Config, GuestPath, Namespace, Port, SandboxName, Signal, SpecError, Workload,
+};
 
 use crate::{Evidence, FormatError};
 
@@ -112,6 +114,28 @@ pub struct Checkpoint {
 }
 
 impl Checkpoint {
+    /// A checkpoint in the default namespace, of a sandbox that ran the spec's own command.
+    ///
+    /// The spec must have a command. Its fields are public, for whatever else differs.
+    pub fn new(
+        name: CheckpointName,
+        location: Location,
+        config: Config,
+        artifact: Artifact,
+        now: Timestamp,
+    ) -> Result<Self, SpecError> {
+        Ok(Self {
+            namespace: Namespace::default(),
+            name,
+            created: now,
+            source: config.name.clone().map_or_else(|| "unnamed".parse(), Ok)?,
+            location,
+            workload: Workload::new(config.resolve_argv(&[], &[])?, Signal::terminate()),
+            config,
+            artifact,
+        })
+    }
+
     /// The checkpoint of `sandbox` whose state is `artifact`.
     pub fn of(
         sandbox: &SandboxRecord,
@@ -195,6 +219,25 @@ pub struct SandboxRecord {
     pub origin: Option<Id>,
     /// Set while it hibernates.
     pub hibernation: Option<Hibernation>,
+    /// What the backend makes beside it, and removes after it.
+    pub companions: Vec<Companion>,
+}
+
+/// Something that belongs to a sandbox, such as a container beside it. It is recorded before it is made.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Companion {
+    /// What it is, in the backend's own word.
+    pub kind: String,
+    /// The backend's name for it, which nothing else may have.
+    pub name: String,
+}
+
+impl Companion {
+    /// A companion from its parts.
+    pub fn new(kind: impl Into<String>, name: impl Into<String>) -> Self {
+        Self { kind: kind.into(), name: name.into() }
+    }
 }
 
 impl SandboxRecord {
@@ -219,6 +262,7 @@ impl SandboxRecord {
             ports,
             origin,
             hibernation,
+            companions: Vec::new(),
         }
     }
 

@@ -56,7 +56,7 @@ fn format_1_opens_whole() {
 fn no_value_is_trusted_and_no_wall_is_skipped() {
     let decode =
         |from, to| Checkpoint::decode(CHECKPOINT.replace(from, to).as_bytes()).unwrap_err();
-    assert_eq!(decode("\"format\": 1", "\"format\": 2, \"more\": 1"), FormatError::Newer(2));
+    assert_eq!(decode("\"format\": 1", "\"format\": 3, \"more\": 1"), FormatError::Newer(3));
     for (from, to) in [
         ("\"seeded\"", "\"../x\""),
         ("\"policy\"", "\"polisy\""),
@@ -232,4 +232,36 @@ fn a_record_that_could_not_be_read_back_is_not_written() {
     new.config.aliases = vec!["stray".parse().unwrap()];
     assert!(store.commit(&new, &lease).unwrap_err().to_string().contains("needs a network"));
     assert_eq!(store.checkpoint(&new.namespace, &new.name).unwrap().unwrap().artifact.id, 1.into());
+}
+
+#[test]
+fn a_record_has_the_lowest_format_that_holds_it() {
+    fn format<T: Stored + PartialEq + std::fmt::Debug>(record: &T) -> u64 {
+        let bytes = record.encode().unwrap();
+        assert_eq!(T::decode(&bytes).unwrap(), *record);
+        serde_json::from_slice::<serde_json::Value>(&bytes).unwrap()["format"].as_u64().unwrap()
+    }
+    let (mut layered, mut accompanied, mut with_volume) = (checkpoint(), sandbox(), sandbox());
+    layered.artifact.volumes_in_image = layered.artifact.volumes.clone();
+    accompanied.companions.push(Companion::new("container", "gateway"));
+    with_volume.config.volumes.push(spec::Volume::new(None, "/v".parse().unwrap(), false));
+    assert_eq!([format(&checkpoint()), format(&sandbox())], [1, 1]);
+    assert_eq!([format(&layered), format(&accompanied), format(&with_volume)], [2, 2, 2]);
+}
+
+#[test]
+fn an_artifact_is_never_garbage_while_a_checkpoint_has_it() {
+    let home = tempfile::tempdir().unwrap();
+    let (store, mut saved) = (Store::new(home.path()), checkpoint());
+    let unnamed = ArtifactRecord::new(1.into(), saved.location.clone(), None);
+    let lease = store.begin_artifact(&unnamed).unwrap();
+    assert!(store.commit(&saved, &lease).unwrap_err().to_string().contains("another artifact's"));
+
+    saved.artifact.id = 1.into();
+    store.commit(&saved, &lease).unwrap();
+    saved.name = "second".parse().unwrap();
+    assert!(store.commit(&saved, &lease).unwrap_err().to_string().contains("another checkpoint"));
+    drop(lease);
+    assert!(!is_garbage(&store, 1));
+    assert_eq!(store.namespaces().unwrap(), [saved.namespace]);
 }

@@ -2,7 +2,9 @@
 
 use std::hash::{BuildHasher, RandomState};
 use std::num::NonZeroUsize;
-use std::thread::{self, JoinHandle};
+use std::sync::LazyLock;
+use std::sync::mpsc::{self, Receiver, Sender};
+use std::thread;
 use std::time::{Duration, SystemTime};
 
 use checkpoint_registry::Id;
@@ -13,23 +15,40 @@ use tracing::instrument::WithSubscriber;
 
 use crate::{Error, ErrorKind, Result};
 
-/// Runs `work` to its end on a thread and runtime of its own, whether or not the result is awaited.
+tokio::task_local! {
+    /// Whoever waits for a piece of background work also waits for the work that it begins.
+    static WAITER: Sender<()>;
+}
+
+/// The runtime that outlives every caller's. It has one thread, which starts with the first use.
+fn runtime() -> Result<&'static Handle> {
+    static RUNTIME: LazyLock<Result<Handle>> = LazyLock::new(|| {
+        let runtime = Builder::new_current_thread().enable_all().build()?;
+        let handle = runtime.handle().clone();
+        let drive = move || runtime.block_on(std::future::pending::<()>());
+        thread::Builder::new().name("sandkeep".to_owned()).spawn(drive)?;
+        Ok(handle)
+    });
+    RUNTIME.as_ref().map_err(Clone::clone)
+}
+
+/// Runs `work` to its end on a runtime of our own, whether or not the result is awaited.
 ///
 /// The caller's runtime waits for it as it shuts down. Without a runtime, this call waits.
 pub(crate) fn finish<T: Send + 'static>(
     work: impl Future<Output = Result<T>> + Send + 'static,
 ) -> impl Future<Output = Result<T>> + Send + 'static {
     let (sender, receiver) = oneshot::channel();
+    let work = async move { drop(sender.send(work.await)) };
     let work = work.in_current_span().with_current_subscriber();
-    let thread = thread::Builder::new().name("sandkeep".to_owned()).spawn(move || {
-        let runtime = Builder::new_current_thread().enable_all().build();
-        let _ =
-            sender.send(runtime.map_err(Error::from).and_then(|runtime| runtime.block_on(work)));
-    });
-    let started = thread.map(|thread| {
-        let waiter = JoinOnDrop(Some(thread));
-        if let Ok(runtime) = Handle::try_current() {
-            runtime.spawn_blocking(move || drop(waiter));
+    let started = runtime().map(|ours| match WAITER.try_with(Sender::clone) {
+        Ok(token) => drop(ours.spawn(WAITER.scope(token, work))),
+        Err(_) => {
+            let (token, waiter) = WaitOnDrop::new();
+            ours.spawn(WAITER.scope(token, work));
+            if let Ok(callers) = Handle::try_current() {
+                callers.spawn_blocking(move || drop(waiter));
+            }
         }
     });
     async move {
@@ -38,12 +57,28 @@ pub(crate) fn finish<T: Send + 'static>(
     }
 }
 
-/// A runtime that is shutting down drops its queued tasks unrun; this one waits all the same.
-struct JoinOnDrop(Option<JoinHandle<()>>);
+/// Runs `call` on this thread, and then waits for the background work that it began.
+///
+/// The tasks that it spawns, such as a session's, live on.
+pub(crate) fn block_on<T>(call: impl Future<Output = Result<T>>) -> Result<T> {
+    let (token, _waiter) = WaitOnDrop::new();
+    runtime()?.block_on(WAITER.scope(token, call))
+}
 
-impl Drop for JoinOnDrop {
+/// A runtime that is shutting down drops its queued tasks unrun; this one waits all the same.
+struct WaitOnDrop(Receiver<()>);
+
+impl WaitOnDrop {
+    /// The wait ends when each clone of the token has been dropped.
+    fn new() -> (Sender<()>, Self) {
+        let (token, receiver) = mpsc::channel();
+        (token, Self(receiver))
+    }
+}
+
+impl Drop for WaitOnDrop {
     fn drop(&mut self) {
-        let _ = self.0.take().map(JoinHandle::join);
+        let _ = self.0.recv();
     }
 }
 

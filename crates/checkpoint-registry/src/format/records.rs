@@ -12,7 +12,7 @@ use super::{
     values,
 };
 use crate::{
-    Artifact, ArtifactRecord, Checkpoint, Evidence, Hibernation, Id, Location, Process,
+    Artifact, ArtifactRecord, Checkpoint, Companion, Evidence, Hibernation, Id, Location, Process,
     SandboxRecord, Scope,
 };
 
@@ -78,6 +78,9 @@ struct StoredSandbox {
     ports: Vec<Text<Port>>,
     origin: Option<Text<Id>>,
     hibernation: Option<StoredHibernation>,
+    /// Each is its kind and its name.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    companions: Vec<(String, String)>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -95,7 +98,7 @@ impl Stored for SandboxRecord {
             _ => FIRST_FORMAT,
         };
         to_json(&StoredSandbox {
-            format: spec.format().max(saved_format),
+            format: spec.format().max(saved_format).max(format_if(!self.companions.is_empty(), 2)),
             id: Text(self.id),
             name: Text(self.name.clone()),
             backend: self.location.backend.clone(),
@@ -106,6 +109,11 @@ impl Stored for SandboxRecord {
             workload: StoredWorkload::of(&self.workload),
             ports: texts(&self.ports),
             origin: self.origin.map(Text),
+            companions: self
+                .companions
+                .iter()
+                .map(|it| (it.kind.clone(), it.name.clone()))
+                .collect(),
             hibernation: self.hibernation.as_ref().map(|hibernation| match hibernation {
                 Hibernation::Saved(artifact) => {
                     StoredHibernation::Saved(StoredArtifact::of(artifact))
@@ -127,6 +135,11 @@ impl Stored for SandboxRecord {
             workload: stored.workload.into_workload()?,
             ports: values(stored.ports),
             origin: stored.origin.map(value),
+            companions: stored
+                .companions
+                .into_iter()
+                .map(|(kind, name)| Companion { kind, name })
+                .collect(),
             hibernation: stored.hibernation.map(|hibernation| match hibernation {
                 StoredHibernation::Saved(artifact) => Hibernation::Saved(artifact.into_artifact()),
                 StoredHibernation::Stopped(reason) => Hibernation::Stopped(reason),

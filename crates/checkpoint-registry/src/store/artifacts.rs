@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use super::disk::{self, Lock, Staged};
-use super::{Result, Store};
-use crate::{ArtifactRecord, Id};
+use super::{Result, Store, StoreError};
+use crate::{ArtifactRecord, Checkpoint, Id};
 
 const RECORD: &str = "artifact.json";
 
@@ -89,6 +89,26 @@ impl Store {
         let folder = self.artifact_folder(id);
         let lock = Lock::shared_if_present(&folder)?.filter(|_| folder.join(RECORD).exists());
         Ok(lock.map(|_lock| Lease { folder, _lock }))
+    }
+
+    /// Has the artifact's record name the checkpoint, since a collector looks under no other name.
+    pub(super) fn note_name(&self, lease: &Lease, checkpoint: &Checkpoint) -> Result<()> {
+        let (path, id) = (lease.folder.join(RECORD), checkpoint.artifact.id);
+        let wanted = (checkpoint.namespace.clone(), checkpoint.name.clone());
+        let refusal = |problem| Err(StoreError::Artifact { id, problem });
+        // Or two callers could each give it a name.
+        let _table = Lock::exclusive(&self.artifacts_folder())?;
+        match disk::read::<ArtifactRecord>(&path)? {
+            Some(record) if record.id == id => match &record.checkpoint {
+                Some(named) if *named == wanted => Ok(()),
+                Some(_) => refusal("it was begun for another checkpoint; begin one for this name"),
+                None => {
+                    let record = ArtifactRecord { checkpoint: Some(wanted), ..record };
+                    Staged::new(&self.home, path, &record)?.publish()
+                }
+            },
+            _ => refusal("the lease is another artifact's; give the one that began this"),
+        }
     }
 
     /// Every artifact, needed or not.

@@ -32,11 +32,18 @@ impl Store {
         disk::read_all(&self.namespace_folder(namespace))
     }
 
+    /// Each namespace that has ever had a checkpoint.
+    pub fn namespaces(&self) -> Result<Vec<Namespace>> {
+        let folders = disk::children(&self.home.join("checkpoints"))?;
+        Ok(folders.iter().filter_map(|folder| folder.file_name()?.to_str()?.parse().ok()).collect())
+    }
+
     /// Gives the checkpoint its name, once all in its artifact's folder is durable.
     ///
     /// Returns the artifact of the checkpoint that had the name, which may now be garbage.
     pub fn commit(&self, checkpoint: &Checkpoint, lease: &Lease) -> Result<Option<Id>> {
         let Checkpoint { namespace, name, .. } = checkpoint;
+        self.note_name(lease, checkpoint)?;
         lease.sync()?;
         let staged = Staged::new(&self.home, self.checkpoint_file(namespace, name), checkpoint)?;
 

@@ -17,7 +17,7 @@ pub use artifacts::{Garbage, Lease, UNSETTLED};
 pub use disk::Lock;
 pub use transfers::Scratch;
 
-use crate::FormatError;
+use crate::{FormatError, Id};
 
 /// A home folder. Nothing in it is made until something is stored.
 #[derive(Debug, Clone)]
@@ -46,6 +46,15 @@ pub enum StoreError {
         path: PathBuf,
         /// What is wrong with it.
         cause: FormatError,
+    },
+    /// An artifact cannot become this checkpoint's.
+    #[error("cannot commit the artifact {id}: {problem}")]
+    #[non_exhaustive]
+    Artifact {
+        /// The artifact.
+        id: Id,
+        /// What is wrong, and the way out.
+        problem: &'static str,
     },
 }
 

@@ -13,7 +13,7 @@ use super::unpack::{Origin, Unpacked};
 use super::{Loaded, porter};
 use crate::backend::{Backend, Saved, lacks};
 use crate::background::{finish, random_id};
-use crate::client::check_host;
+use crate::client::{Unnamed, check_host};
 use crate::{Client, Error, ErrorKind, Result, Sandbox};
 
 const RIGHTSIZE_NOTE: &str = "rightsize records no network policy, mounts or volumes: \
@@ -115,19 +115,18 @@ impl Client {
             self.admit(file.as_ref(), grants, options).await.map_err(about(file.as_ref()))?;
         admitted.backend.check_restorable(&check_host(&admitted.checkpoint.plan(options)?)?)?;
 
-        let unnamed = Unnamed { client: self.clone(), id: admitted.checkpoint.artifact.id };
+        let unnamed = Unnamed::new(self, admitted.checkpoint.artifact.id, None);
+        let client = self.clone();
         // An installation that outlived the guard would be left behind, so the guard travels with it.
         let (installed, unnamed) =
-            finish(async move { Ok((unnamed.client.install(admitted).await, unnamed)) }).await?;
+            finish(async move { Ok((client.install(admitted).await, unnamed)) }).await?;
         let restored = async {
             let (Imported { checkpoint, notes }, _lease) =
                 installed.map_err(about(file.as_ref()))?;
             Ok(Restored { sandbox: self.restore_with(&checkpoint, options).await?, notes })
         }
         .await;
-        if restored.is_err() {
-            self.collect_or_warn([unnamed.id]).await;
-        }
+        unnamed.free().await;
         restored
     }
 
@@ -180,19 +179,6 @@ impl Client {
             notes.push(RIGHTSIZE_NOTE.to_owned());
         }
         Ok((Imported { checkpoint, notes }, lease))
-    }
-}
-
-/// Frees an artifact that has no name if its restore is abandoned.
-struct Unnamed {
-    client: Client,
-    id: checkpoint_registry::Id,
-}
-
-impl Drop for Unnamed {
-    fn drop(&mut self) {
-        let (client, id) = (self.client.clone(), self.id);
-        drop(finish(async move { client.collect(id).await }));
     }
 }
 

@@ -10,11 +10,11 @@ mod sandbox;
 pub use client::Client;
 pub use pool::{Pool, SharedPool};
 pub use sandbox::Sandbox;
-use tokio::runtime::{Builder, Handle};
+use tokio::runtime::Handle;
 
 use crate::{Error, ErrorKind, Result};
 
-/// Runs one async call of this crate to its end, on a runtime that lasts as long as the call.
+/// Runs one async call of this crate to its end.
 ///
 /// Inside a tokio runtime it fails with [`ErrorKind::Invalid`], as does every blocking call.
 pub fn block_on<T>(call: impl Future<Output = Result<T>>) -> Result<T> {
@@ -22,7 +22,7 @@ pub fn block_on<T>(call: impl Future<Output = Result<T>>) -> Result<T> {
         let message = "a blocking call was made inside a tokio runtime; use the async client there";
         return Err(Error::new(ErrorKind::Invalid, message));
     }
-    Builder::new_current_thread().enable_all().build()?.block_on(call)
+    crate::background::block_on(call)
 }
 
 #[cfg(test)]

@@ -3,7 +3,7 @@
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use checkpoint_registry::store::Store;
+use checkpoint_registry::store::{Lease, Store};
 use checkpoint_registry::{ArtifactRecord, Id};
 use jiff::Timestamp;
 use sandbox_spec::{CheckpointName, NetworkName, SandboxName};
@@ -99,11 +99,11 @@ impl Client {
         let detached = record.detached;
         let sandbox = self.attach(record)?;
         // While it is locked, it may be between its removal and its restore.
-        let Some(_unchanging) = sandbox.try_lock().await? else { return Ok(false) };
+        let Some(lock) = sandbox.try_lock().await? else { return Ok(false) };
         if detached && sandbox.inspect().await?.state != State::Missing {
             return Ok(false);
         }
-        sandbox.remove().await.map(|()| true)
+        sandbox.remove_locked(lock).await.map(|()| true)
     }
 
     /// Frees the artifact if nothing needs it, and returns whether it did.
@@ -152,6 +152,40 @@ impl Client {
         let token = caller.token.clone();
         // The guard is dropped first, and takes a token of its own.
         finish(async move { Ok((work.await, token)) }).await?.0
+    }
+}
+
+/// An artifact that has no name. It is freed when this is dropped, unless a sandbox needs it by then.
+pub(crate) struct Unnamed {
+    client: Client,
+    id: Option<Id>,
+    lease: Option<Lease>,
+}
+
+impl Unnamed {
+    pub(crate) fn new(client: &Client, id: Id, lease: Option<Lease>) -> Self {
+        Self { client: client.clone(), id: Some(id), lease }
+    }
+
+    pub(crate) async fn free(mut self) {
+        let _logged = self.begin_freeing().await;
+    }
+
+    fn begin_freeing(&mut self) -> impl Future<Output = Result<()>> + use<> {
+        let (client, id) = (self.client.clone(), self.id.take());
+        self.lease = None;
+        finish(async move {
+            client.collect_or_warn(id).await;
+            Ok(())
+        })
+    }
+}
+
+impl Drop for Unnamed {
+    fn drop(&mut self) {
+        if self.id.is_some() {
+            drop(self.begin_freeing());
+        }
     }
 }
 

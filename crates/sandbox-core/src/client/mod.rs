@@ -21,6 +21,7 @@ pub use builder::{ClientBuilder, Timeouts};
 use checkpoint_registry::store::{Store, StoreError};
 use checkpoint_registry::{Location, SandboxRecord};
 pub use cleanup::Pruned;
+pub(crate) use cleanup::Unnamed;
 use futures_util::{StreamExt, stream};
 #[cfg(feature = "msb")]
 pub(crate) use host::agent_socket;

@@ -1,5 +1,6 @@
 //! Taking checkpoints, and what is built on them: fork, recreate and removal with a save.
 
+use checkpoint_registry::lifecycle::Step;
 use checkpoint_registry::store::Lease;
 use checkpoint_registry::{Artifact, ArtifactRecord, Checkpoint, Id, RestoreOptions, Scope};
 use futures_util::{StreamExt, stream};
@@ -8,8 +9,8 @@ use sandbox_spec::{CheckpointName, Root};
 
 use super::{Sandbox, State};
 use crate::backend::{Pause, Saved, async_trait, lacks};
-use crate::background::{cores, finish, random_id};
-use crate::client::check_host;
+use crate::background::{cores, random_id};
+use crate::client::{Unnamed, check_host};
 use crate::{Error, ErrorKind, Result};
 
 /// What a checkpoint is to hold, and its name.
@@ -71,27 +72,23 @@ impl Sandbox {
 
     /// Saves what `capture` says. A checkpoint of the same name stays until this one is durable.
     pub async fn checkpoint_with(&self, capture: Capture) -> Result<Checkpoint> {
-        let sandbox = self.view();
-        finish(async move {
-            let _lock = sandbox.lock().await?;
-            sandbox.save(capture, Then::KeepRunning).await
-        })
-        .await
+        let (lock, _) = self.begin(Step::Capture).await?;
+        let save = |sandbox: Self| async move { sandbox.save(capture, Then::KeepRunning).await };
+        self.finish_locked(&lock, save).await
     }
 
     /// Saves all of its state, then removes it. If the save fails, it is untouched.
     pub async fn checkpoint_and_remove(&self) -> Result<Checkpoint> {
-        let sandbox = self.view();
-        finish(async move {
-            sandbox.require_full_checkpoints()?;
-            let _lock = sandbox.lock().await?;
+        self.require_full_checkpoints()?;
+        let (lock, _) = self.begin(Step::Capture).await?;
+        let save_and_remove = |sandbox: Self| async move {
             let is_running = sandbox.state().await? == State::Running;
             let checkpoint =
                 sandbox.save(Capture { name: None, full: is_running }, Then::End).await?;
             sandbox.destroy().await.map_err(|error| error.noting(held_by(&checkpoint)))?;
             Ok(checkpoint)
-        })
-        .await
+        };
+        self.finish_locked(&lock, save_and_remove).await
     }
 
     /// Saves it, removes it, and restores it under the same name, on the same fixed ports.
@@ -126,12 +123,13 @@ impl Sandbox {
             .into_iter()
             .map(|name| RestoreOptions::named(name.as_ref()))
             .collect::<Result<Vec<_>, _>>()?;
-        let (sandbox, id) = (self.view(), random_id());
-        let (artifact, lease) = finish(async move {
-            let _lock = sandbox.lock().await?;
-            sandbox.capture(id, None, true, Then::KeepRunning).await
-        })
-        .await?;
+        let (id, (lock, _)) = (random_id(), self.begin(Step::Capture).await?);
+        let capture = |sandbox: Self| async move {
+            let (artifact, lease) = sandbox.capture(id, None, true, Then::KeepRunning).await?;
+            Ok((artifact, Unnamed::new(&sandbox.client, id, Some(lease))))
+        };
+        let (artifact, guard) = self.finish_locked(&lock, capture).await?;
+        drop(lock);
         let unnamed = Checkpoint::of(
             &self.instance().record,
             self.client.namespace().clone(),
@@ -143,8 +141,7 @@ impl Sandbox {
         let restores: Vec<_> =
             children.iter().map(|child| self.client.restore_with(&unnamed, child)).collect();
         let results = stream::iter(restores).buffered(cores()).collect().await;
-        drop(lease);
-        self.client.collect_or_warn([id]).await;
+        guard.free().await;
         Ok(results)
     }
 
@@ -221,9 +218,6 @@ impl Sandbox {
                 ErrorKind::Unsupported,
                 "a disk checkpoint cannot hold a root that is in memory; take a full one",
             ));
-        }
-        if instance.record.hibernation.is_some() {
-            return Err(Error::hibernating(&self.name));
         }
         self.backend.check_restorable(&check_host(config)?)
     }

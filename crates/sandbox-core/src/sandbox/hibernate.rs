@@ -2,13 +2,15 @@
 
 use std::fmt;
 
+use checkpoint_registry::lifecycle::Step;
 use checkpoint_registry::{Artifact, Evidence, Hibernation, Outcome, Scope};
 use sandbox_spec::Signal;
 
+use super::Sandbox;
 use super::capture::Then;
-use super::{Sandbox, State};
+use super::steps::StepLock;
 use crate::backend::{Attempt, Instance, Saved};
-use crate::background::{blocking, finish, random_id};
+use crate::background::{blocking, random_id};
 use crate::client::check_host;
 use crate::{Error, ErrorKind, Result};
 
@@ -76,25 +78,20 @@ impl Woken {
 impl Sandbox {
     /// Frees its memory until [`Sandbox::wake`], saving its processes if the backend can.
     pub async fn hibernate(&self) -> Result<Hibernated> {
-        let sandbox = self.view();
-        finish(async move {
-            let _lock = sandbox.lock().await?;
-            if sandbox.state().await? != State::Running {
-                return Err(Error::not_running(&sandbox.name));
+        let (lock, _) = self.begin(Step::Hibernate).await?;
+        let sleep = |sandbox: Self| async move {
+            match sandbox.backend.capabilities().full_checkpoints {
+                true => sandbox.sleep_in_snapshot().await,
+                false => sandbox.sleep_in_place().await,
             }
-            if sandbox.backend.capabilities().full_checkpoints {
-                sandbox.sleep_in_snapshot().await
-            } else {
-                sandbox.sleep_in_place().await
-            }
-        })
-        .await
+        };
+        self.finish_locked(&lock, sleep).await
     }
 
     /// Brings it back, and returns once it is ready. With nothing to resume, it boots cold.
     pub async fn wake(&self) -> Result<Woken> {
-        let _lock = self.lock().await?;
-        self.wake_locked().await
+        let (lock, _) = self.begin(Step::Wake).await?;
+        self.wake_locked(&lock).await
     }
 
     async fn sleep_in_snapshot(&self) -> Result<Hibernated> {
@@ -152,40 +149,31 @@ impl Sandbox {
         Ok(Hibernated { mechanism: Mechanism::Stop, detail: Some(reason) })
     }
 
-    pub(super) async fn wake_locked(&self) -> Result<Woken> {
+    pub(super) async fn wake_locked(&self, lock: &StepLock) -> Result<Woken> {
         let instance = self.instance();
         check_host(&instance.record.config)?;
         self.client.progress().step(format!("waking {}", self.name));
         let resumed = match instance.record.hibernation.clone() {
             Some(Hibernation::Saved(artifact)) => {
-                // The resume goes on even if this call is dropped.
-                self.note_unfinished(Outcome::Resumed)?;
-                let sandbox = self.view();
-                finish(async move { sandbox.resume(artifact).await }).await?
+                self.note_unready(Outcome::Resumed)?;
+                self.finish_locked(lock, |sandbox| async move { sandbox.resume(artifact).await })
+                    .await?
             }
             Some(Hibernation::Stopped(reason)) => {
                 Err(format!("the processes were not saved: {reason}"))
             }
-            _ if matches!(self.state().await?, State::Exited(_)) => {
-                Err("it was stopped, not hibernated, so there is no checkpoint".to_owned())
-            }
-            _ => {
-                return Err(Error::new(
-                    ErrorKind::Invalid,
-                    format!("the sandbox {} is neither hibernating nor stopped", self.name),
-                ));
-            }
+            _ => Err("it was stopped, not hibernated, so there is no checkpoint".to_owned()),
         };
         match resumed {
             Ok((mechanism, outcome)) => {
-                self.bring_back(outcome).await?;
+                self.bring_back(lock, outcome).await?;
                 let detail = (outcome != Outcome::Resumed)
                     .then(|| "the backend booted the guest instead of resuming it".to_owned());
                 Ok(Woken { mechanism, outcome, detail })
             }
             Err(reason) => {
                 self.set_hibernation(None).await?;
-                self.boot_cold().await?;
+                self.boot_cold(lock).await?;
                 Ok(Woken {
                     mechanism: Mechanism::Start,
                     outcome: Outcome::ColdBooted,

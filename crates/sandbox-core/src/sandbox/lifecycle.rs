@@ -3,17 +3,15 @@
 use std::time::Duration;
 
 use checkpoint_registry::Outcome;
+use checkpoint_registry::lifecycle::{Action, Step};
 use sandbox_spec::Signal;
 
+use super::steps::StepLock;
 use super::{Sandbox, SandboxInfo, State, Stopped};
+use crate::Result;
 use crate::backend::Instance;
 use crate::background::within;
 use crate::client::check_host;
-use crate::{Error, Result};
-
-/// The note that a restart or a wake has not been seen to end. It says how the guest came back.
-const UNFINISHED: &str = "unfinished";
-const COLD: &[u8] = b"cold";
 
 impl Sandbox {
     /// Its spec, and what it is doing now.
@@ -62,11 +60,10 @@ impl Sandbox {
 
     /// Like [`Sandbox::stop`], allowing this long before the kill.
     pub async fn stop_within(&self, grace: Duration) -> Result<Stopped> {
-        let _lock = self.lock().await?;
-        if self.instance().record.hibernation.is_some() {
-            return Ok(Stopped { code: None, forced: false });
+        match self.begin(Step::Stop).await? {
+            (_, Action::Nothing) => Ok(Stopped { code: None, forced: false }),
+            (_lock, _) => self.shut_down(grace).await,
         }
-        self.shut_down(grace).await
     }
 
     pub(super) async fn shut_down(&self, grace: Duration) -> Result<Stopped> {
@@ -92,41 +89,36 @@ impl Sandbox {
     /// A running one is left alone, unless its last start or wake failed or was given up: that is
     /// then done again. It keeps its host ports, unless one has been taken.
     pub async fn start(&self) -> Result<()> {
-        let _lock = self.lock().await?;
-        match self.state().await? {
-            State::Running => match self.instance().note(UNFINISHED).as_deref() {
-                None => Ok(()),
-                Some(COLD) => {
-                    self.shut_down(self.client.timeouts().stop).await?;
-                    self.boot_cold().await
-                }
-                Some(_) => self.bring_back(Outcome::Resumed).await,
-            },
-            State::Paused => Ok(()),
-            State::Hibernated => self.wake_locked().await.map(drop),
-            State::Missing => Err(Error::gone(&self.name)),
-            State::Starting | State::Exited(_) => self.boot_cold().await,
+        let (lock, action) = self.begin(Step::Start).await?;
+        match action {
+            Action::Nothing => Ok(()),
+            Action::AwaitReady => self.bring_back(&lock, Outcome::Resumed).await,
+            Action::Resume(_) => self.wake_locked(&lock).await.map(drop),
+            Action::Reboot => {
+                self.shut_down(self.client.timeouts().stop).await?;
+                self.boot_cold(&lock).await
+            }
+            _ => self.boot_cold(&lock).await,
         }
     }
 
-    pub(super) async fn boot_cold(&self) -> Result<()> {
+    pub(super) async fn boot_cold(&self, lock: &StepLock) -> Result<()> {
         self.client.progress().step(format!("starting {}", self.name));
-        let mut instance = Instance::clone(&self.instance());
-        check_host(&instance.record.config)?;
-        self.backend.reset(&mut instance).await?;
-        self.note_ports(instance).await?;
-        self.bring_back(Outcome::ColdBooted).await
+        check_host(&self.instance().record.config)?;
+        // A boot that was cut off would go on in the backend, and a removal could overtake it.
+        let reset = |sandbox: Self| async move {
+            let mut instance = Instance::clone(&sandbox.instance());
+            sandbox.backend.reset(&mut instance).await?;
+            sandbox.note_ports(instance).await
+        };
+        self.finish_locked(lock, reset).await?;
+        self.bring_back(lock, Outcome::ColdBooted).await
     }
 
     /// Brings up a sandbox that a failure does not remove, and that may then run without being ready.
-    pub(super) async fn bring_back(&self, outcome: Outcome) -> Result<()> {
-        self.note_unfinished(outcome)?;
+    pub(super) async fn bring_back(&self, _: &StepLock, outcome: Outcome) -> Result<()> {
+        self.note_unready(outcome)?;
         self.bring_up(outcome).await?;
-        self.instance().remove_note(UNFINISHED)
-    }
-
-    pub(super) fn note_unfinished(&self, outcome: Outcome) -> Result<()> {
-        let how = if outcome == Outcome::Resumed { b"resumed" } else { COLD };
-        self.instance().write_note(UNFINISHED, how)
+        self.note_ready()
     }
 }

@@ -4,15 +4,17 @@ mod boot;
 mod capture;
 mod commands;
 mod files;
+mod freezing;
 mod hibernate;
 mod lifecycle;
-mod locking;
 mod logs;
 mod ports;
 mod ready;
 mod removal;
 mod state;
+mod steps;
 
+use std::fmt;
 use std::sync::{Arc, Mutex, PoisonError};
 
 pub use capture::Capture;
@@ -28,7 +30,6 @@ use crate::guest::Guest;
 use crate::{Client, Error, ErrorKind, Result};
 
 /// A sandbox. One that was started or restored is removed when this is dropped, unless detached.
-#[derive(Debug)]
 pub struct Sandbox {
     pub(crate) client: Client,
     pub(crate) backend: Arc<dyn Backend>,
@@ -37,6 +38,15 @@ pub struct Sandbox {
     /// Held by the handle that removes the sandbox.
     owner: Option<Lock>,
     outcome: Option<Outcome>,
+}
+
+/// Without its spec, whose env may hold passwords.
+impl fmt::Debug for Sandbox {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut shown = f.debug_struct("Sandbox");
+        shown.field("name", &self.name).field("backend", &self.backend_name());
+        shown.finish_non_exhaustive()
+    }
 }
 
 impl Sandbox {
@@ -82,7 +92,7 @@ impl Sandbox {
         }
     }
 
-    /// The guest, once no checkpoint holds it frozen and the backend has had its say.
+    /// The guest, once no checkpoint holds it frozen and it is known to be running.
     pub(crate) async fn running(&self) -> Result<Guest> {
         if self.instance().is_frozen() {
             drop(self.lock().await?);

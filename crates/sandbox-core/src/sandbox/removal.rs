@@ -1,6 +1,7 @@
 //! Who owns a sandbox, and removing it: on request, when its guard drops, or when its owner dies.
 
 use super::Sandbox;
+use super::steps::{LOCK_PAUSE, StepLock};
 use crate::background::finish;
 use crate::reaper::{quote, then_delete};
 use crate::{Error, Result};
@@ -71,7 +72,7 @@ impl Sandbox {
     fn begin_removal(&mut self) -> impl Future<Output = Result<()>> + use<> {
         let (sandbox, held) = (self.view(), (self.owner.take(), self.client.removal_token()));
         finish(async move {
-            let result = sandbox.destroy().await;
+            let result = sandbox.lock_and_destroy().await;
             if let (Err(error), (Some(_), _)) = (&result, held) {
                 tracing::warn!(
                     "the sandbox {} is left for `sandkeep prune`: {error}",
@@ -82,7 +83,25 @@ impl Sandbox {
         })
     }
 
-    /// The record goes last, so that whatever is left can be found again.
+    pub(crate) async fn remove_locked(&self, lock: StepLock) -> Result<()> {
+        self.finish_locked(&lock, |sandbox| async move { sandbox.destroy().await }).await
+    }
+
+    async fn lock_and_destroy(&self) -> Result<()> {
+        let mut lock = self.try_lock().await?;
+        if lock.is_none() {
+            // The holder may be waiting for the workload, which this ends. If it is making the
+            // sandbox instead, the removal under the lock finds that.
+            let _ = self.backend.remove(&self.instance()).await;
+        }
+        while lock.is_none() {
+            tokio::time::sleep(LOCK_PAUSE).await;
+            lock = self.try_lock().await?;
+        }
+        self.destroy().await
+    }
+
+    /// Needs the lock. The record goes last, so that whatever is left can be found again.
     pub(super) async fn destroy(&self) -> Result<()> {
         let instance = self.instance();
         self.backend.remove(&instance).await?;

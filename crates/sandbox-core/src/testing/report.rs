@@ -4,10 +4,9 @@ use std::fmt::Write;
 use std::thread;
 use std::time::Duration;
 
-use futures_util::FutureExt;
+use tokio::runtime::Builder;
 
 use crate::background::within;
-use crate::blocking::block_on;
 use crate::exec::last_lines;
 use crate::{Sandbox, State};
 
@@ -50,7 +49,11 @@ pub(crate) fn report_if_panicking(sandbox: &Sandbox) {
     }
     // This thread may be a runtime's own, and a second panic on it would abort the process.
     thread::scope(|scope| {
-        let print = || block_on(sandbox.report().map(Ok)).map(|report| eprintln!("\n{report}"));
+        // On a runtime of its own, since the one that has panicked may be the background's.
+        let print = || {
+            let runtime = Builder::new_current_thread().enable_all().build();
+            runtime.map(|runtime| eprintln!("\n{}", runtime.block_on(sandbox.report())))
+        };
         let _ = thread::Builder::new().spawn_scoped(scope, print).map(|thread| thread.join());
     });
 }

@@ -2,5 +2,6 @@
 
 mod checkpoints;
 mod fake;
+mod lifecycle;
 mod recovery;
 mod simulation;

@@ -7,6 +7,7 @@ mod archives;
 mod checks;
 mod model;
 mod operations;
+mod overlap;
 mod storm;
 
 use std::collections::BTreeSet;
@@ -59,6 +60,7 @@ fn simulate(seed: u64) -> Tally {
         tally.extend(result.map(|result| (operation, result.is_ok())));
     }
     run(model.check_end());
+    overlap::simulate(rng);
     tally
 }
 

@@ -1,9 +1,6 @@
-//! One change at a time to a sandbox, across processes; and thawing one whose freezer died.
-
-use std::time::Duration;
+//! Freezing a sandbox for a capture, and thawing it even if the process that froze it dies.
 
 use checkpoint_registry::Id;
-use checkpoint_registry::store::Lock;
 
 use super::Sandbox;
 use crate::Result;
@@ -22,25 +19,6 @@ impl Instance {
 }
 
 impl Sandbox {
-    pub(crate) async fn try_lock(&self) -> Result<Option<Lock>> {
-        let id = self.instance().record.id;
-        self.client.store(move |store| store.try_lock_sandbox(id)).await
-    }
-
-    /// Waits for the right to change the sandbox, and picks up what the last holder changed.
-    pub(super) async fn lock(&self) -> Result<Lock> {
-        // A blocking wait could not be cancelled, and would keep the runtime from shutting down.
-        let lock = loop {
-            self.reload().await?;
-            match self.try_lock().await? {
-                Some(lock) => break lock,
-                None => tokio::time::sleep(Duration::from_millis(20)).await,
-            }
-        };
-        self.reload().await?;
-        self.thaw().await.map(|()| lock)
-    }
-
     pub(crate) async fn thaw_if_abandoned(&self) -> Result<()> {
         match self.try_lock().await? {
             Some(_lock) => self.thaw().await,

@@ -1,0 +1,68 @@
+//! Steps that are dropped, or asked for in the wrong phase.
+
+use sandbox_core::{ErrorKind, Timeouts};
+use tokio::sync::oneshot;
+
+use crate::fake::{Fake, refused, spec};
+
+fn run<T>(work: impl Future<Output = T>) -> T {
+    tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(work)
+}
+
+/// Drops `work` as msb is asked for `verb`, and returns without waiting for what goes on.
+async fn drop_at<T>(fake: &Fake, verb: &'static str, work: impl Future<Output = T>) {
+    let (asked, seen) = oneshot::channel();
+    let (dropped, gone) = std::sync::mpsc::channel::<()>();
+    let mut once = Some((asked, gone));
+    fake.world().chaos = Some(Box::new(move |call| {
+        let (asked, gone) = once.take_if(|_| call.starts_with(verb))?;
+        asked.send(()).unwrap();
+        let _ = gone.recv();
+        None
+    }));
+    tokio::select! {
+        _ = work => panic!("msb was never asked for {verb}"),
+        _ = seen => drop(dropped),
+    }
+}
+
+#[test]
+fn a_removal_does_not_overtake_a_wake_that_was_dropped() {
+    let fake = Fake::default();
+    let (keep, _home) = fake.client(Timeouts::default());
+    run(async {
+        let sandbox = keep.start(spec()).await.unwrap();
+        sandbox.hibernate().await.unwrap();
+        // A wake first clears any machine that is left, and only then boots one.
+        drop_at(&fake, "msb rm", sandbox.wake()).await;
+        sandbox.remove().await.unwrap();
+        assert!(
+            fake.calls("")
+                .iter()
+                .rfind(|call| call.starts_with("msb r"))
+                .unwrap()
+                .starts_with("msb rm")
+        );
+        assert_eq!(fake.calls("msb restore").len(), 1, "the removal did not wait for the wake");
+    });
+    assert!(fake.world().machines.is_empty());
+}
+
+#[test]
+fn a_fork_that_is_dropped_leaves_no_snapshot() {
+    let fake = Fake::default();
+    let (keep, home) = fake.client(Timeouts::default());
+    let sandbox = run(keep.start(spec())).unwrap();
+    run(drop_at(&fake, "msb snapshot create", sandbox.fork(["child"])));
+    assert_eq!(home.path().join("artifacts").read_dir().unwrap().count(), 0);
+}
+
+#[tokio::test]
+async fn a_sandbox_that_someone_paused_is_not_said_to_be_started() {
+    let fake = Fake::default();
+    let (keep, _home) = fake.client(Timeouts::default());
+    let sandbox = keep.start(spec().env("PASSWORD", "hunter2")).await.unwrap();
+    fake.world().machines.values_mut().for_each(|machine| machine.status = "Paused");
+    refused(sandbox.start().await, ErrorKind::Paused);
+    assert!(!format!("{sandbox:?}").contains("hunter2"));
+}
