@@ -1,5 +1,6 @@
 //! Steps that are dropped, or asked for in the wrong phase.
 
+use sandbox_core::msb::{Attach, Runner};
 use sandbox_core::{ErrorKind, Timeouts};
 use tokio::sync::oneshot;
 
@@ -62,7 +63,8 @@ async fn a_sandbox_that_someone_paused_is_not_said_to_be_started() {
     let fake = Fake::default();
     let (keep, _home) = fake.client(Timeouts::default());
     let sandbox = keep.start(spec().env("PASSWORD", "hunter2")).await.unwrap();
-    fake.world().machines.values_mut().for_each(|machine| machine.status = "Paused");
+    let machine = fake.world().machines.keys().next().unwrap().parse().unwrap();
+    drop(fake.spawn(&msb_cmd::sandbox::pause(&machine), Attach::Nothing));
     refused(sandbox.start().await, ErrorKind::Paused);
     assert!(!format!("{sandbox:?}").contains("hunter2"));
 }
