@@ -154,7 +154,7 @@ fn a_newer_or_damaged_file_is_reported_and_left_alone() {
         let path = home.path().join(file);
         let text = fs::read_to_string(&path).unwrap();
         for (spoilt, cause) in [
-            (text.replace("\"format\": 1", "\"format\": 2"), "upgrade Sandkeep"),
+            (text.replace("\"format\": 1", "\"format\": 3"), "upgrade Sandkeep"),
             (text.replace("\"format\": 1", "\"format\": 1, \"wall\": 1"), "damaged"),
             (text[..text.len() / 2].to_owned(), "damaged"),
             (String::new(), "damaged"),

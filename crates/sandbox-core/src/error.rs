@@ -1,8 +1,11 @@
 //! The one error type, and the kinds to branch on.
 
+use std::error::Error as StdError;
 use std::fmt::{self, Display};
 use std::io;
+use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::path::Path;
+use std::sync::Arc;
 
 use checkpoint_registry::PlanError;
 use checkpoint_registry::store::StoreError;
@@ -12,11 +15,27 @@ use sandbox_spec::SpecError;
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// A failure. Its text names the cause and the way out; branch on [`Error::kind`].
-#[derive(Clone, thiserror::Error)]
-#[error("{message}")]
+#[derive(Clone)]
 pub struct Error {
     kind: ErrorKind,
     message: String,
+    source: Option<Arc<dyn StdError + Send + Sync>>,
+}
+
+// The source is only ever read.
+impl UnwindSafe for Error {}
+impl RefUnwindSafe for Error {}
+
+impl Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+impl StdError for Error {
+    fn source(&self) -> Option<&(dyn StdError + 'static)> {
+        self.source.as_deref().map(|source| source as _)
+    }
 }
 
 /// This is what `unwrap` and a failing `main` print, so it keeps the message's lines.
@@ -89,7 +108,24 @@ pub enum ErrorKind {
 impl Error {
     /// An error for a backend or a provider of your own to return.
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into() }
+        Self { kind, message: message.into(), source: None }
+    }
+
+    /// An error with the text of `source`, which it keeps.
+    pub fn of(kind: ErrorKind, source: impl StdError + Send + Sync + 'static) -> Self {
+        Self::new(kind, source.to_string()).with_source(source)
+    }
+
+    /// Keeps what it was made from, for [`Error::find`] and [`StdError::source`].
+    #[must_use]
+    pub fn with_source(self, source: impl Into<Box<dyn StdError + Send + Sync>>) -> Self {
+        Self { source: Some(source.into().into()), ..self }
+    }
+
+    /// The first of its sources that is a `T`, such as an [`io::Error`].
+    pub fn find<T: StdError + 'static>(&self) -> Option<&T> {
+        std::iter::successors(self.source(), |&error| error.source())
+            .find_map(<dyn StdError>::downcast_ref)
     }
 
     /// What went wrong.
@@ -98,11 +134,11 @@ impl Error {
     }
 
     pub(crate) fn context(self, context: impl Display) -> Self {
-        Self::new(self.kind, format!("{context}: {}", self.message))
+        Self { message: format!("{context}: {}", self.message), ..self }
     }
 
     pub(crate) fn noting(self, note: impl Display) -> Self {
-        Self::new(self.kind, format!("{}\n{note}", self.message))
+        Self { message: format!("{}\n{note}", self.message), ..self }
     }
 
     pub(crate) fn at(path: &Path) -> impl Fn(io::Error) -> Self {
@@ -157,29 +193,26 @@ pub(crate) fn if_present<T>(result: io::Result<T>) -> io::Result<Option<T>> {
 impl From<SpecError> for Error {
     fn from(cause: SpecError) -> Self {
         let is_limit = matches!(cause, SpecError::TooLarge { .. } | SpecError::TooMany { .. });
-        Self::new(
-            if is_limit { ErrorKind::LimitExceeded } else { ErrorKind::Invalid },
-            cause.to_string(),
-        )
+        Self::of(if is_limit { ErrorKind::LimitExceeded } else { ErrorKind::Invalid }, cause)
     }
 }
 
 impl From<PlanError> for Error {
     fn from(cause: PlanError) -> Self {
-        Self::new(ErrorKind::Invalid, cause.to_string())
+        Self::of(ErrorKind::Invalid, cause)
     }
 }
 
 impl From<StoreError> for Error {
     fn from(cause: StoreError) -> Self {
-        Self::new(ErrorKind::Store, cause.to_string())
+        Self::of(ErrorKind::Store, cause)
     }
 }
 
 impl From<io::Error> for Error {
     /// An error of ours that travelled through a reader comes out as it went in.
     fn from(cause: io::Error) -> Self {
-        cause.downcast().unwrap_or_else(|cause| Self::new(ErrorKind::Io, cause.to_string()))
+        cause.downcast().unwrap_or_else(|cause| Self::of(ErrorKind::Io, cause))
     }
 }
 

@@ -31,7 +31,7 @@ pub const RECORD_LIMIT: usize = 4 << 20;
 #[non_exhaustive]
 pub enum FormatError {
     /// A later release wrote it.
-    #[error("it has format {0}, and this release reads up to {FORMAT_VERSION}; upgrade Sandkeep")]
+    #[error("it has format {0}, which is newer than this release reads; upgrade Sandkeep")]
     Newer(u32),
     /// It is not a record, or holds a value that no record can.
     #[error("it is damaged: {0}")]

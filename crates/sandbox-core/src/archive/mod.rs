@@ -76,6 +76,6 @@ impl From<ArchiveError> for Error {
             ArchiveError::NoCommand => ErrorKind::Unsupported,
             _ => ErrorKind::BadArchive,
         };
-        Self::new(kind, cause.to_string())
+        Self::of(kind, cause)
     }
 }

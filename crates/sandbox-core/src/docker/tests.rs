@@ -74,6 +74,7 @@ async fn keys_that_we_do_not_use_may_be_new_or_of_any_type() {
 #[tokio::test]
 async fn a_lack_of_criu_is_remembered_and_one_failure_is_not() {
     let engine = engine(&[
+        (200, r#"{"ServerVersion": "26.1.5"}"#),
         (500, r#"{"message": "criu failed: type NOTIFY errno 0"}"#),
         (500, r#"{"message": "checkpoint does not exist"}"#),
         (501, r#"{"message": "This experimental feature is disabled by default."}"#),

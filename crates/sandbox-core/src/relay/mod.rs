@@ -151,7 +151,7 @@ impl From<relay_mount::Error> for Error {
             Relay::Sync { .. } | Relay::Daemon(_) => ErrorKind::CommandFailed,
             _ => ErrorKind::Backend,
         };
-        Self::new(kind, cause.to_string())
+        Self::of(kind, cause)
     }
 }
 

@@ -87,7 +87,8 @@ impl Builder {
             Ok(()) => self.save().await,
             Err(cause) => {
                 let message = format!("cannot build {}: {}", self.name, with_sources(&*cause));
-                Err(Error::new(ErrorKind::SeedFailed, message).noting(self.sandbox.report().await))
+                let error = Error::new(ErrorKind::SeedFailed, message).with_source(cause);
+                Err(error.noting(self.sandbox.report().await))
             }
         };
         let _logged = self.sandbox.remove().await;

@@ -303,7 +303,8 @@ mod lab {
 
             let woken = sandbox.wake().await.unwrap();
             assert_eq!(woken.outcome, Outcome::ColdBooted);
-            assert!(woken.detail.unwrap().contains("criu failed"));
+            let has_tried = docker(&["version", "-f", "{{.Server.Version}}"]).as_str() < "28";
+            assert!(woken.detail.unwrap().contains(if has_tried { "criu failed" } else { "from Docker 28 on" }));
             assert_eq!(sh(&sandbox, "cat /boots").await, "boot\nboot");
         }
     }
