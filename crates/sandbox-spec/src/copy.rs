@@ -1,5 +1,6 @@
 //! Files that are copied in before the workload starts.
 
+use std::ffi::OsStr;
 use std::path::PathBuf;
 use std::str::FromStr;
 
@@ -24,15 +25,21 @@ impl CopyIn {
     /// As with `cp`, a `guest` that ends in `/` is a folder to put the copy in, and a `host` that
     /// ends in `/.` stands for a folder's contents.
     pub fn new(host: impl Into<PathBuf>, guest: &str) -> Result<Self, SpecError> {
-        let (host, path): (PathBuf, GuestPath) = (host.into(), guest.parse()?);
-        let is_contents = host.as_os_str().as_encoded_bytes().ends_with(b"/.");
-        let (guest, is_exact) = match host.file_name() {
-            Some(name) if guest.ends_with('/') && !is_contents => {
-                (path.join(&name.to_string_lossy())?, true)
+        let copy = Self { host: host.into(), guest: guest.parse()?, is_exact: false, owner: None };
+        match copy.own_name() {
+            Some(name) if guest.ends_with('/') => {
+                let guest = copy.guest.join(&name.to_string_lossy())?;
+                Ok(Self { guest, is_exact: true, ..copy })
             }
-            _ => (path, false),
-        };
-        Ok(Self { host, guest, is_exact, owner: None })
+            _ => Ok(copy),
+        }
+    }
+
+    /// The source's name. As with `cp`, `.` and `dir/.` stand for contents, and have none.
+    pub fn own_name(&self) -> Option<&OsStr> {
+        let mut parts = self.host.as_os_str().as_encoded_bytes().rsplit(|byte| *byte == b'/');
+        let is_contents = parts.find(|part| !part.is_empty()) == Some(b".");
+        self.host.file_name().filter(|_| !is_contents)
     }
 
     /// Gives the copy to `owner`.

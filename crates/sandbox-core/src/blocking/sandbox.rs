@@ -1,6 +1,7 @@
 //! Using a sandbox.
 
 use std::net::SocketAddr;
+use std::path::Path;
 
 use sandbox_spec::SandboxName;
 
@@ -45,6 +46,31 @@ impl Sandbox {
     /// Runs a command to its end, and returns what it printed. Its failure is a result.
     pub fn exec(&self, command: impl Into<Exec>) -> Result<Output> {
         block_on(self.inner.exec(command))
+    }
+
+    /// Starts a command and leaves it running. It has no input, and its output is discarded.
+    pub fn spawn_detached(&self, command: impl Into<Exec>) -> Result<()> {
+        block_on(self.inner.spawn_detached(command))
+    }
+
+    /// Copies a host file or folder in, as `cp -R` would. New files keep their modes and belong to root.
+    pub fn copy_in(&self, host: impl AsRef<Path>, guest: impl AsRef<str>) -> Result<()> {
+        block_on(self.inner.copy_in(host, guest))
+    }
+
+    /// Like [`Sandbox::copy_in`], and gives the copy to `owner`: `USER` or `USER:GROUP`.
+    pub fn copy_in_as(
+        &self,
+        host: impl AsRef<Path>,
+        guest: impl AsRef<str>,
+        owner: impl AsRef<str>,
+    ) -> Result<()> {
+        block_on(self.inner.copy_in_as(host, guest, owner))
+    }
+
+    /// Copies a guest file or folder out, as `cp -R` would.
+    pub fn copy_out(&self, guest: impl AsRef<str>, host: impl AsRef<Path>) -> Result<()> {
+        block_on(self.inner.copy_out(guest, host))
     }
 
     /// Writes a guest file that belongs to root and that all can read, making its folder if need be.

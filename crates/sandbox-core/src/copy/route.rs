@@ -1,10 +1,25 @@
-//! Choosing who moves the bytes: the backend from outside, or `tar` inside the guest.
+//! Finding a guest path, and choosing who moves the bytes: the backend, or `tar` inside the guest.
+
+use std::path::{Component, Path, PathBuf};
 
 use sandbox_spec::{Config, GuestPath};
 
 use crate::backend::FileKind;
-use crate::guest::{Guest, LOCATE, script};
+use crate::guest::{Guest, script};
 use crate::{Error, ErrorKind, Result};
+
+/// The programs that `merge.sh` runs.
+const MERGE_TOOLS: &[&str] =
+    &["tar", "cat", "chmod", "chown", "mkdir", "mv", "readlink", "rm", "setsid", "stat"];
+
+/// As many links as Linux follows.
+const MOST_LINKS: usize = 40;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Direction {
+    In,
+    Out,
+}
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Route {
@@ -14,62 +29,112 @@ pub(super) enum Route {
 
 pub(super) struct Located {
     pub(super) route: Route,
-    /// With links resolved, if the guest could be asked.
+    /// With links resolved; if the guest could not be asked, only those at its end.
     pub(super) path: GuestPath,
     pub(super) kind: FileKind,
+    /// The longest part of the path that exists.
+    pub(super) existing: GuestPath,
+    pub(super) existing_kind: FileKind,
+}
+
+impl Located {
+    fn new(route: Route, path: GuestPath, existing: GuestPath, existing_kind: FileKind) -> Self {
+        let kind = if path == existing { existing_kind } else { FileKind::Missing };
+        Self { route, path, kind, existing, existing_kind }
+    }
 }
 
 impl Guest {
-    pub(super) async fn locate(&self, path: &GuestPath) -> Result<Located> {
+    pub(super) async fn locate(&self, path: &GuestPath, direction: Direction) -> Result<Located> {
         let config = &self.instance.record.config;
         let has_outside = self.backend.capabilities().copies_from_outside;
-        let path = match self.ask_guest(path).await {
-            // From outside, a copy into guest memory "succeeds" and the guest never sees it.
-            Ok(located)
-                if !has_outside
-                    || in_memory(config).any(|point| {
-                        located.path.is_within(&point) || point.is_within(&located.path)
-                    }) =>
-            {
-                return Ok(located);
+        match self.ask_guest(path, direction).await {
+            Ok(located) => {
+                // From outside, a copy into guest memory "succeeds" and the guest never sees it.
+                let touches_memory = in_memory(config)
+                    .any(|point| located.path.is_within(&point) || point.is_within(&located.path));
+                // Only the guest can rename a whole file over an old one.
+                let can_merge = direction == Direction::In && root_has_its_rights(config);
+                if !has_outside || touches_memory || can_merge {
+                    return Ok(located);
+                }
+                self.ask_backend(located.path).await
             }
-            Ok(located) => located.path,
             Err(error)
                 if has_outside
                     && matches!(error.kind(), ErrorKind::NotRunning | ErrorKind::MissingTool) =>
             {
-                if in_memory(config).any(|point| path.is_within(&point)) {
+                let located = self.follow_links(path).await?;
+                if in_memory(config).any(|point| located.path.is_within(&point)) {
                     return Err(error.context(format_args!(
                         "{path} is in the guest's memory, where only the guest can reach it"
                     )));
                 }
-                path.clone()
+                Ok(located)
             }
-            Err(error) => return Err(error),
-        };
-        Ok(Located {
-            route: Route::Outside,
-            kind: self.backend.file_kind(&self.instance, &path).await?,
-            path,
+            Err(error) => Err(error),
+        }
+    }
+
+    async fn ask_guest(&self, path: &GuestPath, direction: Direction) -> Result<Located> {
+        let tools = if direction == Direction::In { MERGE_TOOLS } else { &["tar"] };
+        let ask = script(include_str!("locate.sh"), &[&[path.as_str()], tools].concat());
+        let output = self.require(&format!("copy at {path}"), ask).await?;
+        let text = output.stdout_text();
+        let answer = text.split_once('\n').and_then(|(kind, paths)| {
+            let (existing, rest) = paths.split_once("\n\0")?;
+            let existing: GuestPath = existing.parse().ok()?;
+            let kind = if kind == "folder" { FileKind::Folder } else { FileKind::File };
+            Some(Located::new(Route::Inside, existing.join(rest).ok()?, existing, kind))
+        });
+        answer.ok_or_else(|| {
+            let message = format!("the guest's shell did not say what is at {path}");
+            Error::new(ErrorKind::CommandFailed, message)
         })
     }
 
-    async fn ask_guest(&self, path: &GuestPath) -> Result<Located> {
-        let output =
-            self.require(&format!("copy at {path}"), script(LOCATE, &[path.as_str()])).await?;
-        let (kind, path) = match output.stdout_text().split_once('\n') {
-            Some(("folder", path)) => (FileKind::Folder, path.parse()?),
-            Some(("file", path)) => (FileKind::File, path.parse()?),
-            Some(("missing", path)) => (FileKind::Missing, path.parse()?),
-            _ => {
-                return Err(Error::new(
-                    ErrorKind::CommandFailed,
-                    format!("the guest's shell did not say what is at {path}"),
-                ));
+    async fn ask_backend(&self, path: GuestPath) -> Result<Located> {
+        let mut existing = path.clone();
+        loop {
+            match (self.backend.file_kind(&self.instance, &existing).await?, existing.split()) {
+                (FileKind::Missing, Some((parent, _))) => existing = parent,
+                (kind, _) => return Ok(Located::new(Route::Outside, path, existing, kind)),
             }
-        };
-        Ok(Located { route: Route::Inside, path, kind })
+        }
     }
+
+    async fn follow_links(&self, path: &GuestPath) -> Result<Located> {
+        let mut located = self.ask_backend(path.clone()).await?;
+        for _ in 0..MOST_LINKS {
+            let Some((parent, _)) = located.path.split() else { break };
+            if located.kind == FileKind::Missing {
+                break;
+            }
+            let Some(target) = self.describe(&located.path).await?.link_target else { break };
+            located = self.ask_backend(resolved(&parent, &target)?).await?;
+        }
+        Ok(located)
+    }
+}
+
+fn resolved(folder: &GuestPath, link_target: &Path) -> Result<GuestPath> {
+    let mut path = PathBuf::from(folder.as_str());
+    for part in link_target.components() {
+        if part == Component::ParentDir {
+            path.pop();
+        } else {
+            path.push(part);
+        }
+    }
+    Ok(path.to_string_lossy().parse()?)
+}
+
+/// Whether the guest's root may write and give away any file.
+fn root_has_its_rights(config: &Config) -> bool {
+    !config.dropped_capabilities.iter().any(|dropped| {
+        let name = dropped.as_str().to_ascii_uppercase();
+        matches!(name.trim_start_matches("CAP_"), "ALL" | "CHOWN" | "DAC_OVERRIDE" | "FOWNER")
+    })
 }
 
 fn in_memory(config: &Config) -> impl Iterator<Item = GuestPath> {

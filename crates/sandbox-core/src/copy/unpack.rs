@@ -1,78 +1,90 @@
 //! Unpacking what a guest sent, which may be hostile.
 
-use std::fs;
+use std::collections::BTreeMap;
+use std::fs::{self, Permissions};
 use std::io::{self, Read};
-use std::path::Path;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
 
-use sandbox_spec::GuestPath;
-use tar::Archive;
-use tokio_util::io::SyncIoBridge;
+use tar::{Archive, EntryType};
+use tempfile::TempDir;
 
-use crate::backend::Reader;
-use crate::background::blocking;
+use super::entry;
+use super::settle::{self, FolderModes, staging_in};
 use crate::{Error, ErrorKind, Result};
 
 const READ_LIMIT: u64 = 64 << 20;
 
-/// Runs a blocking reader beside the runtime. If the stream broke, that is the failure reported.
-pub(crate) async fn consume<T: Send + 'static>(
-    from: Reader,
-    read: impl FnOnce(&mut dyn Read) -> Result<T> + Send + 'static,
-) -> Result<T> {
-    let sender = Sender { stream: SyncIoBridge::new(from), failure: None };
-    let mut bridge = io::BufReader::with_capacity(256 << 10, sender);
-    blocking(move || {
-        read(&mut bridge).map_err(|error| bridge.into_inner().failure.unwrap_or(error))
-    })
-    .await
-}
+/// Copies the stream's `top` to `host`, or to `name` in that folder.
+///
+/// It is unpacked beside its destination first, so that a stream which breaks changes nothing.
+pub(super) fn tree(tar: &mut dyn Read, top: &str, host: &Path, name: Option<&str>) -> Result<()> {
+    let host: PathBuf = std::path::absolute(host).map_err(Error::at(host))?.components().collect();
+    let destination = name.map_or(host.clone(), |name| host.join(name));
+    let staging = staging_for(&destination)?;
+    let root = staging.path().canonicalize().map_err(Error::at(staging.path()))?;
 
-/// Remembers a stream's failure, which the tar crate would report as one of the file it was writing.
-struct Sender {
-    stream: SyncIoBridge<Reader>,
-    failure: Option<Error>,
-}
-
-impl Read for Sender {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let read = self.stream.read(buffer);
-        read.map_err(|cause| io::Error::other(self.failure.get_or_insert(cause.into()).clone()))
-    }
-}
-
-/// Unpacks beside `destination`, so that a copy which fails leaves nothing, and then moves in.
-pub(super) fn tree(tar: &mut dyn Read, source: &GuestPath, destination: &Path) -> Result<()> {
-    let destination = std::path::absolute(destination).map_err(Error::at(destination))?;
-    let folder = if destination.is_dir() {
-        &destination
-    } else {
-        destination.parent().unwrap_or(&destination)
-    };
-    fs::create_dir_all(folder).map_err(Error::at(folder))?;
-    let staging = tempfile::Builder::new()
-        .prefix(".sandkeep-")
-        .tempdir_in(folder)
-        .map_err(Error::at(folder))?;
-
-    // The tar crate keeps entries inside the folder, links included, and drops setuid bits.
-    let unpacked = Archive::new(&mut *tar).unpack(staging.path());
+    let unpacked = unpack(tar, &root);
     // The sender's own failure comes after its last byte, and explains more.
     io::copy(tar, &mut io::sink())?;
-    unpacked.map_err(Error::at(&destination))?;
+    let modes = unpacked.map_err(|error| error.context(destination.display()))?;
 
-    let name = source.split().map_or("", |(_, name)| name);
-    move_over(&staging.path().join(name), &destination).map_err(Error::at(&destination))
+    let staged = root.join(top);
+    if !staged.symlink_metadata().is_ok_and(|found| !found.is_symlink()) {
+        let message = format!("{top} is not a file, folder or FIFO; read it with a command");
+        return Err(Error::new(ErrorKind::Invalid, message));
+    }
+    settle::tree(&staged, &destination, name.is_none(), &modes)
 }
 
-/// A link at the destination is replaced, never followed: an earlier copy may have put it there.
-fn move_over(from: &Path, to: &Path) -> io::Result<()> {
-    let is_folder = |path: &Path| path.symlink_metadata().is_ok_and(|found| found.is_dir());
-    if !(is_folder(from) && is_folder(to)) {
-        return fs::rename(from, to);
+fn staging_for(destination: &Path) -> Result<TempDir> {
+    let folder = match destination.metadata() {
+        Ok(found) if found.is_dir() => destination,
+        Ok(found) if !found.is_file() => return Ok(staging_in(&std::env::temp_dir())?),
+        _ => destination.parent().unwrap_or(destination),
+    };
+    fs::create_dir_all(folder).map_err(Error::at(folder))?;
+    match staging_in(folder) {
+        // A folder that takes no new file may still hold one that can be written.
+        Err(cause) if destination.exists() && settle::is_refusal(&cause) => {
+            Ok(staging_in(&std::env::temp_dir())?)
+        }
+        made => made.map_err(|cause| Error::at(folder)(cause.kind().into())),
     }
-    fs::read_dir(from)?.try_for_each(|child| {
-        child.and_then(|child| move_over(&child.path(), &to.join(child.file_name())))
-    })
+}
+
+/// Leaves each folder open to us, and returns the modes that they are to have.
+fn unpack(tar: &mut dyn Read, root: &Path) -> Result<FolderModes> {
+    let mut modes = BTreeMap::new();
+    for found in Archive::new(tar).entries()? {
+        let mut found = found?;
+        let name = entry::plain(&found.path()?)?;
+        let (kind, mode) = (found.header().entry_type(), found.header().mode()? & 0o777);
+        if matches!(kind, EntryType::Char | EntryType::Block) {
+            tracing::warn!("{name:?} is a device, and was left out");
+            continue;
+        }
+        // The tar crate keeps entries inside the folder, links included, and drops setuid bits.
+        if name.as_os_str().is_empty() || !found.unpack_in(root).map_err(with_cause)? {
+            continue;
+        }
+        let path = root.join(name);
+        if path.symlink_metadata()?.is_dir() {
+            fs::set_permissions(&path, Permissions::from_mode(0o700))?;
+            modes.insert(path.canonicalize()?, mode);
+        } else if kind == EntryType::Fifo {
+            // It was unpacked as an empty file.
+            fs::remove_file(&path)?;
+            settle::make_fifo(&path, mode)?;
+        }
+    }
+    Ok(modes)
+}
+
+/// The tar crate's message names the staged file, and leaves out what went wrong.
+fn with_cause(error: io::Error) -> Error {
+    let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |it| it.source());
+    Error::new(ErrorKind::Io, causes.last().unwrap_or(&error).to_string())
 }
 
 pub(super) fn file(tar: &mut dyn Read) -> Result<Vec<u8>> {
@@ -113,10 +125,7 @@ mod tests {
         tar.append_data(&mut header, "out/link/planted", &[][..]).unwrap();
 
         let tar = tar.into_inner().unwrap();
-        assert!(
-            super::tree(&mut &tar[..], &"/out".parse().unwrap(), &target.path().join("out"))
-                .is_err()
-        );
+        assert!(super::tree(&mut &tar[..], "out", &target.path().join("out"), None).is_err());
         assert_eq!(
             outside.path().read_dir().unwrap().count() + target.path().read_dir().unwrap().count(),
             0

@@ -1,13 +1,14 @@
 //! Commands in a container.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use bollard::container::LogOutput;
 use bollard::exec::{StartExecOptions, StartExecResults};
 use bollard::models::ExecConfig;
 use bollard::query_parameters::ResizeExecOptions;
-use futures_util::{FutureExt, StreamExt, TryStreamExt};
+use futures_util::stream::BoxStream;
+use futures_util::{FutureExt, StreamExt, TryStreamExt, stream};
 use serde::Deserialize;
 
 use super::Docker;
@@ -15,6 +16,21 @@ use crate::backend::{Channel, ExecRequest, Instance, Resize};
 use crate::exec::last_lines;
 use crate::guest::SHELL;
 use crate::{Chunk, Error, ErrorKind, Result};
+
+/// The engine leaves a terminal at these keys, and cannot be told to have none. It holds the first
+/// back until the next is typed, so that is one which few programs use.
+const DETACH_KEYS: &str = "ctrl-^,ctrl-_,q,ctrl-],7,ctrl-@,Z,ctrl-_,x,ctrl-],3,ctrl-@,K,ctrl-_";
+
+const NOT_FOUND: i32 = 127;
+const NOT_RUNNABLE: i32 = 126;
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct Inspection {
+    running: bool,
+    exit_code: Option<i32>,
+    pid: Option<i64>,
+}
 
 impl Docker {
     async fn create_exec(&self, sandbox: &Instance, request: &ExecRequest) -> Result<String> {
@@ -27,6 +43,7 @@ impl Docker {
             attach_stdout: Some(true),
             attach_stderr: Some(true),
             tty: Some(request.terminal.is_some()),
+            detach_keys: Some(DETACH_KEYS.to_owned()),
             console_size: request.terminal.map(|size| vec![size.rows.into(), size.columns.into()]),
             ..Default::default()
         };
@@ -41,7 +58,14 @@ impl Docker {
     ) -> Result<()> {
         let id = self.create_exec(sandbox, request).await?;
         let options = StartExecOptions { detach: true, ..Default::default() };
-        self.api.start_exec(&id, Some(options)).await.map(drop).map_err(self.about(sandbox))
+        match self.api.start_exec(&id, Some(options)).await.map_err(self.about(sandbox)) {
+            Err(error) if names_missing_program(&error.to_string()) => {
+                let program = &request.argv.words()[0];
+                let message = format!("the sandbox has no program {program:?}; check its name");
+                Err(Error::new(ErrorKind::MissingTool, message))
+            }
+            started => started.map(drop),
+        }
     }
 
     pub(super) async fn open_exec(
@@ -56,23 +80,51 @@ impl Docker {
         else {
             return Err(Error::new(ErrorKind::Backend, "Docker did not attach to the command"));
         };
+        let mut output = output.map_ok(chunk).map_err(self.about(sandbox)).boxed();
+        let refused = Arc::<OnceLock<i32>>::default();
+        // Under our shell, its greeting tells a refusal apart with no call to the engine.
+        if request.argv.words()[0] != SHELL {
+            output = self.divert_refusal(id.clone(), output, refused.clone());
+        }
+        let code = self.clone().exit_code(id.clone(), sandbox.record.name.to_string());
         Ok(Channel {
-            output: output.map_ok(chunk).map_err(self.about(sandbox)).boxed(),
-            exit: self.clone().exit_code(id.clone(), sandbox.record.name.to_string()).boxed(),
+            output,
+            exit: code.map(move |code| refused.get().map_or(code, |code| Ok(*code))).boxed(),
             stdin: request.stdin.then_some(input),
             resize: request.terminal.map(|_| self.resizer(id)),
         })
     }
 
+    /// The engine says on stdout why it could not start a program. This moves that to stderr, and
+    /// sets `code` as a shell would.
+    fn divert_refusal(
+        &self,
+        id: String,
+        mut output: BoxStream<'static, Result<Chunk>>,
+        code: Arc<OnceLock<i32>>,
+    ) -> BoxStream<'static, Result<Chunk>> {
+        let docker = self.clone();
+        let checked = async move {
+            let Some(first) = output.try_next().await? else { return Ok(stream::empty().boxed()) };
+            let exec: Result<Inspection> = docker.narrow(docker.api.inspect_exec(&id).await);
+            if !matches!(exec, Ok(Inspection { running: false, pid: Some(0), .. })) {
+                return Ok(stream::iter([Ok(first)]).chain(output).boxed());
+            }
+            let said = String::from_utf8_lossy(first.bytes());
+            if !said.contains("exec: ") {
+                return Err(refusal(&said));
+            }
+            code.get_or_init(
+                || if names_missing_program(&said) { NOT_FOUND } else { NOT_RUNNABLE },
+            );
+            let line = Chunk::Stderr(format!("{}\n", said.trim_end()).into());
+            Ok(stream::iter([Ok(line)]).boxed())
+        };
+        stream::once(checked).try_flatten().boxed()
+    }
+
     /// The engine has no call that blocks on an exec. It has nearly always ended with its output.
     async fn exit_code(self, id: String, name: String) -> Result<i32> {
-        #[derive(Deserialize)]
-        #[serde(rename_all = "PascalCase")]
-        struct Inspection {
-            running: bool,
-            exit_code: Option<i32>,
-        }
-
         let mut pause = Duration::from_millis(1);
         loop {
             match self.api.inspect_exec(&id).await {
@@ -80,7 +132,7 @@ impl Docker {
                     return Err(Error::not_running(name));
                 }
                 reply => {
-                    if let Inspection { running: false, exit_code: Some(code) } =
+                    if let Inspection { running: false, exit_code: Some(code), .. } =
                         self.narrow(reply)?
                     {
                         return Ok(code);
@@ -110,6 +162,11 @@ pub(super) fn chunk(output: LogOutput) -> Chunk {
         LogOutput::StdErr { message } => Chunk::Stderr(message),
         other => Chunk::Stdout(other.into_bytes()),
     }
+}
+
+fn names_missing_program(refusal: &str) -> bool {
+    refusal.contains("exec: ")
+        && ["no such file", "file not found"].iter().any(|sign| refusal.contains(sign))
 }
 
 /// The engine prints on the command's own output why it could not start it.

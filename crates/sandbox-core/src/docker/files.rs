@@ -1,5 +1,7 @@
 //! A container's files, through the engine. This works on a stopped or paused one too.
 
+mod read_only;
+
 use std::io;
 use std::sync::{Arc, OnceLock};
 
@@ -67,6 +69,13 @@ impl Docker {
         folder: &GuestPath,
         tar: Reader,
     ) -> Result<()> {
+        if sandbox.record.config.read_only && *folder == GuestPath::root() {
+            return self.unpack_in_mounts(sandbox, tar).await;
+        }
+        self.put(sandbox, folder, tar).await
+    }
+
+    async fn put(&self, sandbox: &Instance, folder: &GuestPath, tar: Reader) -> Result<()> {
         let options = UploadToContainerOptions {
             path: folder.to_string(),
             no_overwrite_dir_non_dir: Some("true".to_owned()),

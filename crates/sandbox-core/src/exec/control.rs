@@ -10,7 +10,7 @@ use sandbox_spec::{GuestPath, Signal, User};
 use super::{Chunk, TerminalSize, last_lines};
 use crate::backend::Resize;
 use crate::background::within;
-use crate::guest::{Guest, SIGNAL, script};
+use crate::guest::{Guest, SIGNAL, script, wrapper};
 use crate::{Error, ErrorKind, Result};
 
 /// Signals or resizes a [`Process`](crate::Process) while another task reads from it.
@@ -52,8 +52,9 @@ impl ProcessControl {
             )
         };
         let session = self.session.ok_or_else(no_shell)?.to_string();
+        let spared = if wrapper::stays(self.guest.backend.capabilities()) { &session } else { "" };
         // As the command's user, who needs no capability for it.
-        let script = script(SIGNAL, &[&session, signal.short_name()])
+        let script = script(SIGNAL, &[&session, signal.short_name(), spared])
             .internal(self.user.clone(), Some(GuestPath::root()));
         let request = script.resolve(&self.guest.instance.record.config)?;
 

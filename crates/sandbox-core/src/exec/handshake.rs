@@ -8,10 +8,10 @@ use std::time::{Duration, Instant};
 use futures_util::{StreamExt, TryStreamExt, stream};
 use sandbox_spec::Argv;
 
-use super::{Chunk, keep_odd_variables};
+use super::Chunk;
 use crate::backend::{Channel, ExecRequest};
 use crate::background::{random_id, within};
-use crate::guest::{EXEC, Guest, SHELL};
+use crate::guest::{Guest, SHELL, wrapper};
 use crate::{Error, ErrorKind, Result, State};
 
 const MOST_BEFORE_GREETING: usize = 1 << 20;
@@ -56,13 +56,10 @@ impl Guest {
 
     async fn open_wrapped(&self, request: &ExecRequest) -> Result<(Channel, u32)> {
         let nonce = random_id().to_string();
-        let is_piped = request.stdin && request.terminal.is_none();
-        let drains = is_piped && self.backend.capabilities().exec_needs_input_read;
-        let script = format!("{}{EXEC}", if drains { "_sk_drain=yes\n" } else { "" });
-        let wrapper = [SHELL, "-c", &script, "sandkeep", &nonce].map(str::to_owned);
-        let argv = Argv::new(
-            wrapper.into_iter().chain(keep_odd_variables(&request.env, request.argv.words())),
-        )?;
+        let script = wrapper::for_exec(self.backend.capabilities(), request);
+        let shell = [SHELL, "-c", &script, "sandkeep", &nonce].map(str::to_owned);
+        let command = wrapper::keep_odd_variables(&request.env, request.argv.words());
+        let argv = Argv::new(shell.into_iter().chain(command))?;
         let request = ExecRequest { argv, ..request.clone() };
 
         let mut refusals = Vec::new();

@@ -2,7 +2,9 @@
 
 mod control;
 mod deadline;
+mod detached;
 mod handshake;
+mod input;
 mod output;
 mod process;
 mod request;
@@ -11,7 +13,6 @@ pub use control::ProcessControl;
 pub(crate) use output::last_lines;
 pub use output::{Chunk, Exit, Output};
 pub use process::Process;
-pub(crate) use request::keep_odd_variables;
 pub use request::{Exec, TerminalSize};
 
 use crate::guest::Guest;

@@ -8,19 +8,18 @@ use futures_util::future::BoxFuture;
 use futures_util::stream::BoxStream;
 use futures_util::{StreamExt, TryStreamExt};
 use sandbox_spec::Signal;
-use tokio::io::{AsyncReadExt, AsyncWriteExt, DuplexStream};
+use tokio::io::DuplexStream;
 use tokio::sync::oneshot;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::deadline::Deadline;
+use super::input::{PIPE_SIZE, feed};
 use super::request::Input;
 use super::{Chunk, Exec, Exit, ProcessControl};
-use crate::backend::{Reader, Writer};
+use crate::backend::Reader;
 use crate::background::finish;
 use crate::guest::Guest;
 use crate::{Error, Result};
-
-const PIPE_SIZE: usize = 64 << 10;
 
 /// A running command. Dropping it kills the command.
 pub struct Process {
@@ -29,6 +28,8 @@ pub struct Process {
     stdin: Option<DuplexStream>,
     _feeder: Option<AbortOnDropHandle<()>>,
     input_failure: oneshot::Receiver<io::Error>,
+    /// The user does not know of a script of ours, so errors leave it out.
+    is_ours: bool,
     deadline: Deadline,
     control: ProcessControl,
     ended: Option<Result<Exit>>,
@@ -54,35 +55,21 @@ impl Guest {
             }
         };
         let (failure, input_failure) = oneshot::channel();
-        let feeder =
-            input.zip(channel.stdin).map(|(from, to)| tokio::spawn(feed(from, to, failure)));
+        let feeder = input
+            .zip(channel.stdin)
+            .map(|(from, to)| tokio::spawn(feed(from, to, request.terminal.is_some(), failure)));
         Ok(Process {
             output: channel.output.fuse().boxed(),
             code: channel.exit,
             stdin,
             _feeder: feeder.map(AbortOnDropHandle::new),
             input_failure,
+            is_ours: !exec.inherits,
             deadline: Deadline::arm(exec.timeout, control.clone()),
             control,
             ended: None,
         })
     }
-}
-
-/// Only a failed read is a failure: a command is free to stop reading.
-async fn feed(mut from: Reader, mut to: Writer, failure: oneshot::Sender<io::Error>) {
-    let mut buffer = vec![0; PIPE_SIZE];
-    let end = loop {
-        match from.read(&mut buffer).await {
-            Ok(count)
-                if count > 0
-                    && to.write_all(&buffer[..count]).await.is_ok()
-                    && to.flush().await.is_ok() => {}
-            end => break end,
-        }
-    };
-    let _ = end.map_err(|cause| failure.send(cause));
-    let _ = to.shutdown().await;
 }
 
 impl Process {
@@ -113,6 +100,7 @@ impl Process {
             (Some(timed_out), ..) => Ok(timed_out),
             // A process that left the session holds the output open.
             (_, _, None) => Ok(Exit::TimedOut { killed: false }),
+            (_, Ok(cause), _) if self.is_ours => Err(cause.into()),
             (_, Ok(cause), _) => {
                 Err(Error::from(cause).context("the command's input was cut short"))
             }

@@ -17,7 +17,7 @@ use crate::{Error, ErrorKind, Result};
 #[must_use]
 pub struct Exec {
     request: Result<ExecRequest>,
-    inherits: bool,
+    pub(super) inherits: bool,
     pub(super) input: Input,
     pub(super) timeout: Option<Duration>,
     pub(super) output_limit: usize,
@@ -91,6 +91,8 @@ impl Exec {
     }
 
     /// Gives it a terminal, on which all of its output arrives as stdout.
+    ///
+    /// The end of its input is then typed as Ctrl-D, again and again until the command ends.
     pub fn terminal(self, size: TerminalSize) -> Self {
         self.edit(|request| {
             request.terminal = Some(size);
@@ -129,6 +131,11 @@ impl Exec {
         Self { inherits: false, ..self }
     }
 
+    /// A request that already has the sandbox's defaults.
+    pub(super) fn resolved(request: ExecRequest) -> Self {
+        Self { request: Ok(request), inherits: false, ..Self::new([SHELL]) }
+    }
+
     /// The request, with the sandbox's defaults filled in.
     pub(super) fn resolve(&self, config: &Config) -> Result<ExecRequest> {
         let mut request = self.request.clone()?;
@@ -148,23 +155,5 @@ impl fmt::Debug for Exec {
         f.debug_struct("Exec")
             .field("argv", &self.request.as_ref().map(|request| &request.argv))
             .finish_non_exhaustive()
-    }
-}
-
-/// dash drops variables such as `discovery.type`, so `env` sets them again behind our wrappers.
-pub(crate) fn keep_odd_variables(env: &Env, argv: &[String]) -> Vec<String> {
-    let is_odd = |key: &str| {
-        key.starts_with(|c: char| c.is_ascii_digit())
-            || !key.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'_')
-    };
-    let odd: Vec<_> = env
-        .iter()
-        .filter(|(key, _)| is_odd(key))
-        .map(|(key, value)| format!("{key}={value}"))
-        .collect();
-    if odd.is_empty() {
-        argv.to_vec()
-    } else {
-        [&["env".to_owned(), "--".to_owned()], &odd[..], argv].concat()
     }
 }

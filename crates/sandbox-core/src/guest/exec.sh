@@ -1,15 +1,6 @@
 #!/bin/sh
 # exec.sh NONCE COMMAND...
 # The first line of output shows that the guest was reached, and names the session to signal.
-# This shell stays, so that a death by signal has its usual exit code on every backend.
-trap : INT QUIT
-exec 3>&2 2>/dev/null
-(
-    printf '%s %s\n' "$1" "$$"
-    shift
-    exec "$@" 2>&3 3>&-
-)
-set -- $?
-# The caller sets this where input that nobody reads would fail the whole call.
-[ -z "${_sk_drain-}" ] || { cat <&4 >/dev/null 3>&- & } 4<&0
-exit "$1"
+printf '%s %s\n' "$1" "$$"
+shift
+become "$@"

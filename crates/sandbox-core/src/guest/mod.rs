@@ -1,5 +1,7 @@
 //! A running guest, and the small scripts that we run in it.
 
+pub(crate) mod wrapper;
+
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -7,13 +9,10 @@ use checkpoint_registry::{Evidence, Process};
 use sandbox_spec::{GuestPath, User};
 
 use crate::backend::{Backend, Instance};
-use crate::exec::keep_odd_variables;
 use crate::{Error, ErrorKind, Exec, Output, Result};
 
 pub(crate) const SHELL: &str = "/bin/sh";
-pub(crate) const EXEC: &str = include_str!("exec.sh");
 pub(crate) const FAILED: &str = include_str!("failed.sh");
-pub(crate) const LOCATE: &str = include_str!("locate.sh");
 pub(crate) const SIGNAL: &str = include_str!("signal.sh");
 
 /// Runs commands in one sandbox. It does not ask whether that is running.
@@ -64,16 +63,17 @@ impl Guest {
             "-c",
             include_str!("detach.sh"),
             "sandkeep",
-            include_str!("supervise.sh"),
+            &wrapper::supervisor(),
             name,
             logs[0],
             logs[1],
         ];
-        let argv = keep_odd_variables(&self.instance.record.config.env, argv);
-        let exec = Exec::new(launcher.into_iter().map(str::to_owned).chain(argv));
-        self.require(&format!("start the {name} process"), user.into_iter().fold(exec, Exec::user))
-            .await
-            .map(drop)
+        let argv = wrapper::keep_odd_variables(&self.instance.record.config.env, argv);
+        let mut exec = Exec::new(launcher.into_iter().map(str::to_owned).chain(argv));
+        if let Some(user) = user {
+            exec = exec.user(user);
+        }
+        self.require(&format!("start the {name} process"), exec).await.map(drop)
     }
 
     /// What the guest shows of its memory and processes, after `marker` is put there, if given.

@@ -1,8 +1,8 @@
 #!/bin/sh
-# signal.sh SESSION SIGNAL
-# Signals each process of an exec's session but its leader, which reports how the command ended.
+# signal.sh SESSION SIGNAL SPARED
+# Signals each process of an exec's session but SPARED, a wrapper that reports how the command ended.
 # Prints the pids that it signals. After KILL, success means that all were seen to be gone.
-session=$1 signal=$2
+session=$1 signal=$2 spared=$3
 
 find_members() {
     members=
@@ -10,7 +10,7 @@ find_members() {
         read -r stat 2>/dev/null <"$file" || continue
         # shellcheck disable=SC2086 # the fields: state, parent, group, session
         set -- ${stat##*) }
-        if [ "$4" = "$session" ] && [ "$1" != Z ] && [ "${stat%% *}" != "$session" ]; then
+        if [ "$4" = "$session" ] && [ "$1" != Z ] && [ "${stat%% *}" != "$spared" ]; then
             members="$members ${stat%% *}"
         fi
     done

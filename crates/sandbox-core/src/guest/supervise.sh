@@ -16,6 +16,7 @@ note() {
 
 (
     note && echo >&4
-    exec "$@" 2>&3 3>&- 4>&- 5>&-
+    exec 2>&3 3>&- 4>&- 5>&-
+    become "$@"
 )
 echo $? >"$_sk_state.exit"

@@ -13,4 +13,11 @@ impl Sandbox {
     pub async fn spawn(&self, command: impl Into<Exec>) -> Result<Process> {
         self.running().await?.spawn(command.into()).await
     }
+
+    /// Starts a command and leaves it running. It has no input, and its output is discarded.
+    ///
+    /// A program that the guest lacks is [`ErrorKind::MissingTool`](crate::ErrorKind::MissingTool).
+    pub async fn spawn_detached(&self, command: impl Into<Exec>) -> Result<()> {
+        self.running().await?.spawn_detached(command.into()).await
+    }
 }

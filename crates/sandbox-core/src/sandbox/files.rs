@@ -3,20 +3,60 @@
 use std::path::Path;
 
 use sandbox_spec::CopyIn;
+use tokio::io::AsyncRead;
 
 use super::Sandbox;
 use crate::Result;
+use crate::backend::Reader;
 
 impl Sandbox {
-    /// Copies a host file or folder in, as `cp -R` would. The copy keeps its modes and belongs to root.
+    /// Copies a host file or folder in, as `cp -R` would. New files keep their modes and belong to root.
     pub async fn copy_in(&self, host: impl AsRef<Path>, guest: impl AsRef<str>) -> Result<()> {
         let copy = CopyIn::new(host.as_ref(), guest.as_ref())?;
         self.running().await?.copy_in(&copy).await
     }
 
+    /// Like [`Sandbox::copy_in`], and gives the copy to `owner`: `USER` or `USER:GROUP`.
+    pub async fn copy_in_as(
+        &self,
+        host: impl AsRef<Path>,
+        guest: impl AsRef<str>,
+        owner: impl AsRef<str>,
+    ) -> Result<()> {
+        let copy = CopyIn::new(host.as_ref(), guest.as_ref())?.owned_by(owner.as_ref().parse()?);
+        self.running().await?.copy_in(&copy).await
+    }
+
+    /// Copies the contents of an uncompressed tar stream into a guest folder. New files belong to root.
+    pub async fn copy_in_tar(
+        &self,
+        tar: impl AsyncRead + Send + 'static,
+        folder: impl AsRef<str>,
+    ) -> Result<()> {
+        let folder = folder.as_ref().parse()?;
+        self.running().await?.copy_in_tar(Box::pin(tar), &folder, None).await
+    }
+
+    /// Like [`Sandbox::copy_in_tar`], and gives the copy to `owner`.
+    pub async fn copy_in_tar_as(
+        &self,
+        tar: impl AsyncRead + Send + 'static,
+        folder: impl AsRef<str>,
+        owner: impl AsRef<str>,
+    ) -> Result<()> {
+        let (folder, owner) = (folder.as_ref().parse()?, owner.as_ref().parse()?);
+        self.running().await?.copy_in_tar(Box::pin(tar), &folder, Some(&owner)).await
+    }
+
+    /// A guest file or folder as a tar stream. If the copy fails, so does a read.
+    pub async fn copy_out_tar(&self, guest: impl AsRef<str>) -> Result<Reader> {
+        let (path, contents) = (guest.as_ref().parse()?, names_contents(guest.as_ref()));
+        self.running().await?.copy_out_tar(&path, contents).await
+    }
+
     /// Copies a guest file or folder out, as `cp -R` would.
     pub async fn copy_out(&self, guest: impl AsRef<str>, host: impl AsRef<Path>) -> Result<()> {
-        let (path, contents) = (guest.as_ref().parse()?, guest.as_ref().ends_with("/."));
+        let (path, contents) = (guest.as_ref().parse()?, names_contents(guest.as_ref()));
         self.running().await?.copy_out(&path, host.as_ref(), contents).await
     }
 
@@ -41,4 +81,8 @@ impl Sandbox {
         let path = guest.as_ref().parse()?;
         self.running().await?.read_file(&path).await
     }
+}
+
+fn names_contents(guest: &str) -> bool {
+    guest.trim_end_matches('/').ends_with("/.")
 }

@@ -5,12 +5,12 @@ use std::time::Duration;
 
 use clap::Args;
 use sandbox_core::spec::{GuestPath, SandboxName, User, parse_duration};
-use sandbox_core::{Client, Exec as Command, Exit, ProcessControl, Result};
+use sandbox_core::{Client, ErrorKind, Exec as Command, Exit, ProcessControl, Result, Sandbox};
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::flags::EnvFlags;
 use crate::Ui;
-use crate::exit::{self, BROKEN_PIPE, TIMED_OUT};
+use crate::exit::{self, BROKEN_PIPE, NO_PROGRAM, TIMED_OUT};
 use crate::streams::{self, RawMode, forward, terminal_size};
 
 /// Run a command in a sandbox, and exit as it did
@@ -24,6 +24,9 @@ pub(crate) struct Exec {
     /// The program and its arguments
     #[arg(required = true, trailing_var_arg = true)]
     command: Vec<String>,
+    /// Leave it running, with no input and no output
+    #[arg(short, long, conflicts_with = "timeout")]
+    detach: bool,
     /// Pass stdin on to it
     #[arg(short, long)]
     interactive: bool,
@@ -46,7 +49,23 @@ pub(crate) struct Exec {
 impl Exec {
     pub(crate) async fn run(self, keep: &Client, ui: &Ui) -> Result<u8> {
         ui.refuse_json("`exec`")?;
-        let mut process = keep.get(&self.name).await?.spawn(self.command(ui)?).await?;
+        let (sandbox, command) = (keep.get(&self.name).await?, self.command(ui)?);
+        let ended = if self.detach {
+            sandbox.spawn_detached(command).await.map(|()| 0)
+        } else {
+            self.attend(&sandbox, command, ui).await
+        };
+        match ended {
+            Err(error) if error.kind() == ErrorKind::MissingTool => {
+                ui.error(&error);
+                Ok(NO_PROGRAM)
+            }
+            ended => ended,
+        }
+    }
+
+    async fn attend(&self, sandbox: &Sandbox, command: Command, ui: &Ui) -> Result<u8> {
+        let mut process = sandbox.spawn(command).await?;
         let raw_mode = (self.tty && self.interactive).then(RawMode::enter);
         let control = process.control();
         let is_read = tokio::select! {
@@ -67,16 +86,26 @@ impl Exec {
     }
 
     fn command(&self, ui: &Ui) -> Result<Command> {
-        let mut command = self
-            .env
-            .resolve(ui)?
-            .iter()
-            .fold(Command::new(&self.command), |command, (key, value)| command.env(key, value));
-        command = self.workdir.iter().fold(command, Command::workdir);
-        command = self.user.iter().fold(command, Command::user);
-        command = self.timeout.into_iter().fold(command, Command::timeout);
-        command = self.tty.then(terminal_size).into_iter().fold(command, Command::terminal);
-        Ok(if self.interactive { command.stdin(streams::stdin()) } else { command })
+        let mut command = Command::new(&self.command);
+        for (key, value) in self.env.resolve(ui)?.iter() {
+            command = command.env(key, value);
+        }
+        if let Some(workdir) = &self.workdir {
+            command = command.workdir(workdir);
+        }
+        if let Some(user) = &self.user {
+            command = command.user(user);
+        }
+        if let Some(timeout) = self.timeout {
+            command = command.timeout(timeout);
+        }
+        if self.tty {
+            command = command.terminal(terminal_size());
+        }
+        if self.interactive && !self.detach {
+            command = command.stdin(streams::stdin());
+        }
+        Ok(command)
     }
 }
 

@@ -5,8 +5,9 @@ use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::Path;
 
 use sandbox_core::{ErrorKind, Sandbox};
+use tokio::io::AsyncWriteExt;
 
-use crate::support::{noise, refused, sh};
+use crate::support::{eventually, noise, refused, sh};
 
 pub(crate) async fn moves_folders_both_ways(sandbox: &Sandbox) {
     let host = tempfile::tempdir().unwrap();
@@ -32,6 +33,14 @@ pub(crate) async fn moves_folders_both_ways(sandbox: &Sandbox) {
     assert_eq!(back.join("run.sh").metadata().unwrap().permissions().mode() & 0o777, 0o750);
     assert_eq!(back.join("link").read_link().unwrap(), Path::new("run.sh"));
 
+    sh(sandbox, "cd /new/deep/renamed; chown 7:8 run.sh; chmod 600 run.sh; : >run.sh").await;
+    sandbox.copy_in(tree.join("."), "/new/deep/renamed/").await.unwrap();
+    sandbox.copy_in_as(&tree, "/new/owned", "nobody").await.unwrap();
+    assert_eq!(
+        sh(sandbox, "cd /new; stat -c '%a %u %s' deep/renamed/run.sh owned/run.sh").await,
+        "600 7 8\n750 65534 8"
+    );
+
     refused(sandbox.copy_out("/absent", host.path()).await, ErrorKind::NotFound);
     refused(sandbox.copy_in(host.path().join("absent"), "/x").await, ErrorKind::Io);
     refused(sandbox.write_file("/new", "x").await, ErrorKind::Invalid);
@@ -49,4 +58,21 @@ pub(crate) async fn reaches_guest_memory(sandbox: &Sandbox) {
     let full =
         refused(sandbox.write_file("/scratch/big", noise(2 << 20)).await, ErrorKind::CommandFailed);
     assert!(full.contains("No space"), "{full}");
+
+    // A copy that is dropped halfway leaves the old file, and no staging folder.
+    let mut header = tar::Header::new_gnu();
+    header.set_path("a").unwrap();
+    header.set_mode(0o644);
+    header.set_mtime(0);
+    header.set_size(1 << 30);
+    header.set_cksum();
+    let (mut near, far) = tokio::io::duplex(1 << 20);
+    near.write_all(&[header.as_bytes(), &noise(600_000)[..]].concat()).await.unwrap();
+    let files = async || sh(sandbox, "find /scratch -name a").await.lines().count();
+    tokio::select! {
+        ended = sandbox.copy_in_tar(far, "/scratch") => panic!("{ended:?}"),
+        () = eventually("it began", async || files().await == 2) => {}
+    }
+    eventually("it cleaned up", async || sh(sandbox, "ls -A /scratch").await == "a\nb").await;
+    assert_eq!(sandbox.read_file("/scratch/a").await.unwrap(), noise(1000));
 }

@@ -57,6 +57,33 @@ pub(crate) async fn passes_text_as_text(sandbox: &Sandbox) {
 
     let dotted = sandbox.exec(Exec::new(["env"]).env("node.name", "a b")).await.unwrap();
     assert!(dotted.stdout_text().lines().any(|line| line == "node.name=a b"));
+
+    // As `pgrep -f` would: only the command itself may hold its words.
+    let listed = sandbox
+        .exec([
+            "find",
+            "/proc",
+            "-maxdepth",
+            "2",
+            "-name",
+            "cmdline",
+            "-exec",
+            "cat",
+            "{}",
+            "+",
+            "-o",
+            "-name",
+            "no-such-server",
+        ])
+        .await
+        .unwrap();
+    assert_eq!(listed.stdout_text().matches("no-such-server").count(), 1, "{listed:?}");
+
+    let note = Exec::shell("echo \"$VALUE\" >/tmp/detached; exec sleep 602").env("VALUE", awkward);
+    sandbox.spawn_detached(note).await.unwrap();
+    eventually("it ran on", async || sleepers(sandbox, 602).await == 1).await;
+    assert_eq!(sh(sandbox, "cat /tmp/detached").await, awkward);
+    refused(sandbox.spawn_detached(["/absent"]).await, ErrorKind::MissingTool);
 }
 
 pub(crate) async fn reports_the_guests_failures_as_results(sandbox: &Sandbox) {
@@ -128,4 +155,9 @@ pub(crate) async fn gives_a_terminal(sandbox: &Sandbox) {
     keys.write_all(b"\r").await.unwrap();
     read_until(&mut process, "\u{1}resized").await;
     assert_eq!(process.wait().await.unwrap(), Exit::Code(3));
+
+    let piped = Exec::shell("cat >/dev/null; cat; echo ended").input("no newline");
+    let piped = piped.terminal(TerminalSize { columns: 80, rows: 24 });
+    let output = sandbox.exec(piped.timeout(Duration::from_secs(60))).await.unwrap();
+    assert!(output.code() == Some(0) && output.stdout_text().contains("ended"), "{output:?}");
 }

@@ -1,1 +1,8 @@
 //! Copies, beside `cp -R`.
+
+mod trees;
+
+mod docker {
+    mod cases;
+    mod generated;
+}

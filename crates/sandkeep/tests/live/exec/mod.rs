@@ -1,1 +1,3 @@
 //! Commands, beside `docker exec`.
+
+mod docker;
