@@ -1,8 +1,10 @@
 //! Working out what a restore will boot, before anything is touched.
 
+use std::time::Duration;
+
 use sandbox_spec::{
-    Alias, Config, Env, GuestPath, Mount, NetworkName, NetworkPolicy, Port, SandboxName, Spec,
-    SpecError,
+    Alias, Config, Env, GuestPath, Mount, NetworkName, NetworkPolicy, Port, Ready, SandboxName,
+    Spec, SpecError, Volume,
 };
 
 use crate::{Checkpoint, Scope};
@@ -25,6 +27,12 @@ pub struct RestoreOptions {
     pub network: Option<NetworkName>,
     /// Its names on its network. It has the recorded ones only if it takes its source's name there.
     pub aliases: Vec<Alias>,
+    /// Each takes the place of whatever was recorded or saved at its guest path, or is added.
+    pub volumes: Vec<Volume>,
+    /// Replaces the recorded readiness checks.
+    pub ready: Option<Vec<Ready>>,
+    /// Replaces the time that they may take.
+    pub ready_timeout: Option<Duration>,
 }
 
 impl RestoreOptions {
@@ -36,7 +44,13 @@ impl RestoreOptions {
     /// The recorded spec without the mounts, ports, policy and network that these replace.
     pub(crate) fn unreplaced(&self, recorded: &Config) -> Config {
         let mut config = recorded.clone();
-        config.mounts.retain(|old| self.mounts.iter().all(|new| new.guest != old.guest));
+        let is_replaced = |guest: &GuestPath| {
+            self.mounts.iter().any(|new| new.guest == *guest)
+                || self.volumes.iter().any(|new| new.guest == *guest)
+        };
+        config.mounts.retain(|old| !is_replaced(&old.guest));
+        // The checkpoint holds the files of a writable volume, and a restore gets its own copy.
+        config.volumes.retain(|old| old.read_only && !is_replaced(&old.guest));
         config.ports.retain(|old| {
             self.ports.iter().all(|new| (new.guest, new.protocol) != (old.guest, old.protocol))
         });
@@ -81,6 +95,15 @@ impl Checkpoint {
         config.copies.clear();
         config.env.merge(&options.env);
         config.mounts.extend_from_slice(&options.mounts);
+        config.volumes.extend_from_slice(&options.volumes);
+        if let Some(checks) = &options.ready {
+            if checks.contains(&Ready::HealthCheck) {
+                let message = "a restore cannot read the image's health check; give its command";
+                return Err(SpecError::Conflict(message.to_owned()).into());
+            }
+            config.ready.clone_from(checks);
+        }
+        config.ready_timeout = options.ready_timeout.or(config.ready_timeout);
 
         // The source, or another copy, may still hold the recorded host ports.
         config.ports.iter_mut().for_each(|port| *port = port.on_host_port(0));

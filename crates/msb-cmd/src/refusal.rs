@@ -30,6 +30,19 @@ pub fn check(config: &Config) -> Result<(), Refusal> {
     let inside = "root in a microVM could undo it; limit its memory and CPUs, run as another user, or use Docker";
     refuse(config.limits.processes.is_some(), "a process limit", inside)?;
     refuse(!config.dropped_capabilities.is_empty(), "dropped capabilities", inside)?;
+    refuse(config.read_only, "a read-only root", inside)?;
+    let has_all = "root in a microVM has them all; leave them out";
+    refuse(!config.added_capabilities.is_empty(), "added capabilities", has_all)?;
+    let on_disk = "its checkpoints hold only the root disk; mount a host folder, or use Docker";
+    refuse(!config.volumes.is_empty(), "a volume", on_disk)?;
+    let in_guest = "set that with an on-boot command, or use Docker";
+    refuse(config.hostname.is_some(), "a host name", in_guest)?;
+    refuse(!config.extra_hosts.is_empty(), "extra hosts", in_guest)?;
+    refuse(
+        config.stdin || config.terminal,
+        "stdin or a terminal for the workload",
+        "start it with `run -d --name NAME IMAGE -- sleep infinity`, then use `exec -it NAME -- sh`",
+    )?;
     refuse(
         config.network.is_some(),
         "a named network",

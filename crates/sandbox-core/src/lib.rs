@@ -32,7 +32,8 @@ pub use exec::{Chunk, Exec, Exit, Output, Process, ProcessControl, TerminalSize}
 pub use network::Network;
 pub use progress::Progress;
 pub use sandbox::{
-    Capture, Hibernated, Logs, Mechanism, Sandbox, SandboxInfo, State, Stopped, Woken,
+    Attached, Capture, Hibernated, Logs, Mechanism, NotExecutable, Sandbox, SandboxInfo, State,
+    Stopped, Woken,
 };
 pub use sandbox_spec::{OnBoot, PullPolicy, Ready, Signal, Spec};
 pub use {checkpoint_registry as registry, sandbox_spec as spec};

@@ -10,9 +10,9 @@ use std::time::Duration;
 use crate::error::invalid;
 use crate::ready::PATTERN_LIMIT;
 use crate::{
-    Alias, Argv, Capability, CopyIn, Cpus, Domain, Env, GuestPath, ImageRef, Labels, Mount,
-    NetworkName, NetworkPolicy, OnBoot, Port, Ready, SandboxName, Secret, Size, SpecError, Tmpfs,
-    User, Volume,
+    Alias, Argv, Capability, CopyIn, Cpus, Domain, Env, ExtraHost, GuestPath, ImageRef, Labels,
+    Mount, NetworkName, NetworkPolicy, OnBoot, Port, Ready, SandboxName, Secret, Signal, Size,
+    SpecError, Tmpfs, User, Volume,
 };
 
 /// Everything that describes a sandbox. [`Spec`](crate::Spec) builds one from text.
@@ -35,6 +35,16 @@ pub struct Config {
     pub workdir: Option<GuestPath>,
     /// Replaces the image's user.
     pub user: Option<User>,
+    /// Whether a small first process reaps orphans, and passes signals on to the workload.
+    pub init: bool,
+    /// Whether the workload's stdin stays open.
+    pub stdin: bool,
+    /// Whether the workload has a terminal.
+    pub terminal: bool,
+    /// Replaces the image's stop signal.
+    pub stop_signal: Option<Signal>,
+    /// The name that it knows itself by.
+    pub hostname: Option<Alias>,
     /// Labels to find it by.
     pub labels: Labels,
     /// What it may use up.
@@ -45,6 +55,8 @@ pub struct Config {
     pub read_only: bool,
     /// Capabilities that it loses.
     pub dropped_capabilities: Vec<Capability>,
+    /// Capabilities that it gains.
+    pub added_capabilities: Vec<Capability>,
     /// Published ports.
     pub ports: Vec<Port>,
     /// Host paths that it sees.
@@ -61,6 +73,8 @@ pub struct Config {
     pub network: Option<NetworkName>,
     /// Its host names on that network.
     pub aliases: Vec<Alias>,
+    /// Lines to add to its `/etc/hosts`.
+    pub extra_hosts: Vec<ExtraHost>,
     /// An egress check that must pass before the workload starts.
     pub require_filtered: Option<EgressRequirement>,
     /// Whether it can use the host's SSH agent.
@@ -171,11 +185,17 @@ impl Config {
             env: Env::default(),
             workdir: None,
             user: None,
+            init: false,
+            stdin: false,
+            terminal: false,
+            stop_signal: None,
+            hostname: None,
             labels: Labels::default(),
             limits: Limits::default(),
             root: Root::default(),
             read_only: false,
             dropped_capabilities: Vec::new(),
+            added_capabilities: Vec::new(),
             ports: Vec::new(),
             mounts: Vec::new(),
             volumes: Vec::new(),
@@ -184,6 +204,7 @@ impl Config {
             policy: NetworkPolicy::default(),
             network: None,
             aliases: Vec::new(),
+            extra_hosts: Vec::new(),
             require_filtered: None,
             ssh_agent: false,
             secrets: Vec::new(),
@@ -235,6 +256,9 @@ impl Config {
             ("allowed targets", self.policy.rules().len(), 1024),
             ("on-boot commands", self.on_boot.len(), 1024),
             ("dropped capabilities", self.dropped_capabilities.len(), 256),
+            ("added capabilities", self.added_capabilities.len(), 256),
+            ("extra hosts", self.extra_hosts.len(), 256),
+            ("tmpfs options", self.tmpfs.iter().map(|tmpfs| tmpfs.options.len()).sum(), 4096),
             ("aliases", self.aliases.len(), 256),
             ("secrets", self.secrets.len(), 256),
             ("readiness checks", self.ready.len(), 64),
@@ -248,12 +272,17 @@ impl Config {
     fn check_files(&self) -> Result<(), SpecError> {
         let tmpfs = || self.tmpfs.iter().map(|tmpfs| &tmpfs.guest);
         let points = || self.mounts.iter().map(|mount| &mount.guest).chain(tmpfs());
-        let covers_root = points().any(|point| *point == GuestPath::root());
+        let all_points = || points().chain(self.volumes.iter().map(|volume| &volume.guest));
+        let covers_root = all_points().any(|point| *point == GuestPath::root());
         refuse(
             covers_root
                 .then(|| "nothing can be mounted on `/`; choose a folder below it".to_owned()),
         )?;
-        refuse(repeated(points()).map(|point| format!("two mounts use {point}; keep one")))?;
+        refuse(repeated(all_points()).map(|point| format!("two mounts use {point}; keep one")))?;
+        let useless = self.volumes.iter().find(|volume| volume.read_only && volume.name.is_none());
+        refuse(useless.map(|Volume { guest, .. }| {
+            format!("the read-only volume at {guest} could never be filled; give it a name")
+        }))?;
         refuse(self.copies.iter().find_map(|CopyIn { guest, .. }| {
             let point = points().find(|point| guest.is_within(point))?;
             Some(format!(

@@ -4,8 +4,8 @@ use std::fmt;
 use std::path::PathBuf;
 use std::str::FromStr;
 
+use crate::VolumeName;
 use crate::error::{SpecError, invalid};
-use crate::{Size, VolumeName};
 
 /// An absolute path in the guest, with no `.`, `..` or repeated slash.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -103,36 +103,6 @@ impl FromStr for Mount {
         }
         .ok_or_else(|| {
             invalid("mount", text, "use HOST:GUEST or HOST:GUEST:ro, with no `:` in either path")
-        })
-    }
-}
-
-/// A folder in the guest's memory: `GUEST[:SIZE]`. No disk checkpoint holds its files.
-#[derive(Debug, Clone, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Tmpfs {
-    /// Where it appears.
-    pub guest: GuestPath,
-    /// The most that it may hold.
-    pub size: Option<Size>,
-}
-
-impl Tmpfs {
-    /// A tmpfs mount from its parts.
-    pub fn new(guest: GuestPath, size: Option<Size>) -> Self {
-        Self { guest, size }
-    }
-}
-
-impl FromStr for Tmpfs {
-    type Err = SpecError;
-
-    fn from_str(text: &str) -> Result<Self, SpecError> {
-        Ok(match text.split_once(':') {
-            Some((guest, size)) => {
-                Self::new(guest.parse()?, Some(size.trim_start_matches("size=").parse()?))
-            }
-            None => Self::new(text.parse()?, None),
         })
     }
 }

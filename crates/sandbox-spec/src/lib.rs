@@ -7,6 +7,7 @@ mod env;
 mod error;
 mod files;
 mod image;
+mod mount_syntax;
 mod names;
 mod network;
 mod port;
@@ -14,21 +15,24 @@ mod quantity;
 mod ready;
 mod secret;
 mod spec;
+mod tmpfs;
 
 pub use command::{Argv, OnBoot, Workload};
 pub use config::{Config, EgressRequirement, Limits, PullPolicy, Root};
 pub use copy::CopyIn;
 pub use env::{ENV_FILE_LIMIT, Env, EnvLine, Labels, parse_env_file};
 pub use error::SpecError;
-pub use files::{GuestPath, Mount, Tmpfs, Volume};
+pub use files::{GuestPath, Mount, Volume};
 pub use image::ImageRef;
+pub use mount_syntax::AnyMount;
 pub use names::{
     Alias, Capability, CheckpointName, Namespace, NetworkName, SandboxName, Signal, User,
     VolumeName,
 };
-pub use network::{AllowRule, Domain, NetworkPolicy, Target};
+pub use network::{AllowRule, Domain, ExtraHost, NetworkPolicy, Target};
 pub use port::{Port, Protocol};
 pub use quantity::{Cpus, Size, parse_duration};
 pub use ready::{LinePattern, Ready};
 pub use secret::Secret;
 pub use spec::Spec;
+pub use tmpfs::{Tmpfs, TmpfsOption};

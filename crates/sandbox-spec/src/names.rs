@@ -101,8 +101,13 @@ checked_text!(
     User,
     "user",
     "use NAME, UID, NAME:GROUP or UID:GID, with up to 96 characters in each",
-    |text| text.len() <= 256 && text.splitn(2, ':').all(|part| is_name(part.trim_start_matches('_')))
+    |text| text.len() <= 256 && text.splitn(2, ':').all(is_account)
 );
+
+/// Machine accounts end in `$`, and those of a directory service hold `@` or `+`.
+fn is_account(text: &str) -> bool {
+    is_name(&text.trim_start_matches('_').replace(['$', '@', '+'], "_"))
+}
 
 impl User {
     /// The superuser, by number, so that the guest needs no `/etc/passwd`.
@@ -125,7 +130,8 @@ checked_text!(
     "signal",
     "use a name such as TERM, or a number",
     |text| (1..=16).contains(&text.len())
-        && text.bytes().all(|b| b.is_ascii_uppercase() || b.is_ascii_digit() || b == b'+')
+        && !text.starts_with('-')
+        && text.bytes().all(|b| b.is_ascii_uppercase() || b.is_ascii_digit() || b"+-".contains(&b))
 );
 
 impl Signal {

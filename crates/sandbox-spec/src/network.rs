@@ -12,6 +12,7 @@ use nom::character::complete::char;
 use nom::combinator::opt;
 use nom::sequence::{delimited, preceded};
 
+use crate::Alias;
 use crate::error::{SpecError, invalid, parse_all};
 use crate::names::checked_text;
 use crate::port::{Protocol, port_number, protocol_suffix};
@@ -164,5 +165,41 @@ impl fmt::Display for AllowRule {
             write!(f, "-{}", self.ports.end())?;
         }
         write!(f, "/{}", self.protocol)
+    }
+}
+
+/// A line for the guest's `/etc/hosts`: `NAME:ADDRESS` or `NAME:host-gateway`, or the same with `=`.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct ExtraHost {
+    /// The name.
+    pub name: Alias,
+    /// Its address, or `None` for the host's own on the sandbox's network.
+    pub address: Option<IpAddr>,
+}
+
+const HOST_GATEWAY: &str = "host-gateway";
+
+impl FromStr for ExtraHost {
+    type Err = SpecError;
+
+    fn from_str(text: &str) -> Result<Self, SpecError> {
+        let refusal = || invalid("extra host", text, "use NAME:ADDRESS or NAME:host-gateway");
+        let (name, address) = text.split_once([':', '=']).ok_or_else(refusal)?;
+        let bare = address.strip_prefix('[').and_then(|rest| rest.strip_suffix(']'));
+        let address = match address {
+            HOST_GATEWAY => None,
+            _ => Some(bare.unwrap_or(address).parse().map_err(|_| refusal())?),
+        };
+        Ok(Self { name: name.parse().map_err(|_| refusal())?, address })
+    }
+}
+
+impl fmt::Display for ExtraHost {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.address {
+            Some(address) => write!(f, "{}:{address}", self.name),
+            None => write!(f, "{}:{HOST_GATEWAY}", self.name),
+        }
     }
 }

@@ -9,7 +9,7 @@ use nom::branch::alt;
 use nom::bytes::complete::{is_not, tag};
 use nom::character::complete::{char, u16};
 use nom::combinator::{opt, success, value};
-use nom::sequence::{delimited, terminated};
+use nom::sequence::{delimited, preceded, terminated};
 use nom::{IResult, Parser};
 
 use crate::error::{SpecError, invalid, parse_all};
@@ -52,6 +52,34 @@ impl Port {
     #[must_use]
     pub fn on_host_port(self, host: u16) -> Self {
         Self { host: NonZeroU16::new(host), ..self }
+    }
+
+    /// Reads one mapping, or one for each port of a range, as in `8000-8009` or `90-99:80-89/udp`.
+    pub fn parse_range(text: &str) -> Result<Vec<Self>, SpecError> {
+        if !text.contains('-') {
+            return text.parse().map(|port| vec![port]);
+        }
+        let range =
+            || (port_number, preceded(char('-'), port_number)).map(|(a, b)| a.get()..=b.get());
+        let host_side = alt((
+            (terminated(address, char(':')), terminated(opt(range()), char(':'))),
+            (success(IpAddr::V4(Ipv4Addr::LOCALHOST)), opt(terminated(range(), char(':')))),
+        ));
+        let refusal = || {
+            let expected =
+                "use [[ADDRESS:]FIRST-LAST:]FIRST-LAST[/udp], with rising ranges of one length";
+            invalid("port range", text, expected)
+        };
+        let ((bind, mut hosts), guests, protocol) =
+            parse_all(text, (host_side, range(), protocol_suffix)).ok_or_else(refusal)?;
+        if guests.is_empty() || hosts.as_ref().is_some_and(|hosts| hosts.len() != guests.len()) {
+            return Err(refusal());
+        }
+        let port = |guest| {
+            let host = hosts.as_mut().and_then(Iterator::next).and_then(NonZeroU16::new);
+            Self { bind, host, guest, protocol }
+        };
+        Ok(guests.filter_map(NonZeroU16::new).map(port).collect())
     }
 }
 

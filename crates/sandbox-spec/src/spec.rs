@@ -7,8 +7,8 @@ use std::time::Duration;
 
 use crate::error::invalid;
 use crate::{
-    Argv, Config, CopyIn, EgressRequirement, Mount, NetworkPolicy, OnBoot, PullPolicy, Ready, Root,
-    SpecError,
+    AnyMount, Argv, Config, CopyIn, EgressRequirement, Mount, NetworkPolicy, OnBoot, Port,
+    PullPolicy, Ready, Root, SpecError, Volume,
 };
 
 /// Describes a sandbox, one option at a time.
@@ -78,6 +78,32 @@ impl Spec {
         self.with(user.as_ref().parse(), |config, user| config.user = Some(user))
     }
 
+    /// Runs the workload under a small first process, which reaps orphans and passes signals on.
+    pub fn init(self) -> Self {
+        self.with(Ok(true), |config, on| config.init = on)
+    }
+
+    /// Keeps the workload's stdin open.
+    pub fn open_stdin(self) -> Self {
+        self.with(Ok(true), |config, on| config.stdin = on)
+    }
+
+    /// Gives the workload a terminal.
+    pub fn terminal(self) -> Self {
+        self.with(Ok(true), |config, on| config.terminal = on)
+    }
+
+    /// Replaces the signal that asks the workload to end, as in `"INT"`.
+    pub fn stop_signal(self, signal: impl AsRef<str>) -> Self {
+        let signal = signal.as_ref().to_ascii_uppercase().parse();
+        self.with(signal, |config, signal| config.stop_signal = Some(signal))
+    }
+
+    /// Sets the name that it knows itself by.
+    pub fn hostname(self, name: impl AsRef<str>) -> Self {
+        self.with(name.as_ref().parse(), |config, name| config.hostname = Some(name))
+    }
+
     /// Adds a label.
     pub fn label(self, key: impl AsRef<str>, value: impl AsRef<str>) -> Self {
         self.edit(|config| config.labels.set(key.as_ref(), value.as_ref()))
@@ -125,9 +151,21 @@ impl Spec {
         self.with(name.as_ref().parse(), |config, name| config.dropped_capabilities.push(name))
     }
 
+    /// Adds a Linux capability, or `ALL`.
+    pub fn add_capability(self, name: impl AsRef<str>) -> Self {
+        self.with(name.as_ref().parse(), |config, name| config.added_capabilities.push(name))
+    }
+
+    /// Refuses the guest's writes to its root file system.
+    pub fn read_only(self) -> Self {
+        self.with(Ok(true), |config, on| config.read_only = on)
+    }
+
     /// Publishes a port on 127.0.0.1, as in `5432`, `"53/udp"`, `"8080:80"` or `"0.0.0.0::80"`.
+    ///
+    /// A range, as in `"8000-8009"`, publishes each of its ports.
     pub fn port(self, port: impl Display) -> Self {
-        self.with(port.to_string().parse(), |config, port| config.ports.push(port))
+        self.with(Port::parse_range(&port.to_string()), |config, ports| config.ports.extend(ports))
     }
 
     /// Shows a host file or folder to the guest, which may change it.
@@ -144,7 +182,21 @@ impl Spec {
         })
     }
 
-    /// Mounts a folder in memory, as in `"/tmp"` or `"/tmp:64M"`.
+    /// Mounts the volume of this name, which is made if it is missing and outlives the sandbox.
+    pub fn volume(self, name: impl AsRef<str>, guest: impl AsRef<str>) -> Self {
+        self.edit(|config| {
+            let (name, guest) = (name.as_ref().parse()?, guest.as_ref().parse()?);
+            config.volumes.push(Volume::new(Some(name), guest, false));
+            Ok(())
+        })
+    }
+
+    /// Adds a mount as `docker run --mount` writes it, as in `"type=volume,target=/data"`.
+    pub fn any_mount(self, mount: impl AsRef<str>) -> Self {
+        self.with(mount.as_ref().parse(), |config, mount: AnyMount| mount.add_to(config))
+    }
+
+    /// Mounts a folder in memory, as in `"/tmp"`, `"/tmp:64M"` or `"/tmp:size=64m,noexec"`.
     pub fn tmpfs(self, tmpfs: impl AsRef<str>) -> Self {
         self.with(tmpfs.as_ref().parse(), |config, tmpfs| config.tmpfs.push(tmpfs))
     }
@@ -194,6 +246,11 @@ impl Spec {
     /// Gives it a host name on its network.
     pub fn alias(self, alias: impl AsRef<str>) -> Self {
         self.with(alias.as_ref().parse(), |config, alias| config.aliases.push(alias))
+    }
+
+    /// Adds a line to its `/etc/hosts`, as in `"db:10.0.0.5"` or `"outside:host-gateway"`.
+    pub fn extra_host(self, host: impl AsRef<str>) -> Self {
+        self.with(host.as_ref().parse(), |config, host| config.extra_hosts.push(host))
     }
 
     /// Starts the workload only once an egress check has said `filtered`.

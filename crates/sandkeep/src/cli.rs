@@ -15,7 +15,7 @@ use crate::verbs::{
     version,
     after_help = "\
 Example:
-  sandkeep run -d --name box alpine -- sleep infinity
+  sandkeep run -d --init --name box alpine -- sleep infinity
   sandkeep checkpoint create box clean
   sandkeep restore clean --name copy
 
@@ -55,6 +55,7 @@ enum Verb {
     Wait(lifecycle::Wait),
     Stop(lifecycle::Stop),
     Start(lifecycle::Start),
+    Restart(lifecycle::Restart),
     Rm(lifecycle::Rm),
     #[command(subcommand)]
     Image(host::Image),
@@ -100,6 +101,7 @@ impl Cli {
             Verb::Wait(verb) => verb.run(&keep()?, ui).await,
             Verb::Stop(verb) => verb.run(&keep()?, ui).await,
             Verb::Start(verb) => verb.run(&keep()?, ui).await,
+            Verb::Restart(verb) => verb.run(&keep()?, ui).await,
             Verb::Rm(verb) => verb.run(&keep()?, ui).await,
             Verb::Image(verb) => verb.run(&keep()?, ui).await,
             Verb::Checkpoint(verb) => verb.run(&keep()?, ui).await,

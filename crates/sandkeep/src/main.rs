@@ -12,10 +12,10 @@ mod verbs;
 use std::process::ExitCode;
 
 use clap::{ArgMatches, CommandFactory, FromArgMatches};
-use sandbox_core::{ErrorKind, Result};
+use sandbox_core::{ErrorKind, NotExecutable, Result};
 
 use crate::cli::Cli;
-use crate::exit::{FAILURE, NO_PROGRAM, OWN_FAILURE, USAGE};
+use crate::exit::{FAILURE, NO_PROGRAM, NOT_EXECUTABLE, OWN_FAILURE, USAGE};
 use crate::ui::Ui;
 
 fn main() -> ExitCode {
@@ -40,6 +40,7 @@ fn main() -> ExitCode {
         ui.error(&error);
         match failure_code(&matches, FAILURE) {
             OWN_FAILURE if error.kind() == ErrorKind::WorkloadMissing => NO_PROGRAM,
+            OWN_FAILURE if error.find::<NotExecutable>().is_some() => NOT_EXECUTABLE,
             code => code,
         }
     }))

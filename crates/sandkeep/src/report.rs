@@ -3,8 +3,8 @@
 //! A verb prints the same keys each time: what is absent is `null`, or an empty array.
 
 use sandbox_core::registry::Scope;
-use sandbox_core::spec::{NetworkPolicy, Port, Root, Size};
-use sandbox_core::{Checkpoint, Sandbox, SandboxInfo, State};
+use sandbox_core::spec::{EgressRequirement, NetworkPolicy, Port, Root, Size};
+use sandbox_core::{Checkpoint, Ready, Sandbox, SandboxInfo, State};
 use serde_json::{Map, Value, json};
 
 /// What every result about a sandbox starts with, then the keys of `more`.
@@ -55,7 +55,7 @@ pub(crate) fn details(info: &SandboxInfo) -> Value {
         })
     });
     let tmpfs = config.tmpfs.iter().map(
-        |tmpfs| json!({ "guest": tmpfs.guest.as_str(), "bytes": tmpfs.size.map(Size::bytes) }),
+        |tmpfs| json!({ "guest": tmpfs.guest.as_str(), "bytes": tmpfs.size.map(Size::bytes), "options": texts(&tmpfs.options) }),
     );
     let more = json!({
         "command": info.workload.argv.words(),
@@ -80,7 +80,55 @@ pub(crate) fn details(info: &SandboxInfo) -> Value {
         "secrets": texts(&config.secrets),
         "on_boot": on_boot.collect::<Value>(),
     });
-    merged(summary(info), more)
+    let volumes = config.volumes.iter().map(|volume| {
+        json!({
+            "name": volume.name.as_ref().map(ToString::to_string),
+            "guest": volume.guest.as_str(),
+            "read_only": volume.read_only,
+        })
+    });
+    let rest = json!({
+        "init": config.init,
+        "stdin": config.stdin,
+        "terminal": config.terminal,
+        "stop_signal": info.workload.stop_signal.as_str(),
+        "hostname": config.hostname.as_ref().map(ToString::to_string),
+        "read_only": config.read_only,
+        "added_capabilities": texts(&config.added_capabilities),
+        "volumes": volumes.collect::<Value>(),
+        "aliases": texts(&config.aliases),
+        "extra_hosts": texts(&config.extra_hosts),
+        "ready": config.ready.iter().map(check).collect::<Value>(),
+        "ready_timeout_seconds": config.ready_timeout.map(|time| time.as_secs_f64()),
+        "require_filtered": config.require_filtered.as_ref().map(requirement),
+    });
+    merged(merged(summary(info), more), rest)
+}
+
+fn check(check: &Ready) -> Value {
+    match check {
+        Ready::Exec(command) => json!({ "kind": "exec", "command": command }),
+        Ready::Port(port) => json!({ "kind": "port", "port": port }),
+        Ready::Http { port, path, status, .. } => {
+            json!({ "kind": "http", "port": port, "path": path, "status": status })
+        }
+        Ready::Log { pattern, times, .. } => {
+            json!({ "kind": "log", "pattern": pattern, "times": times })
+        }
+        Ready::Custom(name) => json!({ "kind": "custom", "name": name }),
+        other => json!({ "kind": "other", "description": other.to_string() }),
+    }
+}
+
+fn requirement(check: &EgressRequirement) -> Value {
+    json!({
+        "targets": texts(&check.targets),
+        "allowed_host_ports": check.allowed_host_ports,
+        "probe_image": check.probe_image.as_ref().map(ToString::to_string),
+        "dns_name": check.dns_name.as_ref().map(ToString::to_string),
+        "timeout_seconds": check.timeout.map(|time| time.as_secs_f64()),
+        "listener_timeout_seconds": check.listener_timeout.map(|time| time.as_secs_f64()),
+    })
 }
 
 pub(crate) fn checkpoint(checkpoint: &Checkpoint) -> Value {

@@ -1,28 +1,56 @@
 //! Connecting our own stdin, stdout, stderr and terminal to a guest's.
 
-use std::io::{self, Read};
+use std::fs::File;
+use std::io::{self, Read, Write};
+use std::os::fd::AsFd;
 
 use rustix::termios::{OptionalActions, Termios, tcgetattr, tcgetwinsize, tcsetattr};
 use sandbox_core::{Chunk, Result, TerminalSize};
-use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
+use tokio::io::AsyncRead;
+use tokio::sync::{mpsc, oneshot};
+
+/// How far the guest's output may run ahead of our reader, in chunks.
+const BACKLOG: usize = 16;
 
 /// Writes each chunk as it comes. Returns `false` if our reader went away first.
 pub(crate) async fn forward(mut next: impl AsyncFnMut() -> Result<Option<Chunk>>) -> Result<bool> {
-    let (mut stdout, mut stderr) = (tokio::io::stdout(), tokio::io::stderr());
-    while let Some(chunk) = next().await? {
-        let stream: &mut (dyn AsyncWrite + Unpin) =
-            if let Chunk::Stdout(_) = chunk { &mut stdout } else { &mut stderr };
-        match stream.write_all(chunk.bytes()).await.and(stream.flush().await) {
-            Err(cause) if cause.kind() == io::ErrorKind::BrokenPipe => return Ok(false),
-            written => written?,
+    let ((sender, receiver), (finish, finished)) = (mpsc::channel(BACKLOG), oneshot::channel());
+    // One thread for all writes: tokio's stdout would copy each chunk, and wait for a thread twice.
+    std::thread::Builder::new().spawn(move || finish.send(write_chunks(receiver)))?;
+    let pump = async {
+        while let Some(chunk) = next().await? {
+            if sender.send(chunk).await.is_err() {
+                break;
+            }
+        }
+        Ok(())
+    };
+    let read: Result<()> = tokio::select! {
+        read = pump => read,
+        () = sender.closed() => Ok(()),
+    };
+    drop(sender);
+    match finished.await.map_err(io::Error::other)? {
+        Err(cause) if cause.kind() == io::ErrorKind::BrokenPipe => Ok(false),
+        written => read.and(written.map(|()| true).map_err(Into::into)),
+    }
+}
+
+fn write_chunks(mut chunks: mpsc::Receiver<Chunk>) -> io::Result<()> {
+    // Past the line buffer, which would split each chunk at its last line break.
+    let mut stdout = File::from(io::stdout().as_fd().try_clone_to_owned()?);
+    while let Some(chunk) = chunks.blocking_recv() {
+        match chunk {
+            Chunk::Stdout(bytes) => stdout.write_all(&bytes)?,
+            other => io::stderr().write_all(other.bytes())?,
         }
     }
-    Ok(true)
+    Ok(())
 }
 
 /// Our stdin. tokio's own would keep the runtime from shutting down until a read returns.
 pub(crate) fn stdin() -> impl AsyncRead + Send {
-    let (sender, mut receiver) = tokio::sync::mpsc::channel(1);
+    let (sender, mut receiver) = mpsc::channel(1);
     std::thread::spawn(move || {
         let mut buffer = vec![0; 64 << 10];
         loop {

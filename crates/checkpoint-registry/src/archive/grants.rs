@@ -9,8 +9,10 @@ use sandbox_spec::{Config, EgressRequirement, SpecError};
 use super::public::is_public;
 use crate::RestoreOptions;
 
-const KINDS: [&str; 10] = [
+const KINDS: [&str; 12] = [
     "mount",
+    "volume",
+    "capability",
     "port",
     "network",
     "allow",
@@ -106,6 +108,15 @@ pub fn needs(config: &Config) -> Vec<Need> {
             if mount.read_only { ("ro", "reads") } else { ("rw", "reads and writes") };
         let effect = format!("{verb} that host path, at {}", mount.guest);
         need(format!("mount={}:{mode}", mount.host.display()), &effect);
+    }
+    for volume in &config.volumes {
+        let Some(name) = &volume.name else { continue };
+        let (mode, verb) =
+            if volume.read_only { ("ro", "reads") } else { ("rw", "reads and writes") };
+        need(format!("volume={name}:{mode}"), &format!("{verb} that volume, at {}", volume.guest));
+    }
+    for capability in &config.added_capabilities {
+        need(format!("capability={capability}"), "has that power over the host's kernel");
     }
     for port in config.ports.iter().filter(|port| port.host.is_some() || !port.bind.is_loopback()) {
         need(format!("port={port}"), "listens there on the host");

@@ -7,9 +7,9 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use sandbox_spec::{
-    Alias, AllowRule, Argv, Capability, Config, CopyIn, Cpus, Domain, EgressRequirement, GuestPath,
-    ImageRef, Mount, NetworkName, NetworkPolicy, OnBoot, Port, Ready, Root, SandboxName, Secret,
-    Size, SpecError, Tmpfs, User, Volume, VolumeName,
+    Alias, AllowRule, Argv, Capability, Config, CopyIn, Cpus, Domain, EgressRequirement, ExtraHost,
+    GuestPath, ImageRef, Mount, NetworkName, NetworkPolicy, OnBoot, Port, Ready, Root, SandboxName,
+    Secret, Signal, Size, SpecError, Tmpfs, TmpfsOption, User, Volume, VolumeName,
 };
 use serde::{Deserialize, Serialize};
 
@@ -54,6 +54,20 @@ pub(super) struct StoredConfig {
     read_only: bool,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     volumes: Vec<StoredVolume>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    init: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    stdin: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    terminal: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    stop_signal: Option<Text<Signal>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    hostname: Option<Text<Alias>>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    added_capabilities: Vec<Text<Capability>>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    extra_hosts: Vec<Text<ExtraHost>>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -85,6 +99,8 @@ struct StoredMount {
 struct StoredTmpfs {
     guest: Text<GuestPath>,
     size: Option<Text<Size>>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    options: Vec<Text<TmpfsOption>>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -143,6 +159,15 @@ impl StoredConfig {
     pub(super) fn format(&self) -> u32 {
         let uses_second = self.read_only
             || !self.volumes.is_empty()
+            || self.init
+            || self.stdin
+            || self.terminal
+            || self.stop_signal.is_some()
+            || self.hostname.is_some()
+            || !self.added_capabilities.is_empty()
+            || !self.extra_hosts.is_empty()
+            || self.tmpfs.iter().any(|tmpfs| !tmpfs.options.is_empty())
+            || self.user.as_ref().is_some_and(|user| user.0.as_str().contains(['$', '@', '+']))
             || self.copies.iter().any(|copy| copy.owner.is_some())
             || self.require_filtered.as_ref().is_some_and(|it| it.listener_timeout_ms.is_some());
         format_if(uses_second, 2)
@@ -162,6 +187,7 @@ impl StoredConfig {
         let tmpfs = |tmpfs: &Tmpfs| StoredTmpfs {
             guest: Text(tmpfs.guest.clone()),
             size: tmpfs.size.map(Text),
+            options: texts(&tmpfs.options),
         };
         let copy = |copy: &CopyIn| StoredCopy {
             host: copy.host.clone(),
@@ -235,6 +261,13 @@ impl StoredConfig {
             ready: config.ready.iter().map(ready).collect::<Result<_, _>>()?,
             ready_timeout_ms: config.ready_timeout.map(millis),
             read_only: config.read_only,
+            init: config.init,
+            stdin: config.stdin,
+            terminal: config.terminal,
+            stop_signal: config.stop_signal.clone().map(Text),
+            hostname: config.hostname.clone().map(Text),
+            added_capabilities: texts(&config.added_capabilities),
+            extra_hosts: texts(&config.extra_hosts),
             volumes: config.volumes.iter().map(volume).collect(),
         })
     }
@@ -266,11 +299,11 @@ impl StoredConfig {
             .into_iter()
             .map(|mount| Mount::new(mount.host, mount.guest.0, mount.read_only))
             .collect();
-        config.tmpfs = self
-            .tmpfs
-            .into_iter()
-            .map(|tmpfs| Tmpfs::new(tmpfs.guest.0, tmpfs.size.map(value)))
-            .collect();
+        for StoredTmpfs { guest, size, options } in self.tmpfs {
+            let mut tmpfs = Tmpfs::new(guest.0, size.map(value));
+            tmpfs.options = values(options);
+            config.tmpfs.push(tmpfs);
+        }
         for StoredCopy { host, guest, owner } in self.copies {
             let mut copy = CopyIn::new("", &guest)?;
             (copy.host, copy.owner) = (host, owner.map(value));
@@ -315,6 +348,11 @@ impl StoredConfig {
         config.ready = self.ready.into_iter().map(ready).collect();
         config.ready_timeout = self.ready_timeout_ms.map(Duration::from_millis);
         config.read_only = self.read_only;
+        (config.init, config.stdin, config.terminal) = (self.init, self.stdin, self.terminal);
+        config.stop_signal = self.stop_signal.map(value);
+        config.hostname = self.hostname.map(value);
+        config.added_capabilities = values(self.added_capabilities);
+        config.extra_hosts = values(self.extra_hosts);
         for StoredVolume { name, guest, read_only } in self.volumes {
             config.volumes.push(Volume::new(name.map(value), guest.0, read_only));
         }

@@ -4,6 +4,7 @@
 //! It assumes neither a file system nor a loopback address shared with the guest.
 
 mod extras;
+mod tail;
 mod values;
 
 use std::fmt::Debug;
@@ -21,7 +22,7 @@ pub use values::{
 };
 
 pub use crate::progress::Reporter;
-use crate::{Error, ErrorKind, Logs, Result, State, Stopped};
+use crate::{Attached, Error, ErrorKind, Logs, Result, State, Stopped};
 
 /// Runs sandboxes. A method that a backend leaves out answers [`ErrorKind::Unsupported`].
 #[async_trait]
@@ -67,6 +68,11 @@ pub trait Backend: Debug + Send + Sync {
         Err(lacks(self, "restart a sandbox"))
     }
 
+    /// The streams of the workload that [`Backend::launch`] starts next. Without them, its log is read.
+    async fn attach(&self, sandbox: &Instance) -> Result<Option<Attached>> {
+        Ok(None)
+    }
+
     /// Starts the workload after a cold boot.
     async fn launch(&self, sandbox: &mut Instance) -> Result<()>;
 
@@ -106,6 +112,18 @@ pub trait Backend: Debug + Send + Sync {
     /// The workload's output so far, and with `follow` until it ends.
     async fn logs(&self, sandbox: &Instance, follow: bool) -> Result<Logs> {
         Err(lacks(self, "read logs"))
+    }
+
+    /// Like [`Backend::logs`], leaving out all but the last `lines` of the output so far.
+    async fn last_logs(&self, sandbox: &Instance, lines: usize, follow: bool) -> Result<Logs> {
+        let so_far = self.logs(sandbox, false).await?;
+        let again = if follow { Some(self.logs(sandbox, true).await?) } else { None };
+        tail::last_lines(so_far, lines, again).await
+    }
+
+    /// Whether it saw a process killed at the memory limit during this boot.
+    async fn ran_out_of_memory(&self, sandbox: &Instance) -> Result<bool> {
+        Ok(false)
     }
 
     /// Blocks until the workload ends, and returns its exit code if that was seen.

@@ -14,7 +14,9 @@ use sandbox_spec::{Argv, Config, Env, GuestPath, Ready, Signal, User, Workload};
 use tokio::io::{AsyncRead, AsyncWrite};
 
 use crate::error::if_present;
-use crate::{Chunk, Error, Result, TerminalSize};
+use crate::{Chunk, Error, ErrorKind, Result, TerminalSize};
+
+const TERMINAL_SIZE: &str = "terminal-size";
 
 /// A source of bytes.
 pub type Reader = Pin<Box<dyn AsyncRead + Send>>;
@@ -67,11 +69,31 @@ impl Instance {
 
     /// Notes are not synced: each only saves a question to the backend, or is void after a reboot.
     pub(crate) fn write_note(&self, name: &str, bytes: &[u8]) -> Result<()> {
-        let mut file =
-            tempfile::NamedTempFile::new_in(&self.folder).map_err(Error::at(&self.folder))?;
+        let failed = |cause: std::io::Error| match cause.kind() {
+            std::io::ErrorKind::NotFound => self.removed(),
+            _ => Error::at(&self.folder)(cause),
+        };
+        let mut file = tempfile::NamedTempFile::new_in(&self.folder).map_err(failed)?;
         let written =
             file.write_all(bytes).and_then(|()| Ok(file.persist(self.folder.join(name))?));
-        written.map(drop).map_err(Error::at(&self.folder))
+        written.map(drop).map_err(failed)
+    }
+
+    pub(crate) fn removed(&self) -> Error {
+        Error::new(
+            ErrorKind::NotFound,
+            format!("the sandbox {} has been removed", self.record.name),
+        )
+    }
+
+    /// The size that the workload's terminal starts with, if the caller gave one.
+    pub fn terminal_size(&self) -> Option<TerminalSize> {
+        let [columns, rows] = serde_json::from_slice(&self.note(TERMINAL_SIZE)?).ok()?;
+        Some(TerminalSize { columns, rows })
+    }
+
+    pub(crate) fn note_terminal_size(&self, size: TerminalSize) -> Result<()> {
+        self.write_note(TERMINAL_SIZE, format!("[{},{}]", size.columns, size.rows).as_bytes())
     }
 
     pub(crate) fn remove_note(&self, name: &str) -> Result<()> {
@@ -115,7 +137,9 @@ pub struct ImageInfo {
 impl ImageInfo {
     /// What a sandbox of this image runs.
     pub(crate) fn workload(&self, config: &Config) -> Result<Workload> {
-        let stop_signal = self.stop_signal.parse().unwrap_or_else(|_| Signal::terminate());
+        let stop_signal = config.stop_signal.clone().unwrap_or_else(|| {
+            self.stop_signal.to_ascii_uppercase().parse().unwrap_or_else(|_| Signal::terminate())
+        });
         Ok(Workload::new(config.resolve_argv(&self.entrypoint, &self.command)?, stop_signal))
     }
 

@@ -10,13 +10,36 @@ use sandbox_spec::{Config, ImageRef, PullPolicy, Ready, Spec, Workload};
 use super::{Client, check_host, host};
 use crate::backend::{Backend, ImageInfo};
 use crate::background::random_id;
-use crate::{Error, ErrorKind, Result, Sandbox};
+use crate::sandbox::OnAttach;
+use crate::{Attached, Error, ErrorKind, Result, Sandbox, TerminalSize};
 
 impl Client {
     /// Starts a sandbox and returns once it is ready. It is removed when the result is dropped.
     ///
     /// A workload that has already ended is a result, not a failure: see [`Sandbox::wait`].
     pub async fn start(&self, spec: Spec) -> Result<Sandbox> {
+        self.claim_new(spec).await?.create(None).await
+    }
+
+    /// Like [`Client::start`], and hands the workload's streams to `on_attach` once it runs.
+    ///
+    /// That comes before the on-boot commands and the checks, so read the output while this call
+    /// goes on. `size` is the first size of the terminal, if the spec asks for one.
+    pub async fn start_attached(
+        &self,
+        spec: Spec,
+        size: Option<TerminalSize>,
+        on_attach: impl FnOnce(Attached) + Send,
+    ) -> Result<Sandbox> {
+        let sandbox = self.claim_new(spec).await?;
+        if let Some(size) = size {
+            sandbox.instance().note_terminal_size(size)?;
+        }
+        let on_attach: OnAttach<'_> = Box::new(on_attach);
+        sandbox.create_attached(None, Some(on_attach)).await
+    }
+
+    async fn claim_new(&self, spec: Spec) -> Result<Sandbox> {
         let mut config = check_host(&spec.build()?)?;
         for copy in &config.copies {
             host::resolve(&copy.host, &format!("the source of the copy to {}", copy.guest))?;
@@ -27,7 +50,7 @@ impl Client {
         let image = self.fetch_image(&*backend, &config.image, config.pull).await?;
         image.complete(&mut config);
         let workload = image.workload(&config)?;
-        self.claim(backend, config, workload, None).await?.create(None).await
+        self.claim(backend, config, workload, None).await
     }
 
     pub(crate) async fn fetch_image(

@@ -19,7 +19,7 @@ use super::exec::chunk;
 use super::settings::ID_LABEL;
 use crate::backend::Instance;
 use crate::error::unless;
-use crate::{Error, ErrorKind, Logs, Result, State};
+use crate::{Error, ErrorKind, Logs, NotExecutable, Result, State};
 
 /// The note that holds the container's id. Its name could by now be a stranger's.
 pub(super) const CONTAINER_ID: &str = "container";
@@ -35,6 +35,8 @@ pub(super) struct Inspection {
 struct Status {
     status: String,
     exit_code: Option<i32>,
+    #[serde(rename = "OOMKilled")]
+    oom_killed: Option<bool>,
 }
 
 #[derive(Deserialize)]
@@ -87,8 +89,12 @@ impl Docker {
     pub(crate) async fn create_container(
         &self,
         sandbox: &Instance,
-        body: ContainerCreateBody,
+        mut body: ContainerCreateBody,
     ) -> Result<()> {
+        if let Some(size) = sandbox.terminal_size() {
+            body.host_config.get_or_insert_default().console_size =
+                Some(vec![size.rows.into(), size.columns.into()]);
+        }
         let options = CreateContainerOptions {
             name: Some(sandbox.record.name.to_string()),
             ..Default::default()
@@ -141,8 +147,22 @@ impl Docker {
         })
     }
 
-    pub(super) async fn container_logs(&self, sandbox: &Instance, follow: bool) -> Result<Logs> {
-        let options = LogsOptions { follow, stdout: true, stderr: true, ..Default::default() };
+    pub(super) async fn was_oom_killed(&self, sandbox: &Instance) -> Result<bool> {
+        Ok(self.inspect(sandbox).await?.state.oom_killed == Some(true))
+    }
+
+    pub(super) async fn container_logs(
+        &self,
+        sandbox: &Instance,
+        lines: Option<usize>,
+        follow: bool,
+    ) -> Result<Logs> {
+        let tail = lines.map_or("all".to_owned(), |lines| lines.to_string());
+        if sandbox.record.config.terminal {
+            return self.terminal_logs(sandbox, &tail, follow).await;
+        }
+        let options =
+            LogsOptions { follow, tail, stdout: true, stderr: true, ..Default::default() };
         Ok(Logs::new(
             self.api
                 .logs(&self.container(sandbox).await?, Some(options))
@@ -229,6 +249,7 @@ fn blame_program(error: Error, sandbox: &Instance) -> Error {
             let reason = reason.trim_end_matches(": unknown");
             let message = format!("cannot run {program:?} in {image}: {reason}; name a program");
             Error::new(ErrorKind::Invalid, message)
+                .with_source(NotExecutable { reason: reason.to_owned() })
         }
         None => error,
     }

@@ -32,7 +32,7 @@ impl Docker {
                 mount.host = caller.host_path(&mount.host)?;
             }
         }
-        let mut body = settings::body(&record, None)?;
+        let mut body = settings::body(&record)?;
         let Some(saved) = saved else { return self.create_container(sandbox, body).await };
         rest_on(&mut body, saved.artifact, &record.config);
         self.create_container(sandbox, body).await?;

@@ -1,5 +1,6 @@
 //! The Docker backend, over the Engine API.
 
+mod attach;
 mod caller;
 pub(crate) mod container;
 mod create;
@@ -30,7 +31,7 @@ use crate::backend::{
     Attempt, Backend, Capabilities, Captured, Channel, ExecRequest, Extras, FileKind, ImageInfo,
     Instance, Pause, Reader, Reporter, Saved, async_trait,
 };
-use crate::{Logs, Result, State, Timeouts};
+use crate::{Attached, Logs, Result, State, Timeouts};
 
 pub(crate) const NAME: &str = "docker";
 
@@ -111,6 +112,10 @@ impl Backend for Docker {
         Ok(())
     }
 
+    async fn attach(&self, sandbox: &Instance) -> Result<Option<Attached>> {
+        self.attach_container(sandbox).await.map(Some)
+    }
+
     async fn launch(&self, sandbox: &mut Instance) -> Result<()> {
         self.start_container(&self.api, sandbox).await
     }
@@ -140,7 +145,15 @@ impl Backend for Docker {
     }
 
     async fn logs(&self, sandbox: &Instance, follow: bool) -> Result<Logs> {
-        self.container_logs(sandbox, follow).await
+        self.container_logs(sandbox, None, follow).await
+    }
+
+    async fn last_logs(&self, sandbox: &Instance, lines: usize, follow: bool) -> Result<Logs> {
+        self.container_logs(sandbox, Some(lines), follow).await
+    }
+
+    async fn ran_out_of_memory(&self, sandbox: &Instance) -> Result<bool> {
+        self.was_oom_killed(sandbox).await
     }
 
     async fn wait(&self, sandbox: &Instance) -> Result<Option<i32>> {

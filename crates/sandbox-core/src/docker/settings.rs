@@ -3,13 +3,12 @@
 use std::collections::HashMap;
 
 use bollard::models::{
-    ContainerCreateBody, EndpointSettings, HostConfig, Mount, MountType, MountVolumeOptions,
-    NetworkingConfig, PortBinding,
+    ContainerCreateBody, EndpointSettings, HostConfig, Mount, MountType, NetworkingConfig,
+    PortBinding,
 };
-use checkpoint_registry::{Artifact, SandboxRecord};
-use sandbox_spec::{Config, GuestPath, NetworkPolicy, Port, Root, Size};
+use checkpoint_registry::SandboxRecord;
+use sandbox_spec::{Config, NetworkPolicy, Port, Root, Size};
 
-use super::snapshot;
 use crate::{Error, ErrorKind, Result};
 
 /// The label that marks a container as ours, with the sandbox's id as its value.
@@ -58,30 +57,31 @@ pub(super) fn check(config: &Config) -> Result<()> {
     }
 }
 
-pub(crate) fn body(
-    record: &SandboxRecord,
-    saved: Option<&Artifact>,
-) -> Result<ContainerCreateBody> {
+pub(crate) fn body(record: &SandboxRecord) -> Result<ContainerCreateBody> {
     let config = &record.config;
     let labels = config.labels.iter().map(|(key, value)| (key.to_owned(), value.to_owned()));
     Ok(ContainerCreateBody {
-        image: Some(
-            saved.map_or_else(|| config.image.to_string(), |artifact| snapshot::tag(artifact.id)),
-        ),
+        image: Some(config.image.to_string()),
         // With an entrypoint given, the engine adds no command of the image's.
         entrypoint: Some(record.workload.argv.words().to_vec()),
         env: Some(config.env.iter().map(|(key, value)| format!("{key}={value}")).collect()),
         working_dir: config.workdir.as_ref().map(ToString::to_string),
         user: config.user.as_ref().map(ToString::to_string),
+        hostname: config.hostname.as_ref().map(ToString::to_string),
+        stop_signal: config.stop_signal.as_ref().map(ToString::to_string),
+        tty: Some(config.terminal),
+        open_stdin: Some(config.stdin),
+        // Without this, the end of an attached caller's input would not reach the workload.
+        stdin_once: Some(config.stdin),
         labels: Some(labels.chain([(ID_LABEL.to_owned(), record.id.to_string())]).collect()),
         exposed_ports: Some(config.ports.iter().map(port_key).collect()),
-        host_config: Some(host_config(config, saved.map_or(&[], |artifact| &artifact.volumes))?),
+        host_config: Some(host_config(config)?),
         networking_config: aliases(config),
         ..Default::default()
     })
 }
 
-fn host_config(config: &Config, volumes: &[GuestPath]) -> Result<HostConfig> {
+fn host_config(config: &Config) -> Result<HostConfig> {
     let mut port_bindings = HashMap::<_, Option<Vec<_>>>::new();
     for port in &config.ports {
         let binding = PortBinding {
@@ -90,12 +90,6 @@ fn host_config(config: &Config, volumes: &[GuestPath]) -> Result<HostConfig> {
         };
         port_bindings.entry(port_key(port)).or_default().get_or_insert_default().push(binding);
     }
-    // Docker's own default is noexec, and msb's is not.
-    let tmpfs_options = |size: Option<Size>| {
-        size.iter().fold("exec,mode=1777".to_owned(), |options, size| {
-            format!("{options},size={}", size.bytes())
-        })
-    };
     let memory = config.limits.memory.map(Size::bytes);
     Ok(HostConfig {
         memory,
@@ -105,21 +99,26 @@ fn host_config(config: &Config, volumes: &[GuestPath]) -> Result<HostConfig> {
         pids_limit: config.limits.processes.map(|count| count.get().into()),
         shm_size: config.limits.shm.map(Size::bytes),
         cap_drop: Some(config.dropped_capabilities.iter().map(ToString::to_string).collect()),
+        cap_add: Some(config.added_capabilities.iter().map(ToString::to_string).collect()),
+        extra_hosts: Some(config.extra_hosts.iter().map(ToString::to_string).collect()),
+        // Left out, it is the engine's own default.
+        init: config.init.then_some(true),
+        readonly_rootfs: Some(config.read_only),
         network_mode: network_mode(config),
         port_bindings: Some(port_bindings),
         tmpfs: Some(
             config
                 .tmpfs
                 .iter()
-                .map(|tmpfs| (tmpfs.guest.to_string(), tmpfs_options(tmpfs.size)))
+                .map(|tmpfs| (tmpfs.guest.to_string(), tmpfs.mount_options()))
                 .collect(),
         ),
-        mounts: Some(mounts(config, volumes)?),
+        mounts: Some(mounts(config)?),
         ..Default::default()
     })
 }
 
-fn mounts(config: &Config, volumes: &[GuestPath]) -> Result<Vec<Mount>> {
+fn mounts(config: &Config) -> Result<Vec<Mount>> {
     let binds = config.mounts.iter().map(|mount| {
         let not_text = || {
             Error::new(
@@ -135,22 +134,16 @@ fn mounts(config: &Config, volumes: &[GuestPath]) -> Result<Vec<Mount>> {
             ..Default::default()
         })
     });
-    let volumes = volumes.iter().filter(|volume| !is_mounted_over(config, volume)).map(|volume| {
-        // Filled from the image, a volume would get back the files that the guest had deleted.
-        let empty = MountVolumeOptions { no_copy: Some(true), ..Default::default() };
+    let volumes = config.volumes.iter().map(|volume| {
         Ok(Mount {
             typ: Some(MountType::VOLUME),
-            target: Some(volume.to_string()),
-            volume_options: Some(empty),
+            source: volume.name.as_ref().map(ToString::to_string),
+            target: Some(volume.guest.to_string()),
+            read_only: Some(volume.read_only),
             ..Default::default()
         })
     });
     binds.chain(volumes).collect()
-}
-
-/// Whether a restore has put a host path in a saved volume's place.
-pub(super) fn is_mounted_over(config: &Config, volume: &GuestPath) -> bool {
-    config.mounts.iter().any(|mount| mount.guest == *volume)
 }
 
 fn aliases(config: &Config) -> Option<NetworkingConfig> {

@@ -118,7 +118,7 @@ impl Docker {
                 let body = ContainerCreateBody {
                     user: Some("65534:65534".to_owned()),
                     host_config: Some(confined(network_mode, processes)),
-                    ..settings::body(&probe.record, None)?
+                    ..settings::body(&probe.record)?
                 };
                 docker.create_container(&probe, body).await?;
                 docker.launch(&mut probe).await

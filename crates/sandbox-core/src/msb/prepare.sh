@@ -1,5 +1,5 @@
 #!/bin/sh
-# prepare.sh LOG WORKDIR SHM-BYTES [TMPFS-PATH TMPFS-BYTES]...
+# prepare.sh LOG WORKDIR SHM-BYTES [TMPFS-PATH TMPFS-OPTIONS]...
 # Sets up what a restore has no flag for. A resumed guest has it all, and is left alone.
 # LOG is `fresh` to empty the workload's log. An empty size is the kernel's default.
 set -e
@@ -9,7 +9,7 @@ shift 3
 [ -z "$shm" ] || mount -o "remount,size=$shm" /dev/shm
 while [ $# -gt 0 ]; do
     mkdir -p "$1"
-    mount -t tmpfs -o "nosuid,nodev,mode=1777${2:+,size=$2}" tmpfs "$1"
+    mount -t tmpfs -o "$2" tmpfs "$1"
     shift 2
 done
 mkdir -p /.sandkeep "$workdir"

@@ -87,7 +87,11 @@ impl Msb {
         let workdir = config.workdir.as_ref().map_or("/", |path| path.as_str());
         let args: Vec<_> = [log.to_owned(), workdir.to_owned(), bytes(config.limits.shm)]
             .into_iter()
-            .chain(tmpfs.into_iter().flat_map(|tmpfs| [tmpfs.guest.to_string(), bytes(tmpfs.size)]))
+            .chain(
+                tmpfs
+                    .into_iter()
+                    .flat_map(|tmpfs| [tmpfs.guest.to_string(), tmpfs.mount_options()]),
+            )
             .collect();
         let args: Vec<_> = args.iter().map(String::as_str).collect();
         let prepared = self

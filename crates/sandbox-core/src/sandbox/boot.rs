@@ -3,7 +3,7 @@
 use checkpoint_registry::store::Lease;
 use checkpoint_registry::{Artifact, Evidence, Mismatch, Outcome, Scope};
 
-use super::Sandbox;
+use super::{OnAttach, Sandbox, State};
 use crate::backend::{Instance, Saved};
 use crate::guest::{FAILED, script};
 use crate::{Error, ErrorKind, Exec, Result};
@@ -11,6 +11,14 @@ use crate::{Error, ErrorKind, Exec, Result};
 impl Sandbox {
     /// Has the backend make it, from its image or from saved state. A failure removes it.
     pub(crate) async fn create(self, saved: Option<(Artifact, Lease)>) -> Result<Self> {
+        self.create_attached(saved, None).await
+    }
+
+    pub(crate) async fn create_attached(
+        self,
+        saved: Option<(Artifact, Lease)>,
+        on_attach: Option<OnAttach<'_>>,
+    ) -> Result<Self> {
         let verb = if saved.is_some() { "restoring" } else { "starting" };
         self.client.progress().step(format!("{verb} {}", self.name));
         let scope = saved.as_ref().map(|(artifact, _)| artifact.scope.clone());
@@ -27,6 +35,7 @@ impl Sandbox {
             })
             .await?;
 
+        let was_made = created.is_ok();
         let ready = async {
             created?;
             let outcome = match &scope {
@@ -36,7 +45,7 @@ impl Sandbox {
             for copy in &sandbox.instance().record.config.copies {
                 sandbox.guest().copy_in(copy).await?;
             }
-            sandbox.bring_up(outcome).await.map(|()| outcome)
+            sandbox.bring_up_attached(outcome, on_attach).await.map(|()| outcome)
         };
         match ready.await {
             Ok(outcome) => {
@@ -44,10 +53,20 @@ impl Sandbox {
                 Ok(sandbox)
             }
             Err(error) => {
+                let is_removed = sandbox.is_removed(was_made).await;
+                let error = if is_removed { sandbox.instance().removed() } else { error };
                 let _logged = sandbox.remove().await;
                 Err(error)
             }
         }
+    }
+
+    /// Whether another process has removed it, which can fail any step in any way.
+    async fn is_removed(&self, was_made: bool) -> bool {
+        // A removal holds the lock until the record is gone.
+        drop(self.lock().await);
+        self.reload().await.is_err_and(|error| error.kind() == ErrorKind::NotFound)
+            || (was_made && matches!(self.state().await, Ok(State::Missing)))
     }
 
     pub(super) async fn make(&self, saved: Option<Saved<'_>>) -> Result<()> {
@@ -72,15 +91,20 @@ impl Sandbox {
 
     /// Starts what a cold boot has lost, and waits until the sandbox is ready.
     pub(super) async fn bring_up(&self, outcome: Outcome) -> Result<()> {
+        self.bring_up_attached(outcome, None).await
+    }
+
+    async fn bring_up_attached(
+        &self,
+        outcome: Outcome,
+        on_attach: Option<OnAttach<'_>>,
+    ) -> Result<()> {
         if outcome == Outcome::Resumed {
             return self.await_resumed().await;
         }
         crate::egress::enforce_requirement(self).await?;
         self.mark_log().await?;
-        let launch = |mut instance| async {
-            self.backend.launch(&mut instance).await.map(|()| (instance, ()))
-        };
-        self.launch_on_free_ports(launch).await?;
+        self.launch(on_attach).await?;
 
         let commands = self.instance().record.config.on_boot.clone();
         let commands = || {
@@ -118,7 +142,10 @@ impl Sandbox {
                 (log_of(name), [crate::guest::SHELL, "-c", &command.script].map(str::to_owned));
             return self.guest().detach(name, [&log, &log], command.user.as_ref(), &argv).await;
         }
-        let exec = command.user.iter().fold(Exec::shell(&command.script), Exec::user);
+        let mut exec = Exec::shell(&command.script);
+        if let Some(user) = &command.user {
+            exec = exec.user(user);
+        }
         self.guest()
             .run(exec.timeout(self.client.timeouts().boot))
             .await?

@@ -56,6 +56,11 @@ impl Sandbox {
         self.backend.logs(&self.instance(), true).await
     }
 
+    /// The last `lines` that the workload has printed, and with `follow` all that comes after.
+    pub async fn last_logs(&self, lines: usize, follow: bool) -> Result<Logs> {
+        self.backend.last_logs(&self.instance(), lines, follow).await
+    }
+
     pub(super) async fn with_log_tail(&self, error: Error) -> Error {
         let tail = within(self.client.timeouts().call, "reading the log", async {
             self.logs().await?.last_bytes(4096).await

@@ -1,5 +1,6 @@
 //! A handle to one sandbox.
 
+mod attached;
 mod boot;
 mod capture;
 mod commands;
@@ -17,13 +18,15 @@ mod steps;
 use std::fmt;
 use std::sync::{Arc, Mutex, PoisonError};
 
+pub use attached::Attached;
+pub(crate) use attached::OnAttach;
 pub use capture::Capture;
 use checkpoint_registry::store::Lock;
 use checkpoint_registry::{Outcome, SandboxRecord};
 pub use hibernate::{Hibernated, Mechanism, Woken};
 pub use logs::Logs;
 use sandbox_spec::SandboxName;
-pub use state::{SandboxInfo, State, Stopped};
+pub use state::{NotExecutable, SandboxInfo, State, Stopped};
 
 use crate::backend::{Backend, Instance};
 use crate::guest::Guest;

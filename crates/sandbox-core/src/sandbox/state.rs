@@ -5,6 +5,11 @@ use std::fmt;
 use jiff::Timestamp;
 use sandbox_spec::{Config, Port, SandboxName, Workload};
 
+use super::Sandbox;
+
+/// The exit code of a process that died of SIGKILL.
+const KILLED: i32 = 137;
+
 /// What a sandbox is doing.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
@@ -66,4 +71,32 @@ pub struct Stopped {
     pub code: Option<i32>,
     /// Whether something had to be killed, so that recent writes may be lost.
     pub forced: bool,
+}
+
+/// The workload's program exists, and cannot be run. [`Error::find`](crate::Error::find) finds it.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("{reason}")]
+#[non_exhaustive]
+pub struct NotExecutable {
+    /// What the backend said.
+    pub reason: String,
+}
+
+impl Sandbox {
+    /// Says so if a lack of memory did, or may, explain the workload's exit with `code`.
+    pub async fn memory_note(&self, code: i32) -> Option<String> {
+        let instance = self.instance();
+        let is_seen = code != 0 && self.backend.ran_out_of_memory(&instance).await.unwrap_or(false);
+        match (instance.record.config.limits.memory, is_seen) {
+            (Some(limit), true) => {
+                Some(format!("a process was killed at the memory limit of {limit}; allow more"))
+            }
+            (None, true) => Some("a process was killed because the host ran out of memory".into()),
+            // msb does not say why, and Docker can learn of it too late.
+            (Some(limit), false) if code == KILLED => {
+                Some(format!("the workload was killed, perhaps at the memory limit of {limit}"))
+            }
+            _ => None,
+        }
+    }
 }

@@ -3,13 +3,14 @@
 use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
+use std::str::FromStr;
 use std::time::Duration;
 
-use clap::{Args, ValueEnum};
+use clap::Args;
 use sandbox_core::archive::{Grant, Grants};
 use sandbox_core::spec::{
-    AllowRule, ENV_FILE_LIMIT, Env, EnvLine, NetworkPolicy, SpecError, parse_duration,
-    parse_env_file,
+    AllowRule, ENV_FILE_LIMIT, Env, EnvLine, NetworkName, NetworkPolicy, Port, SpecError,
+    parse_duration, parse_env_file,
 };
 use sandbox_core::{Error, ErrorKind, Result};
 
@@ -97,35 +98,53 @@ pub(super) fn split_pair(text: &str) -> (&str, Option<&str>) {
 
 #[derive(Debug, Args)]
 pub(super) struct PolicyFlags {
-    /// What it may reach
+    /// What it may reach: none or default; for a new sandbox also host, or a network's name (docker)
     #[arg(long, help_heading = "Network")]
-    net: Option<Net>,
+    net: Option<NetworkName>,
     /// Allow one address, CIDR, domain or `host`, with a port, and deny all else (msb)
     #[arg(long, value_name = "TARGET:PORT", help_heading = "Network")]
     allow: Vec<AllowRule>,
 }
 
-#[derive(Debug, Clone, Copy, ValueEnum)]
-enum Net {
-    None,
-    Default,
-}
-
 impl PolicyFlags {
     /// `None` if no flag was given.
     pub(super) fn resolve(&self) -> Result<Option<NetworkPolicy>> {
-        Ok(match (self.net, self.allow.is_empty()) {
-            (None, true) => None,
-            (Some(Net::None), true) => Some(NetworkPolicy::None),
-            (Some(Net::Default), true) => Some(NetworkPolicy::Default),
-            (Some(Net::Default), false) => {
-                return Err(Error::new(
-                    ErrorKind::Invalid,
-                    "--allow denies all else, so it conflicts with --net default",
-                ));
+        let invalid = |message: &str| Err(Error::new(ErrorKind::Invalid, message));
+        match (self.net.as_ref().map(NetworkName::as_str), self.allow.is_empty()) {
+            (None, true) => Ok(None),
+            (Some("none"), true) => Ok(Some(NetworkPolicy::None)),
+            (Some("default"), true) => Ok(Some(NetworkPolicy::Default)),
+            (None | Some("none"), false) => Ok(Some(NetworkPolicy::Allow(self.allow.clone()))),
+            (Some("default"), false) => {
+                invalid("--allow denies all else, so it conflicts with --net default")
             }
-            (_, false) => Some(NetworkPolicy::Allow(self.allow.clone())),
-        })
+            (Some(_), _) => invalid("--net takes only none or default here"),
+        }
+    }
+
+    /// The policy and the network of a new sandbox, for which `--net NAME` means `--network NAME`.
+    pub(super) fn resolve_with(
+        mut self,
+        network: Option<NetworkName>,
+    ) -> Result<(Option<NetworkPolicy>, Option<NetworkName>)> {
+        let named = self.net.take_if(|name| !matches!(name.as_str(), "none" | "default"));
+        if named.is_some() && network.is_some() {
+            let message = "--net and --network each name a network; keep one";
+            return Err(Error::new(ErrorKind::Invalid, message));
+        }
+        Ok((self.resolve()?, named.or(network)))
+    }
+}
+
+/// The mappings of one `-p`.
+#[derive(Debug, Clone)]
+pub(super) struct Ports(pub(super) Vec<Port>);
+
+impl FromStr for Ports {
+    type Err = SpecError;
+
+    fn from_str(text: &str) -> Result<Self, SpecError> {
+        Port::parse_range(text).map(Self)
     }
 }
 

@@ -2,11 +2,12 @@
 
 use clap::Args;
 use sandbox_core::spec::SandboxName;
-use sandbox_core::{Client, Result, SandboxInfo};
+use sandbox_core::{Client, Result, Sandbox, SandboxInfo};
 use serde_json::Value;
 
 use super::announce::state;
 use super::flags::split_pair;
+use super::several::gather;
 use crate::streams::forward;
 use crate::ui::table;
 use crate::{Ui, report};
@@ -60,14 +61,19 @@ impl Ls {
 #[derive(Debug, Args)]
 #[command(after_help = "Example:\n  sandkeep inspect db | jq '.ports[0].host'")]
 pub(crate) struct Inspect {
-    /// The sandbox
-    name: SandboxName,
+    /// The sandboxes
+    #[arg(required = true, value_name = "NAME")]
+    names: Vec<SandboxName>,
 }
 
 impl Inspect {
     pub(crate) async fn run(self, keep: &Client, ui: &Ui) -> Result<u8> {
-        let details = report::details(&keep.get(&self.name).await?.inspect().await?);
-        ui.print(format_args!("{details:#}")).map(|()| 0)
+        let inspect = async |sandbox: Sandbox| {
+            Ok((report::details(&sandbox.inspect().await?), String::new()))
+        };
+        let (mut all, _, code) = gather(keep, ui, &self.names, inspect).await?;
+        let details = if self.names.len() == 1 { all.remove(0) } else { all.into() };
+        ui.print(format_args!("{details:#}")).map(|()| code)
     }
 }
 
@@ -80,14 +86,33 @@ pub(crate) struct Logs {
     /// Go on until the workload ends
     #[arg(short, long)]
     follow: bool,
+    /// Start this many lines before the end
+    #[arg(short = 'n', long, value_name = "N|all", default_value = "all", value_parser = parse_tail)]
+    tail: Tail,
+}
+
+#[derive(Debug, Clone, Copy)]
+enum Tail {
+    All,
+    Lines(usize),
+}
+
+fn parse_tail(text: &str) -> Result<Tail, &'static str> {
+    match text {
+        "all" => Ok(Tail::All),
+        _ => text.parse().map(Tail::Lines).map_err(|_| "use a number of lines, or `all`"),
+    }
 }
 
 impl Logs {
     pub(crate) async fn run(self, keep: &Client, ui: &Ui) -> Result<u8> {
         ui.refuse_json("`logs`")?;
         let sandbox = keep.get(&self.name).await?;
-        let mut logs =
-            if self.follow { sandbox.follow_logs().await } else { sandbox.logs().await }?;
+        let mut logs = match self.tail {
+            Tail::Lines(count) => sandbox.last_logs(count, self.follow).await?,
+            Tail::All if self.follow => sandbox.follow_logs().await?,
+            Tail::All => sandbox.logs().await?,
+        };
         forward(async || logs.next().await).await.map(|_| 0)
     }
 }

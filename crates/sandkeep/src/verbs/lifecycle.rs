@@ -1,33 +1,50 @@
-//! `wait`, `stop`, `start` and `rm`.
+//! `wait`, `stop`, `start`, `restart` and `rm`.
 
 use std::time::Duration;
 
 use clap::Args;
 use sandbox_core::spec::SandboxName;
-use sandbox_core::{Client, ErrorKind, Result, Timeouts};
+use sandbox_core::{Client, ErrorKind, Result, Sandbox, Timeouts};
 use serde_json::{Value, json};
 
 use super::announce::headline;
 use super::flags::parse_time_or_zero;
+use super::several::for_each;
 use crate::{Ui, report};
 
 /// Wait for a sandbox's workload to end, and print its exit code
 #[derive(Debug, Args)]
 #[command(after_help = "Example:\n  sandkeep wait job")]
 pub(crate) struct Wait {
-    /// The sandbox
-    name: SandboxName,
+    /// The sandboxes
+    #[arg(required = true, value_name = "NAME")]
+    names: Vec<SandboxName>,
 }
 
 impl Wait {
     pub(crate) async fn run(self, keep: &Client, ui: &Ui) -> Result<u8> {
-        let sandbox = keep.get(&self.name).await?;
-        let code = sandbox.wait().await?;
-        ui.report(
-            &report::about(&sandbox, json!({ "exit_code": code })),
-            code.map_or("unknown".to_owned(), |code| code.to_string()),
-        )
-        .map(|()| 0)
+        let wait = async |sandbox: Sandbox| {
+            let code = sandbox.wait().await?;
+            let line = code.map_or("unknown".to_owned(), |code| code.to_string());
+            Ok((report::about(&sandbox, json!({ "exit_code": code })), line))
+        };
+        for_each(keep, ui, &self.names, wait).await
+    }
+}
+
+#[derive(Debug, Args)]
+struct StopFlags {
+    /// The sandboxes
+    #[arg(required = true, value_name = "NAME")]
+    names: Vec<SandboxName>,
+    /// How long the workload has before it is killed [default: 10s]
+    #[arg(short, long, value_name = "TIME", value_parser = parse_time_or_zero, alias = "time")]
+    timeout: Option<Duration>,
+}
+
+impl StopFlags {
+    fn grace(&self) -> Duration {
+        self.timeout.unwrap_or(Timeouts::default().stop)
     }
 }
 
@@ -35,22 +52,20 @@ impl Wait {
 #[derive(Debug, Args)]
 #[command(after_help = "Example:\n  sandkeep stop -t 30s db")]
 pub(crate) struct Stop {
-    /// The sandbox
-    name: SandboxName,
-    /// How long the workload has before it is killed [default: 10s]
-    #[arg(short, long, value_name = "TIME", value_parser = parse_time_or_zero, alias = "time")]
-    timeout: Option<Duration>,
+    #[command(flatten)]
+    flags: StopFlags,
 }
 
 impl Stop {
     pub(crate) async fn run(self, keep: &Client, ui: &Ui) -> Result<u8> {
-        let sandbox = keep.get(&self.name).await?;
-        let stopped = sandbox.stop_within(self.timeout.unwrap_or(Timeouts::default().stop)).await?;
-        let how = if stopped.forced { ", by force: it did not end in time" } else { "" };
-        let result =
-            report::about(&sandbox, json!({ "exit_code": stopped.code, "forced": stopped.forced }));
-        ui.report(&result, format_args!("stopped {} on {}{how}", self.name, sandbox.backend_name()))
-            .map(|()| 0)
+        let stop = async |sandbox: Sandbox| {
+            let stopped = sandbox.stop_within(self.flags.grace()).await?;
+            let how = if stopped.forced { ", by force: it did not end in time" } else { "" };
+            let result = json!({ "exit_code": stopped.code, "forced": stopped.forced });
+            let line = format!("stopped {} on {}{how}", sandbox.name(), sandbox.backend_name());
+            Ok((report::about(&sandbox, result), line))
+        };
+        for_each(keep, ui, &self.flags.names, stop).await
     }
 }
 
@@ -58,17 +73,39 @@ impl Stop {
 #[derive(Debug, Args)]
 #[command(after_help = "Example:\n  sandkeep start db")]
 pub(crate) struct Start {
-    /// The sandbox
-    name: SandboxName,
+    /// The sandboxes
+    #[arg(required = true, value_name = "NAME")]
+    names: Vec<SandboxName>,
 }
 
 impl Start {
     pub(crate) async fn run(self, keep: &Client, ui: &Ui) -> Result<u8> {
-        let sandbox = keep.get(&self.name).await?;
-        sandbox.start().await?;
-        let info = sandbox.inspect().await?;
-        ui.report(&report::summary(&info), headline("started", &info)).map(|()| 0)
+        for_each(keep, ui, &self.names, async |sandbox| start(&sandbox, "started").await).await
     }
+}
+
+/// Stop a sandbox, boot it again, and wait until it is ready
+#[derive(Debug, Args)]
+#[command(after_help = "Example:\n  sandkeep restart db")]
+pub(crate) struct Restart {
+    #[command(flatten)]
+    flags: StopFlags,
+}
+
+impl Restart {
+    pub(crate) async fn run(self, keep: &Client, ui: &Ui) -> Result<u8> {
+        let restart = async |sandbox: Sandbox| {
+            sandbox.stop_within(self.flags.grace()).await?;
+            start(&sandbox, "restarted").await
+        };
+        for_each(keep, ui, &self.flags.names, restart).await
+    }
+}
+
+async fn start(sandbox: &Sandbox, done: &str) -> Result<(Value, String)> {
+    sandbox.start().await?;
+    let info = sandbox.inspect().await?;
+    Ok((report::summary(&info), headline(done, &info)))
 }
 
 /// Remove sandboxes, in any state

@@ -14,3 +14,4 @@ pub(crate) mod relay;
 pub(crate) mod restore;
 pub(crate) mod revive;
 pub(crate) mod run;
+mod several;

@@ -4,12 +4,13 @@ use std::path::PathBuf;
 
 use clap::Args;
 use sandbox_core::archive::{Grants, Restored};
-use sandbox_core::spec::{Alias, CheckpointName, Mount, NetworkName, Port, SandboxName};
+use sandbox_core::spec::{Alias, AnyMount, CheckpointName, NetworkName, SandboxName};
 use sandbox_core::{Checkpoint, Client, Error, ErrorKind, RestoreOptions, Result};
 use serde_json::json;
 
 use super::announce::came_back;
-use super::flags::{EnvFlags, GrantFlags, PolicyFlags};
+use super::flags::{EnvFlags, GrantFlags, PolicyFlags, Ports};
+use super::run::ReadyFlags;
 use crate::{Ui, report};
 
 /// Make a new sandbox from a checkpoint, behind the same walls, and leave it running
@@ -18,7 +19,7 @@ use crate::{Ui, report};
     after_help = "Examples:\n  sandkeep restore seeded --name test-1\n  sandkeep restore ./seeded.tar --name test-2"
 )]
 pub(crate) struct Restore {
-    /// The checkpoint, or an exported file [default: the newest one taken from --name]
+    /// The checkpoint, an exported file, or - for stdin [default: the newest one taken from --name]
     #[arg(required_unless_present = "name", value_name = "CHECKPOINT|FILE")]
     checkpoint: Option<PathBuf>,
     /// The new sandbox's name [default: a made-up one]
@@ -27,11 +28,17 @@ pub(crate) struct Restore {
     #[command(flatten)]
     env: EnvFlags,
     /// Replace the source of a recorded mount, or add a mount
-    #[arg(short, long, value_name = "HOST:GUEST[:ro]")]
-    volume: Vec<Mount>,
+    #[arg(short, long, value_name = "HOST:GUEST[:ro]", value_parser = AnyMount::from_short)]
+    volume: Vec<AnyMount>,
+    /// The same, or a volume, as type=bind|volume,source=...,target=...[,readonly]
+    #[arg(long, value_name = "KEY=VALUE,...")]
+    mount: Vec<AnyMount>,
+    /// Do not wait for the recorded checks; any --ready flag also replaces them all
+    #[arg(long)]
+    no_ready: bool,
     /// Fix the host side of a port, or add one; the others get new host ports
     #[arg(short, long, value_name = "[[IP:]HOST:]GUEST[/udp]", help_heading = "Network")]
-    publish: Vec<Port>,
+    publish: Vec<Ports>,
     #[command(flatten)]
     policy: PolicyFlags,
     /// Join this network, in place of the recorded one
@@ -40,6 +47,8 @@ pub(crate) struct Restore {
     /// A host name for it on its network
     #[arg(long, value_name = "NAME", help_heading = "Network")]
     network_alias: Vec<Alias>,
+    #[command(flatten)]
+    ready: ReadyFlags,
     #[command(flatten)]
     grants: GrantFlags,
 }
@@ -53,9 +62,22 @@ impl Restore {
     pub(crate) async fn run(self, keep: &Client, ui: &Ui) -> Result<u8> {
         let source = self.source(keep).await?;
         let mut options = RestoreOptions::default();
-        (options.env, options.policy) = (self.env.resolve(ui)?, self.policy.resolve()?);
-        (options.name, options.mounts, options.ports) = (self.name, self.volume, self.publish);
-        (options.network, options.aliases) = (self.network, self.network_alias);
+        (options.name, options.env) = (self.name, self.env.resolve(ui)?);
+        (options.policy, options.network) = self.policy.resolve_with(self.network)?;
+        options.aliases = self.network_alias;
+        options.ports = self.publish.into_iter().flat_map(|ports| ports.0).collect();
+        for mount in self.volume.into_iter().chain(self.mount) {
+            match mount {
+                AnyMount::Bind(mount) => options.mounts.push(mount),
+                AnyMount::Volume(volume) => options.volumes.push(volume),
+                _ => {
+                    let message = "a restore cannot add a tmpfs; use type=bind or type=volume";
+                    return Err(Error::new(ErrorKind::Invalid, message));
+                }
+            }
+        }
+        options.ready = Some(self.ready.checks()).filter(|it| self.no_ready || !it.is_empty());
+        options.ready_timeout = self.ready.ready_timeout;
 
         let grants = self.grants.resolve();
         let (mut sandbox, origin) = match source {
@@ -89,6 +111,9 @@ impl Restore {
             let sandbox = self.name.as_ref().map_or("", SandboxName::as_str);
             return Ok(Source::Named(keep.newest_checkpoint(sandbox).await?.into()));
         };
+        if given.as_os_str() == "-" {
+            return Ok(Source::File("/dev/stdin".into()));
+        }
         let Some(name) = given.to_str().and_then(|text| text.parse::<CheckpointName>().ok()) else {
             return Ok(Source::File(given.clone()));
         };

@@ -50,7 +50,8 @@ fn exit_codes_tell_whose_failure_it_was() {
     keep.fails("run -m 512 alpine", 125, "such as 512M");
     keep.fails("run --bogus alpine", 125, "--bogus");
     keep.fails("run --net default --allow a.test:1 alpine", 125, "conflicts");
-    keep.fails("run -it alpine sh", 125, "exec -it");
+    keep.fails("run -it alpine sh", 125, "needs a terminal");
+    with_scripted_msb().fails("run -dit alpine sh", 125, "exec -it");
     keep.fails("rm absent", 1, "there is no sandbox absent");
     keep.fails("restore --name absent", 1, "no checkpoint was taken from absent");
     keep.fails("stop ../x", 2, "invalid sandbox name");

@@ -2,7 +2,7 @@
 
 use sandbox_spec::{LinePattern, Ready};
 
-use super::{Pending, Sandbox};
+use super::{Pending, Sandbox, Verdict};
 use crate::background::within;
 use crate::{Chunk, Result};
 
@@ -42,6 +42,29 @@ impl Sandbox {
         self.instance().write_note(LOG_START, format!("[{stdout},{stderr}]").as_bytes())
     }
 
+    fn log_start(&self) -> Offsets {
+        let note = self.instance().note(LOG_START);
+        note.and_then(|note| serde_json::from_slice(&note).ok()).unwrap_or_default()
+    }
+
+    /// For a workload that has ended, so a last line counts without its line break.
+    pub(super) async fn search_whole_log(&self, pattern: &str, times: u32) -> Verdict {
+        let count = async {
+            let (pattern, mut logs) = (pattern.parse()?, self.logs().await?);
+            let mut counter = Counter::new(&pattern, self.log_start());
+            while let Some(chunk) = logs.next().await? {
+                counter.feed(&chunk);
+            }
+            let last = counter.unfinished.iter().filter(|it| !it.is_empty() && pattern.is_in(it));
+            Ok(counter.seen.saturating_add(last.count() as u32))
+        };
+        match within(self.client.timeouts().call, "reading the log", count).await {
+            Ok(seen) if seen >= times => Ok(()),
+            Ok(seen) => Err(format!("matched {seen} of {times} lines")),
+            Err(error) => Err(format!("could not be looked for: {error}")),
+        }
+    }
+
     pub(super) async fn await_lines(
         &self,
         pattern: &str,
@@ -49,8 +72,7 @@ impl Sandbox {
         pending: &Pending,
     ) -> Result<()> {
         let pattern = pattern.parse()?;
-        let start = self.instance().note(LOG_START);
-        let start = start.and_then(|note| serde_json::from_slice(&note).ok()).unwrap_or_default();
+        let start = self.log_start();
         let follow = async || {
             let unreadable = |error| format!("could not be looked for: {error}");
             let mut logs = self.follow_logs().await.map_err(unreadable)?;

@@ -70,7 +70,7 @@ impl Sandbox {
     ) -> Result<T> {
         let pending = [Pending::new("the check")];
         let passed = pending[0].retry(|| check().map_err(|error| format!("said: {error}")));
-        self.watch_over(&pending, passed.map(Ok)).await
+        self.watch_over(&pending, passed.map(Ok), async { None }).await
     }
 
     /// Ends when every check has passed, when the workload dies, or when the time is up.
@@ -94,21 +94,39 @@ impl Sandbox {
         let pending: Vec<_> = checks.iter().map(Pending::new).collect();
         let passes: Vec<_> =
             checks.iter().zip(&pending).map(|(check, pending)| self.pass(check, pending)).collect();
-        self.watch_over(&pending, try_join_all(passes)).await.map(drop)
+        let last_look = self.last_look(&checks, &pending);
+        self.watch_over(&pending, try_join_all(passes).map_ok(drop), last_look).await
+    }
+
+    /// A workload can print its line and end before the log has been read.
+    async fn last_look(&self, checks: &[Ready], pending: &[Pending]) -> Option<()> {
+        for (check, pending) in checks.iter().zip(pending) {
+            if let Ready::Log { pattern, times, .. } = check
+                && pending.complaint().is_some()
+            {
+                pending.note(self.search_whole_log(pattern, *times).await);
+            }
+        }
+        pending.iter().all(|pending| pending.complaint().is_none()).then_some(())
     }
 
     async fn watch_over<T>(
         &self,
         pending: &[Pending],
         checks: impl Future<Output = Result<T>>,
+        last_look: impl Future<Output = Option<T>>,
     ) -> Result<T> {
         let instance = self.instance();
         let limit = instance.record.config.ready_timeout.unwrap_or(self.client.timeouts().ready);
         let cause = tokio::select! {
             passed = checks => return passed,
-            code = self.backend.wait(&instance) => match code? {
-                Some(code) => format!("its workload exited with {code}"),
-                None => "its workload ended".to_owned(),
+            code = self.backend.wait(&instance) => match (code?, last_look.await) {
+                (_, Some(passed)) => return Ok(passed),
+                (Some(code), None) => match self.memory_note(code).await {
+                    Some(note) => format!("its workload exited with {code}: {note}"),
+                    None => format!("its workload exited with {code}"),
+                },
+                (None, None) => "its workload ended".to_owned(),
             },
             () = sleep(limit) => format!("{limit:?} passed; mend the check, or allow more time"),
         };

@@ -22,7 +22,7 @@ pub(super) struct BootFlags {
 
 #[derive(Debug, Args)]
 #[command(next_help_heading = "Readiness (every check must pass)")]
-pub(super) struct ReadyFlags {
+pub(crate) struct ReadyFlags {
     /// It is ready once this succeeds in it
     #[arg(long, value_name = "SHELL-COMMAND", alias = "ready-cmd")]
     ready: Vec<String>,
@@ -46,7 +46,7 @@ pub(super) struct ReadyFlags {
     ready_health_check: bool,
     /// How long it may take to be ready [default: 60s]
     #[arg(long, value_name = "TIME", value_parser = parse_duration)]
-    pub(super) ready_timeout: Option<Duration>,
+    pub(crate) ready_timeout: Option<Duration>,
 }
 
 impl BootFlags {
@@ -61,15 +61,15 @@ impl BootFlags {
         let mut commands: Vec<_> =
             foreground.chain(positions("on_boot_background").zip(background)).collect();
         commands.sort_by_key(|(position, _)| *position);
-        commands
-            .into_iter()
-            .map(|(_, command)| self.on_boot_user.iter().cloned().fold(command, OnBoot::as_user))
-            .collect()
+        for (_, command) in &mut commands {
+            command.user.clone_from(&self.on_boot_user);
+        }
+        commands.into_iter().map(|(_, command)| command).collect()
     }
 }
 
 impl ReadyFlags {
-    pub(super) fn checks(&self) -> Vec<Ready> {
+    pub(crate) fn checks(&self) -> Vec<Ready> {
         let http = |(port, path): &(u16, String)| match self.ready_http_status {
             Some(status) => Ready::http_status(*port, path, status),
             None => Ready::http(*port, path),

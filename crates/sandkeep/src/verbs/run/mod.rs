@@ -1,19 +1,24 @@
 //! `sandkeep run`.
 
 mod boot;
+mod foreground;
 mod spec;
 
+use std::io::{self, IsTerminal};
 use std::time::Duration;
 
 use clap::{ArgMatches, Args};
 use sandbox_core::spec::parse_duration;
-use sandbox_core::{Client, Error, ErrorKind, Result, Sandbox};
+use sandbox_core::{Client, Error, ErrorKind, Result, Spec, State};
 
+pub(super) use self::boot::ReadyFlags;
 use self::spec::SpecFlags;
-use super::announce::headline;
-use crate::exit::{self, BROKEN_PIPE, TIMED_OUT};
-use crate::streams::forward;
+use super::announce::{headline, state};
+use crate::streams::terminal_size;
 use crate::{Ui, report};
+
+/// How long `run -d` watches for a workload that ends at once.
+const EARLY_EXIT: Duration = Duration::from_millis(100);
 
 /// Start a sandbox; without -d, show its output, remove it, and exit as it did
 #[derive(Debug, Args)]
@@ -31,54 +36,47 @@ pub(crate) struct Run {
     /// Accepted for habit's sake: without -d it is always removed
     #[arg(long, conflicts_with = "detach", hide = true)]
     rm: bool,
-    /// Refused, with what to do instead
-    #[arg(short, long, hide = true)]
-    interactive: bool,
-    /// The same
-    #[arg(short, long, hide = true)]
-    tty: bool,
     #[command(flatten)]
     spec: SpecFlags,
 }
 
 impl Run {
     pub(crate) async fn run(self, keep: &Client, ui: &Ui, matches: &ArgMatches) -> Result<u8> {
-        let Self { detach, timeout, .. } = self;
-        if self.interactive || self.tty {
-            let message = "a workload has no stdin or terminal; start the sandbox with \
-                `run -d --name NAME IMAGE -- sleep infinity`, then use `exec -it NAME -- sh`";
+        if self.detach {
+            return detached(keep, ui, self.spec.resolve(matches, ui)?).await;
+        }
+        ui.refuse_json("`run` without -d")?;
+        if self.spec.interactive && self.spec.tty && !io::stdin().is_terminal() {
+            let message = "-it needs a terminal on stdin; leave out -t to pass on a pipe or a file";
             return Err(Error::new(ErrorKind::Invalid, message));
         }
-        if !detach {
-            ui.refuse_json("`run` without -d")?;
-        }
-        let mut sandbox = keep.start(self.spec.resolve(matches, ui)?).await?;
-        if detach {
-            sandbox.detach().await?;
-            let info = sandbox.inspect().await?;
-            ui.note(headline("started", &info));
-            return ui.report(&report::summary(&info), sandbox.name()).map(|()| 0);
-        }
-        ui.clear();
-        let ended = tokio::time::timeout(timeout.unwrap_or(Duration::MAX), follow(&sandbox)).await;
-        sandbox.remove().await?;
-        ended.unwrap_or_else(|_| {
-            ui.note("error: the workload timed out and was removed");
-            Ok(TIMED_OUT)
-        })
+        let size = self.spec.tty.then(terminal_size);
+        foreground::run(keep, ui, self.spec.resolve(matches, ui)?, size, self.timeout).await
     }
 }
 
-async fn follow(sandbox: &Sandbox) -> Result<u8> {
-    let mut logs = sandbox.follow_logs().await?;
-    if !forward(async || logs.next().await).await? {
-        return Ok(BROKEN_PIPE);
+async fn detached(keep: &Client, ui: &Ui, spec: Spec) -> Result<u8> {
+    let mut sandbox = keep.start(spec).await?;
+    // The state that is read next tells how this went.
+    let _ = tokio::time::timeout(EARLY_EXIT, sandbox.wait()).await;
+    sandbox.detach().await?;
+    let info = sandbox.inspect().await?;
+    let name = &info.name;
+    match info.state {
+        State::Missing => {
+            return Err(Error::new(
+                ErrorKind::NotFound,
+                format!("the sandbox {name} has been removed"),
+            ));
+        }
+        State::Exited(code) => {
+            let (backend, state) = (&info.backend, state(&info));
+            ui.note(format_args!("{name} ended on {backend}: its workload has already {state}"));
+            if let Some(note) = sandbox.memory_note(code.unwrap_or(0)).await {
+                ui.note(format_args!("note: {note}"));
+            }
+        }
+        _ => ui.note(headline("started", &info)),
     }
-    let unseen = || {
-        Error::new(
-            ErrorKind::NotRunning,
-            "the sandbox stopped before its workload had an exit code",
-        )
-    };
-    sandbox.wait().await?.map(exit::of_guest).ok_or_else(unseen)
+    ui.report(&report::summary(&info), name).map(|()| 0)
 }

@@ -5,15 +5,15 @@ use std::time::Duration;
 
 use clap::{ArgMatches, Args};
 use sandbox_core::spec::{
-    Alias, Argv, Capability, Config, CopyIn, Cpus, GuestPath, ImageRef, Mount, NetworkName, Port,
-    Root, SandboxName, Size, Tmpfs, User, parse_duration,
+    Alias, AnyMount, Argv, Capability, Config, CopyIn, Cpus, ExtraHost, GuestPath, ImageRef,
+    NetworkName, Root, SandboxName, Size, Tmpfs, User, parse_duration,
 };
 use sandbox_core::{PullPolicy, Result, Spec};
 
 use super::boot::{BootFlags, ReadyFlags};
 use crate::Ui;
 use crate::verbs::egress::RequireFlags;
-use crate::verbs::flags::{EnvFlags, PolicyFlags, split_pair};
+use crate::verbs::flags::{EnvFlags, PolicyFlags, Ports, split_pair};
 
 #[derive(Debug, Args)]
 pub(super) struct SpecFlags {
@@ -34,6 +34,21 @@ pub(super) struct SpecFlags {
     /// Who runs it
     #[arg(short, long)]
     user: Option<User>,
+    /// Pass stdin on to the workload, or with -d keep it open (docker)
+    #[arg(short, long)]
+    pub(super) interactive: bool,
+    /// Give the workload a terminal (docker)
+    #[arg(short, long)]
+    pub(super) tty: bool,
+    /// Run the workload under a first process that reaps orphans and passes signals on
+    #[arg(long)]
+    init: bool,
+    /// The signal that asks the workload to end [default: the image's, or TERM]
+    #[arg(long, value_name = "SIGNAL")]
+    stop_signal: Option<String>,
+    /// The name that it knows itself by (docker)
+    #[arg(long, value_name = "NAME")]
+    hostname: Option<Alias>,
     /// Add a label
     #[arg(short, long, value_name = "KEY=VALUE")]
     label: Vec<String>,
@@ -72,6 +87,9 @@ struct LimitFlags {
     /// Drop a capability, or ALL (docker)
     #[arg(long, value_name = "NAME")]
     cap_drop: Vec<Capability>,
+    /// Add a capability, or ALL (docker)
+    #[arg(long, value_name = "NAME")]
+    cap_add: Vec<Capability>,
     /// Stop it this long after each boot (msb)
     #[arg(long, value_name = "TIME", value_parser = parse_duration)]
     max_lifetime: Option<Duration>,
@@ -86,31 +104,43 @@ struct LimitFlags {
 #[derive(Debug, Args)]
 #[command(next_help_heading = "Files")]
 struct FileFlags {
-    /// Mount a host file or folder
-    #[arg(short, long, value_name = "HOST:GUEST[:ro]")]
-    volume: Vec<Mount>,
-    /// Mount a folder in memory
+    /// Mount a host file or folder; a lone GUEST is a volume without a name (docker)
+    #[arg(short, long, value_name = "HOST:GUEST[:ro]", value_parser = AnyMount::from_short)]
+    volume: Vec<AnyMount>,
+    /// Mount as type=bind|volume|tmpfs,source=...,target=...[,readonly]
+    #[arg(long, value_name = "KEY=VALUE,...")]
+    mount: Vec<AnyMount>,
+    /// Refuse writes to the root file system (docker)
+    #[arg(long)]
+    read_only: bool,
+    /// Mount a folder in memory; options may follow, as in /tmp:size=64m,noexec
     #[arg(long, value_name = "GUEST[:SIZE]")]
     tmpfs: Vec<Tmpfs>,
     /// Copy a host file or folder in before the workload starts
     #[arg(long, value_name = "HOST:GUEST")]
     copy: Vec<CopyIn>,
+    /// Who owns those copies [default: root]
+    #[arg(long, value_name = "USER", requires = "copy")]
+    copy_chown: Option<User>,
 }
 
 #[derive(Debug, Args)]
 #[command(next_help_heading = "Network")]
 struct NetworkFlags {
-    /// Publish a port, on 127.0.0.1 and a free host port unless others are named
+    /// Publish a port or a range, on 127.0.0.1 and a free host port unless others are named
     #[arg(short, long, value_name = "[[IP:]HOST:]GUEST[/udp]")]
-    publish: Vec<Port>,
+    publish: Vec<Ports>,
     #[command(flatten)]
     policy: PolicyFlags,
     /// Join an existing network (docker)
     #[arg(long, value_name = "NAME")]
     network: Option<NetworkName>,
     /// Give it a host name on that network
-    #[arg(long, value_name = "NAME", requires = "network")]
+    #[arg(long, value_name = "NAME")]
     network_alias: Vec<Alias>,
+    /// Add a line to its /etc/hosts; the address may be host-gateway (docker)
+    #[arg(long, value_name = "NAME:ADDRESS")]
+    add_host: Vec<ExtraHost>,
     /// Forward the host's SSH agent; the image needs socat (msb)
     #[arg(long)]
     ssh_agent: bool,
@@ -128,6 +158,10 @@ impl SpecFlags {
         let mut config = Config::new(self.image);
         (config.name, config.pull, config.workdir, config.user) =
             (self.name, self.pull, self.workdir, self.user);
+        (config.stdin, config.terminal) = (self.interactive, self.tty);
+        (config.init, config.hostname) = (self.init, self.hostname);
+        config.stop_signal =
+            self.stop_signal.map(|signal| signal.to_ascii_uppercase().parse()).transpose()?;
         config.entrypoint = self
             .entrypoint
             .map(|program| Argv::new(Some(program).filter(|program| !program.is_empty())))
@@ -143,18 +177,28 @@ impl SpecFlags {
             (limits.memory, limits.cpus, limits.shm_size);
         (config.limits.processes, config.limits.lifetime) =
             (limits.pids_limit, limits.max_lifetime);
-        config.dropped_capabilities = limits.cap_drop;
+        (config.dropped_capabilities, config.added_capabilities) =
+            (limits.cap_drop, limits.cap_add);
         config.root = limits
             .root_disk
             .map(Root::Disk)
             .or(limits.tmpfs_root.map(Root::Tmpfs))
             .unwrap_or_default();
 
-        (config.mounts, config.tmpfs, config.copies) = (files.volume, files.tmpfs, files.copy);
-        (config.ports, config.network, config.ssh_agent) =
-            (network.publish, network.network, network.ssh_agent);
-        config.aliases = network.network_alias;
-        config.policy = network.policy.resolve()?.unwrap_or_default();
+        (config.tmpfs, config.copies, config.read_only) =
+            (files.tmpfs, files.copy, files.read_only);
+        for mount in files.volume.into_iter().chain(files.mount) {
+            mount.add_to(&mut config);
+        }
+        for copy in &mut config.copies {
+            copy.owner.clone_from(&files.copy_chown);
+        }
+
+        let (policy, joined) = network.policy.resolve_with(network.network)?;
+        (config.policy, config.network) = (policy.unwrap_or_default(), joined);
+        config.ports = network.publish.into_iter().flat_map(|ports| ports.0).collect();
+        (config.aliases, config.extra_hosts) = (network.network_alias, network.add_host);
+        config.ssh_agent = network.ssh_agent;
         config.require_filtered = network.require.resolve()?;
 
         config.on_boot = boot.commands(matches);
