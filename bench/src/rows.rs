@@ -2,7 +2,7 @@
 
 use crate::contestants::{BARE, RIGHTSIZE, SANDKEEP, TESTCONTAINERS};
 use crate::samples::{Key, Samples};
-use crate::scenes::{Scene, egress, exec, journey, microvm, pool, postgres, scale};
+use crate::scenes::{Scene, egress, exec, journey, microvm, pool, postgres, scale, stream, volume};
 
 pub struct Row {
     pub name: &'static str,
@@ -41,12 +41,17 @@ pub fn all() -> Vec<Row> {
     let scales = |name, scene, [tenth, whole]: [&'static str; 2]| {
         row(name, scene, whole, Within { times: 1.5, of: (tenth, SANDKEEP), plus: 0.0 })
     };
+    let near_empty = |name, scene, load: volume::Load| {
+        row(name, scene, load.filled, Within { times: 1.3, of: (load.empty, SANDKEEP), plus: 0.0 })
+    };
     let calls = |name, measure, most| row(name, Scene::MicroVm, measure, AtMost(most));
     vec![
         near_bare("start", journey::START),
         near_bare("exec", journey::EXEC),
         near_bare("checkpoint", journey::CHECKPOINT),
         near_bare("restore", journey::RESTORE),
+        near_empty("volume-300mb", Scene::MediumVolume, volume::MEDIUM),
+        near_empty("volume-3gb", Scene::LargeVolume, volume::LARGE),
         Row {
             name: "port",
             scene: Scene::Port,
@@ -68,6 +73,12 @@ pub fn all() -> Vec<Row> {
             Scene::CommandLine,
             exec::PROCESS,
             Within { times: 1.0, of: (exec::PROCESS, exec::DOCKER), plus: 0.0 },
+        ),
+        row(
+            "stream",
+            Scene::Stream,
+            stream::FOREGROUND,
+            Within { times: 1.5, of: (stream::FOREGROUND, exec::DOCKER), plus: 0.0 },
         ),
         scales("sandboxes", Scene::Crowd, scale::CROWD),
         scales("registry", Scene::Registry, scale::LIST),

@@ -4,7 +4,7 @@ use anyhow::{Context, Result};
 
 use crate::cargo::{build, cargo};
 use crate::process::CommandExt;
-use crate::site::{Backend, Choice, Site, variable};
+use crate::site::{Backend, Choice, variable};
 
 pub(crate) const MANIFEST: &str = "--manifest-path=bench/Cargo.toml";
 
@@ -29,7 +29,7 @@ pub(crate) fn run(Options { choice, passed_on }: &Options) -> Result<()> {
 
     let site = match choice.backend.unwrap_or(Backend::Docker) {
         // One row sets firewall rules and needs the outside host.
-        Backend::Docker => servers::build().and_then(|()| Site::lab(Backend::Docker))?,
+        Backend::Docker => servers::build().and_then(|()| choice.lab(Backend::Docker))?,
         Backend::Msb => choice.site(Backend::Msb)?,
     };
     eprintln!("Using {site}.");

@@ -16,6 +16,11 @@ pub(crate) fn cargo<'a>(args: impl IntoIterator<Item = &'a str>) -> Command {
     command
 }
 
+/// Where our builds go.
+pub(crate) fn target_folder() -> PathBuf {
+    crate::root().join(env::var_os("CARGO_TARGET_DIR").unwrap_or("target".into()))
+}
+
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Kind {
     Test,

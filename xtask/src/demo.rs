@@ -24,6 +24,7 @@ pub(crate) fn run(Options { choice }: &Options) -> Result<()> {
 pub(crate) fn show(choice: &Choice, sandkeep: PathBuf) -> Result<()> {
     let site = match choice.backend {
         Some(backend) => choice.site(backend)?,
+        None if choice.engine.is_some() => choice.site(Backend::Docker)?,
         // Of the two labs, Docker's runs at full speed.
         None => choice.own(Backend::Msb).map_or_else(|| choice.site(Backend::Docker), Ok)?,
     };

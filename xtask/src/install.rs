@@ -8,7 +8,7 @@ use anyhow::Result;
 use clap::ValueEnum;
 use tempfile::TempDir;
 
-use crate::cargo::cargo;
+use crate::cargo::{cargo, target_folder};
 use crate::process::CommandExt;
 use crate::site::Choice;
 use crate::{PURE_CRATES, demo, root};
@@ -136,9 +136,8 @@ fn repository(folder: &Path) -> Result<String> {
 
 /// Cargo in `folder`, sharing our build of the dependencies.
 fn outside<'a>(folder: &Path, args: impl IntoIterator<Item = &'a str>) -> Command {
-    let target = std::env::var_os("CARGO_TARGET_DIR").unwrap_or("target".into());
     let mut command = cargo(args);
-    command.current_dir(folder).env("CARGO_TARGET_DIR", root().join(target));
+    command.current_dir(folder).env("CARGO_TARGET_DIR", target_folder());
     command.env("CARGO_PROFILE_DEV_DEBUG", "false");
     command
 }

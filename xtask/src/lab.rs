@@ -1,5 +1,6 @@
 //! The scripts in `xtask/lab`, which give a bare Debian machine real backends.
 
+use std::fmt;
 use std::path::PathBuf;
 use std::process::Command;
 
@@ -7,29 +8,54 @@ use anyhow::{Context, Result};
 
 use crate::process::CommandExt;
 
+/// The engines that docker-lab can run, each in a lab of its own.
+#[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
+pub(crate) enum Engine {
+    /// Docker 26, on overlay2
+    #[default]
+    Old,
+    /// Docker 28 or later, on the containerd image store
+    New,
+}
+
 /// A running lab. One that we started is taken down on drop.
 pub(crate) struct Lab {
     name: &'static str,
+    engine: Engine,
     take_down: bool,
 }
 
 impl Lab {
-    pub(crate) fn up(name: &'static str) -> Result<Self> {
-        let (found, _) = script(name).arg("status").transcript()?;
-        let lab = Self { name, take_down: !found.success() };
-        script(name).arg("up").run().with_context(|| format!("{name} cannot start here"))?;
-        Ok(lab)
+    pub(crate) fn docker(engine: Engine) -> Result<Self> {
+        Self { name: "docker-lab", engine, take_down: false }.up()
     }
 
-    pub(crate) fn name(&self) -> &'static str {
-        self.name
+    pub(crate) fn kvm() -> Result<Self> {
+        Self { name: "kvm-lab", engine: Engine::default(), take_down: false }.up()
+    }
+
+    fn up(mut self) -> Result<Self> {
+        let (found, _) = self.script("status").transcript()?;
+        self.take_down = !found.success();
+        self.script("up").run().with_context(|| format!("{self} cannot start here"))?;
+        Ok(self)
+    }
+
+    /// What to type in a shell to run its script.
+    pub(crate) fn invocation(&self) -> String {
+        let setting = if self.engine == Engine::New { "LAB_ENGINE=new " } else { "" };
+        format!("{setting}xtask/lab/{}", self.name)
+    }
+
+    fn script(&self, verb: &str) -> Command {
+        let mut command = script(self.name);
+        command.env("LAB_ENGINE", if self.engine == Engine::New { "new" } else { "old" }).arg(verb);
+        command
     }
 
     /// A command whose arguments are a command to run in the lab.
     pub(crate) fn command(&self) -> Command {
-        let mut command = script(self.name);
-        command.arg("run");
-        command
+        self.script("run")
     }
 
     pub(crate) fn leave_up(&mut self) {
@@ -37,10 +63,17 @@ impl Lab {
     }
 }
 
+impl fmt::Display for Lab {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let engine = if self.engine == Engine::New { " with the new engine" } else { "" };
+        write!(f, "{}{engine}", self.name)
+    }
+}
+
 impl Drop for Lab {
     fn drop(&mut self) {
         if self.take_down
-            && let Err(error) = script(self.name).arg("down").run()
+            && let Err(error) = self.script("down").run()
         {
             eprintln!("warning: {error:#}");
         }

@@ -9,6 +9,7 @@ mod install;
 mod lab;
 mod lint;
 mod process;
+mod released;
 mod site;
 mod test;
 #[cfg(test)]
@@ -49,12 +50,19 @@ enum Task {
         #[arg(long)]
         full: bool,
     },
+    /// Check that the release's flags and JSON remain, and that its programs build on our libraries
+    Released,
     /// Fuzz the parsers
     Fuzz(fuzz::Options),
     /// Record msb-classify's captures afresh from a real msb
     Captures(captures::Options),
     /// Start a backend's lab with the test image in it, and leave it up
-    Lab { backend: site::Backend },
+    Lab {
+        backend: site::Backend,
+        /// Which of the two Docker labs
+        #[arg(long, default_value = "old")]
+        engine: lab::Engine,
+    },
 }
 
 fn main() -> ExitCode {
@@ -71,9 +79,10 @@ fn run(task: Task) -> Result<ExitCode> {
         Task::Install(options) => install::run(&options)?,
         Task::Bench(options) => bench::run(&options)?,
         Task::Lint { full } => lint::run(full)?,
+        Task::Released => released::check()?,
         Task::Fuzz(options) => fuzz::run(&options)?,
         Task::Captures(options) => captures::run(&options)?,
-        Task::Lab { backend } => site::Site::lab(backend)?.leave_up(),
+        Task::Lab { backend, engine } => site::Site::lab(backend, engine)?.leave_up(),
     }
     Ok(ExitCode::SUCCESS)
 }

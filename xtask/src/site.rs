@@ -11,7 +11,7 @@ use clap::ValueEnum;
 use tempfile::TempDir;
 use testkit::Image;
 
-use crate::lab::{Lab, packaged_msb};
+use crate::lab::{Engine, Lab, packaged_msb};
 use crate::process::CommandExt;
 
 /// The image that every site holds.
@@ -41,12 +41,15 @@ pub(crate) struct Choice {
     /// Use the labs even if the machine has backends of its own
     #[arg(long, env = "XTASK_LAB")]
     lab: bool,
+    /// For Docker, use only the lab with this engine
+    #[arg(long)]
+    pub(crate) engine: Option<Engine>,
 }
 
 impl Choice {
     /// The machine's own backend if it works and is wanted.
     pub(crate) fn own(&self, backend: Backend) -> Option<Site> {
-        if self.lab {
+        if self.lab || (backend == Backend::Docker && self.engine.is_some()) {
             return None;
         }
         let site = Site::own(backend);
@@ -55,7 +58,11 @@ impl Choice {
     }
 
     pub(crate) fn site(&self, backend: Backend) -> Result<Site> {
-        self.own(backend).map_or_else(|| Site::lab(backend), Ok)
+        self.own(backend).map_or_else(|| self.lab(backend), Ok)
+    }
+
+    pub(crate) fn lab(&self, backend: Backend) -> Result<Site> {
+        Site::lab(backend, self.engine.unwrap_or_default())
     }
 }
 
@@ -74,9 +81,7 @@ impl Site {
             Backend::Docker => (on_path("docker").context("docker is not on PATH")?, "info"),
             Backend::Msb => (own_msb()?, "doctor"),
         };
-        let busybox = on_path("busybox").context("the test images need busybox-static")?;
-        let dynamic = Command::new("ldd").arg(busybox).run_quietly().is_ok();
-        ensure!(!dynamic, "the test images need busybox-static, and this busybox is not static");
+        ensure!(has_static_busybox(), "the test images need the package busybox-static");
 
         let site = Self { backend, client, exchange: exchange()?, lab: None };
         let (status, _) = site.command(60).arg(&site.client).arg(check).transcript()?;
@@ -84,10 +89,11 @@ impl Site {
         site.with_image()
     }
 
-    pub(crate) fn lab(backend: Backend) -> Result<Self> {
+    /// `engine` bears only on Docker.
+    pub(crate) fn lab(backend: Backend, engine: Engine) -> Result<Self> {
         let (lab, client) = match backend {
-            Backend::Docker => (Lab::up("docker-lab")?, "docker"),
-            Backend::Msb => (Lab::up("kvm-lab")?, "/mnt/msb/bin/msb"),
+            Backend::Docker => (Lab::docker(engine)?, "docker"),
+            Backend::Msb => (Lab::kvm()?, "/mnt/msb/bin/msb"),
         };
         Self { backend, client: client.into(), exchange: exchange()?, lab: Some(lab) }.with_image()
     }
@@ -111,7 +117,7 @@ impl Site {
     pub(crate) fn leave_up(mut self) {
         if let Some(lab) = &mut self.lab {
             lab.leave_up();
-            eprintln!("Up. `xtask/lab/{}` prints how to use it and take it down.", lab.name());
+            eprintln!("Up. `{}` prints how to use it and take it down.", lab.invocation());
         }
     }
 
@@ -163,7 +169,7 @@ impl Site {
 impl fmt::Display for Site {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.lab {
-            Some(lab) => write!(f, "{} in {}", self.backend.name(), lab.name()),
+            Some(lab) => write!(f, "{} in {lab}", self.backend.name()),
             None => write!(f, "this machine's {}", self.backend.name()),
         }
     }
@@ -183,6 +189,10 @@ pub(crate) fn variable(key: &str, value: impl AsRef<OsStr>) -> String {
 pub(crate) fn on_path(program: &str) -> Option<PathBuf> {
     let folders = env::var_os("PATH")?;
     env::split_paths(&folders).map(|folder| folder.join(program)).find(|path| path.is_file())
+}
+
+pub(crate) fn has_static_busybox() -> bool {
+    on_path("busybox").is_some_and(|path| Command::new("ldd").arg(path).run_quietly().is_err())
 }
 
 fn own_msb() -> Result<PathBuf> {

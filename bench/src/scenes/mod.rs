@@ -7,6 +7,8 @@ pub mod microvm;
 pub mod pool;
 pub mod postgres;
 pub mod scale;
+pub mod stream;
+pub mod volume;
 
 use std::path::{Path, PathBuf};
 
@@ -27,7 +29,10 @@ pub enum Scene {
     Session,
     Pool,
     Postgres,
+    MediumVolume,
+    LargeVolume,
     CommandLine,
+    Stream,
     Crowd,
     Registry,
     Egress,
@@ -43,7 +48,7 @@ impl Scene {
     pub fn rounds(self) -> usize {
         match self {
             Self::Postgres | Self::MicroVm => 2,
-            Self::Egress => 5,
+            Self::Egress | Self::Stream => 5,
             _ => 30,
         }
     }
@@ -57,6 +62,9 @@ impl Scene {
             Self::Pool => pool::play(stage, rounds, samples).await,
             Self::Postgres => postgres::play(stage, rounds, samples).await,
             Self::CommandLine => exec::command_line(stage, rounds, samples).await,
+            Self::MediumVolume => volume::play(volume::MEDIUM, stage, rounds, samples).await,
+            Self::LargeVolume => volume::play(volume::LARGE, stage, rounds, samples).await,
+            Self::Stream => stream::play(stage, rounds, samples).await,
             Self::Crowd => scale::crowd(stage, rounds, samples).await,
             Self::Registry => scale::registry(stage, rounds, samples).await,
             Self::Egress => egress::play(stage, rounds, samples).await,

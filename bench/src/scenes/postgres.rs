@@ -18,18 +18,19 @@ pub const UNPOOLED: &str = "20 Postgres tests, one at a time, no pool";
 pub const PARALLEL: &str = "20 Postgres tests, one for each core";
 
 const TESTS: usize = 20;
+/// The temporary server of a first start says it too, but on stdout.
 const READY: &str = "database system is ready to accept connections";
-const SEED: [&str; 3] = psql(
+const SEED: [&str; 5] = psql(
     "create table items (id int primary key, name text unique);
      insert into items select n, md5(n::text) from generate_series(1, 100000) n",
 );
 /// It passes only on a database that no other test has used.
-const DELETE: [&str; 3] = psql(
+const DELETE: [&str; 5] = psql(
     "with gone as (delete from items where id = 1 returning 1) select count(*) from items, gone",
 );
 
-const fn psql(sql: &str) -> [&str; 3] {
-    ["psql", "-Atc", sql]
+const fn psql(sql: &str) -> [&str; 5] {
+    ["psql", "-U", "postgres", "-Atc", sql]
 }
 
 /// Whole suites take turns, so that a pool's refills never run in another's time.
@@ -77,7 +78,8 @@ async fn run_tests(at_once: usize, test: impl AsyncFn() -> Result<String>) -> Re
 async fn seed(keep: &Client, image: &str) -> Result<Checkpoint> {
     let spec = Spec::new(image).pull(PullPolicy::Never).env("POSTGRES_PASSWORD", "x").port(5432);
     let fill = async |db: &Sandbox| Ok(db.exec(SEED).await?.ensure_success().map(drop)?);
-    Ok(keep.seed(unique_name(), spec.ready(Ready::log(READY)), fill).await?)
+    let spec = spec.ready(Ready::exec(["pg_isready", "-h", "127.0.0.1"]));
+    Ok(keep.seed(unique_name(), spec, fill).await?)
 }
 
 async fn use_up(db: Sandbox) -> Result<String> {

@@ -58,6 +58,8 @@ impl Firewall {
     }
 
     /// A shell script that adds the rules, for root to run on the engine's host.
+    ///
+    /// They go above those of any earlier run, so the latest exceptions are the ones in force.
     pub fn script(&self) -> String {
         let mut script =
             format!("# Closes {} until the next reboot or firewall reload.\nset -e\n", self.bridge);
@@ -66,20 +68,29 @@ impl Firewall {
             let jump = "FORWARD -j DOCKER-USER";
             let _ = writeln!(script, "\n{tool} -N DOCKER-USER 2>/dev/null || true");
             let _ = writeln!(script, "{tool} -C {jump} 2>/dev/null || {tool} -I {jump}");
-            script.extend(self.commands(tool, "-I"));
+            script.extend(self.rules_of(tool).map(|rule| format!("{tool} -I {rule}\n")));
         }
         script
     }
 
-    /// A shell script that takes out what one run of [`script`](Self::script) added.
+    /// A shell script that takes out what [`script`](Self::script) added, however often it ran.
     pub fn undo_script(&self) -> String {
-        let commands = [IPV4, IPV6].into_iter().flat_map(|tool| self.commands(tool, "-D"));
-        format!("# Opens {} again.\n{}", self.bridge, commands.collect::<String>())
+        let mut script = format!("# Opens {} again.\nset -e\n", self.bridge);
+        for tool in [IPV4, IPV6] {
+            // Without root's rights this fails, where the loops would only find nothing to do.
+            let _ = writeln!(script, "\n{tool} -S INPUT >/dev/null");
+            for rule in self.rules_of(tool) {
+                let _ = writeln!(
+                    script,
+                    "while {tool} -C {rule} 2>/dev/null; do {tool} -D {rule}; done"
+                );
+            }
+        }
+        script
     }
 
-    fn commands(&self, wanted: &str, verb: &str) -> impl Iterator<Item = String> {
-        let rules = self.rules.iter().filter(move |(tool, _)| *tool == wanted);
-        rules.map(move |(tool, rule)| format!("{tool} {verb} {rule}\n"))
+    fn rules_of(&self, wanted: &str) -> impl Iterator<Item = &str> {
+        self.rules.iter().filter(move |(tool, _)| *tool == wanted).map(|(_, rule)| rule.as_str())
     }
 
     fn allow(&mut self, rule: &AllowRule) -> Result<(), FirewallError> {

@@ -59,7 +59,8 @@ fn settle(leg: &Leg) -> String {
         }
         Reason::UnknownGateway => "use a bridge network on which the host has an address".into(),
         Reason::NoListener => {
-            "let a container on the host's network listen, or raise `--listener-timeout`".into()
+            "let a container on the host's network listen, or allow it more time with \
+             `--listener-timeout`, `run --probe-listener-timeout` or SANDBOX_EGRESS_LISTENER_READY_MS".into()
         }
         Reason::ToolMissing | Reason::ProbeFailed | Reason::Garbled => {
             "give `--image` a busybox image that the backend has or can pull, and check again"

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::num::NonZeroU16;
+use std::ops::RangeInclusive;
 use std::str::FromStr;
 use std::time::Duration;
 
@@ -11,6 +12,9 @@ use sandbox_spec::{AllowRule, Domain};
 const TARGETS_VAR: &str = "SANDBOX_EGRESS_PROBE_TARGETS";
 const HOST_PORTS_VAR: &str = "SANDBOX_ALLOWED_HOST_PORTS";
 const TIMEOUT_VAR: &str = "SANDBOX_EGRESS_PROBE_TIMEOUT_MS";
+const LISTENER_VAR: &str = "SANDBOX_EGRESS_LISTENER_READY_MS";
+
+const LISTENER_TIMES: RangeInclusive<Duration> = Duration::from_secs(1)..=Duration::from_secs(300);
 
 /// A setting that was refused.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -177,8 +181,8 @@ impl Settings {
     /// The most targets, and the most allowed targets, that one check dials.
     pub const MAX_TARGETS: usize = 32;
 
-    /// Reads `SANDBOX_EGRESS_PROBE_TARGETS`, `SANDBOX_ALLOWED_HOST_PORTS` and
-    /// `SANDBOX_EGRESS_PROBE_TIMEOUT_MS` through `var`.
+    /// Reads `SANDBOX_EGRESS_PROBE_TARGETS`, `SANDBOX_ALLOWED_HOST_PORTS`,
+    /// `SANDBOX_EGRESS_PROBE_TIMEOUT_MS` and `SANDBOX_EGRESS_LISTENER_READY_MS` through `var`.
     ///
     /// Commas or white space part the items of a list. A blank variable counts as unset.
     pub fn from_vars(var: impl Fn(&str) -> Option<String>) -> Result<Self, SettingsError> {
@@ -200,6 +204,13 @@ impl Settings {
             settings.timeout = (millis.trim().parse().ok())
                 .and_then(|millis| Duration::from_millis(millis).try_into().ok())
                 .ok_or_else(|| invalid(TIMEOUT_VAR, &millis, Timeout::EXPECTED))?;
+        }
+        let millis = text(LISTENER_VAR);
+        if !millis.trim().is_empty() {
+            settings.listener_timeout = (millis.trim().parse().ok())
+                .map(Duration::from_millis)
+                .filter(|time| LISTENER_TIMES.contains(time))
+                .ok_or_else(|| invalid(LISTENER_VAR, &millis, "use 1000 to 300000 milliseconds"))?;
         }
         Ok(settings)
     }
@@ -223,7 +234,7 @@ impl Settings {
             let expected = "use a full name, such as example.com; a bare one is answered locally";
             return Err(invalid("DNS name", name.as_str(), expected));
         }
-        if !(1..=300).contains(&self.listener_timeout.as_secs()) {
+        if !LISTENER_TIMES.contains(&self.listener_timeout) {
             let given = format!("{:?}", self.listener_timeout);
             return Err(invalid("listener timeout", &given, "use 1 to 300 seconds"));
         }

@@ -31,6 +31,9 @@ pub(crate) fn advice(cause: &Cause) -> String {
         Cause::RuntimeMissing => "msb's installation is incomplete. Run `msb doctor` to see what \
             is missing, and install msb again."
             .into(),
+        Cause::RuntimeOutdated => "The runtime that the message names is older than this msb \
+            accepts. Upgrade that copy too, or point MSB_PATH at a current one."
+            .into(),
         Cause::MountSource => {
             "The host path of a mount cannot be used. Create it, or correct the mount.".into()
         }
@@ -53,6 +56,13 @@ pub(crate) fn advice(cause: &Cause) -> String {
             name.as_deref().unwrap_or("NAME")
         ),
         Cause::Starting { name } => format!("{name} is still booting. Try again in a moment."),
+        Cause::Preparing { name } => {
+            format!("msb is still working on the files of {name}. Try again in a moment.")
+        }
+        Cause::RestartRequired { name } => format!(
+            "{name} was started before msb was upgraded. Restart it with `msb stop {name}` and \
+             `msb start {name}`, and then take the snapshot or fork."
+        ),
         Cause::WrongState { name, state } if state == "Paused" => {
             format!("The sandbox is paused. Resume it with `msb resume {name}`.")
         }

@@ -190,6 +190,20 @@ pub enum Cause {
         /// The flag or subcommand that msb does not know.
         argument: Option<String>,
     },
+    /// The runtime that msb would start is too old to keep a guest from its own state files.
+    RuntimeOutdated,
+    /// The work on a sandbox's files, from an earlier create or restore, has not ended yet.
+    #[non_exhaustive]
+    Preparing {
+        /// The sandbox's name.
+        name: String,
+    },
+    /// The sandbox has been running since before an upgrade of msb, and cannot be saved as it is.
+    #[non_exhaustive]
+    RestartRequired {
+        /// The sandbox's name.
+        name: String,
+    },
     /// None of the known failures.
     Unknown,
 }
@@ -247,6 +261,9 @@ impl Cause {
             Self::Unsupported => "unsupported",
             Self::InvalidConfig => "invalid-config",
             Self::Usage { .. } => "usage",
+            Self::RuntimeOutdated => "runtime-outdated",
+            Self::Preparing { .. } => "sandbox-preparing",
+            Self::RestartRequired { .. } => "restart-required",
             Self::Unknown => "unknown",
         }
     }
@@ -258,6 +275,7 @@ impl Cause {
                 | Self::BootTimeout
                 | Self::RuntimeProbe
                 | Self::Starting { .. }
+                | Self::Preparing { .. }
                 | Self::AgentUnreachable
                 | Self::InstallLock
                 | Self::StateDb

@@ -82,7 +82,7 @@ impl Recovery {
             Cause::RuntimeProbe => (3, Step::Wait(pause)),
             Cause::StateDb => (10, doubling(100)),
             Cause::InstallLock => (15, Step::Wait(pause)),
-            Cause::SnapshotBusy => (10, doubling(250)),
+            Cause::SnapshotBusy | Cause::Preparing { .. } => (10, doubling(250)),
             Cause::RegistryUnavailable => (3, doubling(1000)),
             Cause::AgentUnreachable | Cause::Starting { .. } if !self.boots => {
                 (120, Step::Wait(Duration::from_millis(250)))

@@ -29,6 +29,8 @@ const SIGNATURES: &[Signature] = &[
     (r#"sandbox "[^"]*" startup timed out"#, |_| Cause::BootTimeout),
     (r"CPU virtualization is not available|/dev/kvm (?:is not|could not) ", |_| Cause::NoVirtualization),
     (r"[^ ]+ is not supported by this backend: selected msb runtime does not support (?:network\.http\.deny_response|runtime\.guest_clock)", |_| Cause::RuntimeProbe),
+    (r"upgrade required: selected runtime .* does not advertise protected sandbox state\.[^/\\]* Probe failed: ", |_| Cause::RuntimeProbe),
+    (r"upgrade required: selected runtime ", |_| Cause::RuntimeOutdated),
     (r"libkrunfw not found|microsandbox runtime (?:is not installed|installation is incomplete)", |_| Cause::RuntimeMissing),
     (r"mount: |mount [^ ]+: |mount-(?:dir|file|disk) source ", |_| Cause::MountSource),
 
@@ -40,6 +42,8 @@ const SIGNATURES: &[Signature] = &[
     (r#"(?:sandbox )+['"]([^'"]*)['"] (?:is not running|has no live runtime)"#, |f| Cause::NotRunning { name: f.get(1) }),
     (r"detached execution requires a running sandbox(?:; start it with `msb start ([^`]*)`)?", |f| Cause::NotRunning { name: f.get(1) }),
     (r"snapshot operations is not supported by this backend: full snapshots require a running", |_| Cause::NotRunning { name: None }),
+    (r#"sandbox "([^"]*)" preparation is still finishing"#, |f| Cause::Preparing { name: f.text(1) }),
+    (r"upgrade required: sandbox '([^']*)' is not running with protected sandbox state", |f| Cause::RestartRequired { name: f.text(1) }),
     (r"sandbox '([^']*)' is in state Starting ", |f| Cause::Starting { name: f.text(1) }),
     (r"sandbox '([^']*)' is in state ([A-Za-z]+) and cannot", |f| Cause::WrongState { name: f.text(1), state: f.text(2) }),
     (r#"agent client error: connect |(?:sandbox )*"[^"]*" has no agent endpoint"#, |_| Cause::AgentUnreachable),
@@ -52,7 +56,7 @@ const SIGNATURES: &[Signature] = &[
 
     // msb's home. The numbers are SQLite's result codes.
     (r"(?:another )?microsandbox install operation (?:is )?in progress", |_| Cause::InstallLock),
-    (r"database schema is newer than", |_| Cause::SchemaNewer),
+    (r"database schema is newer than|This MSB_HOME has a newer or unrecognized database schema", |_| Cause::SchemaNewer),
     (r"self_downgrade_recovery_required", |_| Cause::DowngradeRecovery),
     (r"(?:database error|connect to .*): .*\(code: (?:8|11|13|14|26)\) [a-z /]*$", |_| Cause::StateDbUnusable),
     (r"database error: |connect to .*: error returned from database: ", |_| Cause::StateDb),

@@ -12,23 +12,33 @@ const ROOTFS: &str = include_str!("rootfs.sh");
 
 const POSTGRES: Recipe = Recipe {
     name: "postgres",
-    package: "postgresql",
+    packages: &["postgresql", "util-linux"],
     volume: "/var/lib/postgresql/data",
     entrypoint: include_str!("postgres.sh"),
-    settings: &["ENV PGDATA=/var/lib/postgresql/data", "STOPSIGNAL SIGINT"],
+    settings: &[
+        r#"CMD ["postgres"]"#,
+        "ENV PGDATA=/var/lib/postgresql/data",
+        "EXPOSE 5432",
+        "STOPSIGNAL SIGINT",
+    ],
 };
 
 const REDIS: Recipe = Recipe {
     name: "redis",
-    package: "redis-server",
+    packages: &["redis-server"],
     volume: "/data",
     entrypoint: include_str!("redis.sh"),
-    settings: &[],
+    settings: &["USER redis"],
 };
 
 /// Builds each root file system that is not cached. This needs Debian's archive, and no Docker.
 pub fn build() -> Result<()> {
     [POSTGRES, REDIS].iter().try_for_each(Recipe::build)
+}
+
+/// Whether [`build`] has nothing left to do.
+pub fn are_built() -> bool {
+    [POSTGRES, REDIS].iter().all(|recipe| recipe.rootfs().is_ok_and(|rootfs| rootfs.exists()))
 }
 
 /// The name of the Postgres image, which Docker has once this returns.
@@ -45,7 +55,7 @@ pub fn redis() -> Result<String> {
 struct Recipe {
     /// Of the image, and of its user.
     name: &'static str,
-    package: &'static str,
+    packages: &'static [&'static str],
     volume: &'static str,
     entrypoint: &'static str,
     /// Dockerfile instructions.
@@ -69,7 +79,7 @@ impl Recipe {
         eprintln!("building {}", rootfs.display());
         fs::create_dir_all(cache()?)?;
         let scratch = tempfile::tempdir_in(cache()?)?;
-        let arguments = [self.package, self.name, self.volume, self.entrypoint];
+        let arguments = [&[self.name, self.volume, self.entrypoint], self.packages].concat();
         run(Command::new("sh").args(["-c", ROOTFS, "sh"]).args(arguments).current_dir(&scratch))
             .context("cannot build the image; it needs Debian, after `apt-get update`")?;
         Ok(fs::rename(scratch.path().join("rootfs.tar"), rootfs)?)
@@ -82,10 +92,10 @@ impl Recipe {
         // Two imports at once would give the tag two digests in turn.
         file.lock()?;
         if run(Command::new("docker").args(["image", "inspect", &tag])).is_err() {
-            let own = [format!("USER {}", self.name), format!("VOLUME {}", self.volume)];
+            let volume = format!("VOLUME {}", self.volume);
             let common = ["ENV PATH=/usr/local/bin:/usr/bin:/bin", r#"ENTRYPOINT ["/entrypoint"]"#];
             let settings =
-                own.iter().map(String::as_str).chain(common).chain(self.settings.to_vec());
+                [volume.as_str()].into_iter().chain(common).chain(self.settings.to_vec());
             let changes = settings.flat_map(|setting| ["--change", setting]);
             run(Command::new("docker").arg("import").args(changes).arg(&rootfs).arg(&tag))?;
         }

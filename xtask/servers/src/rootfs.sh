@@ -1,16 +1,18 @@
 #!/bin/sh
-# Usage, in an empty folder: rootfs.sh PACKAGE USER VOLUME ENTRYPOINT-TEXT. Writes rootfs.tar.
+# Usage, in an empty folder: rootfs.sh USER VOLUME ENTRYPOINT-TEXT PACKAGE...
+# Writes rootfs.tar.
 set -eu
-package=$1 user=$2 volume=$3 entrypoint=$4
+user=$1 volume=$2 entrypoint=$3
+shift 3
 umask 022
 mkdir -p debs/partial root "data$volume"
 
-# Against an empty status, apt fetches all that the package needs.
+# Against an empty status, apt fetches all that the packages need.
 : >status
 apt-get install -qq --download-only --no-install-recommends -o Debug::NoLocking=true \
     -o APT::Sandbox::User="$(id -un)" -o Dir::State::status="$PWD/status" \
     -o Dir::Cache::archives="$PWD/debs" -o Dir::Cache::pkgcache= -o Dir::Cache::srcpkgcache= \
-    "$package" busybox-static
+    "$@" busybox-static
 for deb in debs/*.deb; do
     case ${deb#debs/} in
     libllvm* | libz3* | *perl* | locales*) ;;
@@ -20,6 +22,7 @@ done
 rm -rf root/usr/share/doc root/usr/share/locale root/usr/share/man root/usr/lib/postgresql/*/lib/bitcode
 
 mkdir -p root/bin root/etc root/tmp root/usr/local/bin root/var/run/postgresql "root$volume"
+[ "$user" != postgres ] || mkdir root/docker-entrypoint-initdb.d
 chmod 1777 root/tmp root/var/run/postgresql
 [ -e root/bin/busybox ] || ln -s ../usr/bin/busybox root/bin/busybox
 for applet in $(root/bin/busybox --list); do

@@ -29,7 +29,7 @@ pub(super) struct Lab {
 
 impl Lab {
     pub(super) fn new() -> Result<Self> {
-        let lab = Self { site: Site::lab(Backend::Msb)? };
+        let lab = Self { site: Site::lab(Backend::Msb, Default::default())? };
         let archive = lab.site.exchange().join("busybox.tar");
         fs::copy(Image::busybox(IMAGE).write(), &archive)?;
         lab.shell(SET_UP).arg(lab.site.scratch()).arg(archive).run_quietly()?;

@@ -3,8 +3,10 @@
 mod boots;
 mod job;
 mod tally;
+mod tools;
 
 use std::io::{BufRead, BufReader};
+use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode, Stdio};
 use std::sync::Mutex;
 use std::thread;
@@ -17,8 +19,10 @@ use self::boots::BootCounter;
 use self::job::{Job, Needs};
 use self::tally::Tally;
 use crate::cargo::{build, cargo};
+use crate::lab::Engine;
 use crate::process::CommandExt;
-use crate::site::{Backend, Choice, variable};
+use crate::released;
+use crate::site::{Backend, Choice, Site, variable};
 
 /// How many microVMs a run without `--full` may boot. An emulated boot takes up to 30 s.
 const BOOT_BUDGET: usize = 15;
@@ -26,9 +30,13 @@ const BOOT_BUDGET: usize = 15;
 /// How many tests run at once, other than msb's.
 const WORKERS: usize = 3;
 
+/// The one test that runs on the new engine too, without `--full`.
+const NEW_ENGINE_JOURNEY: &str =
+    "archive::docker::portable::imports_twice_where_the_image_was_never_seen";
+
 #[derive(clap::Args)]
 pub(crate) struct Options {
-    /// Also run the slow tests, and boot any number of microVMs
+    /// Also run the slow tests, run Docker's on both engines, and boot any number of microVMs
     #[arg(long)]
     full: bool,
     #[command(flatten)]
@@ -49,6 +57,12 @@ impl Options {
         command
     }
 
+    fn is_whole_suite(&self) -> bool {
+        self.package.is_empty()
+            && self.filter.is_none()
+            && self.choice.backend != Some(Backend::Msb)
+    }
+
     fn wants(&self, job: &Job<'_>) -> bool {
         let other_backend = match (self.choice.backend, job.needs) {
             (Some(only), Needs::Backend(backend)) => only != backend,
@@ -59,6 +73,7 @@ impl Options {
 }
 
 pub(crate) fn run(options: &Options) -> Result<ExitCode> {
+    check_machine(options)?;
     let programs = build(options.cargo_test().arg("--no-run"))?;
     let mut jobs = job::list(&programs)?;
     jobs.retain(|job| options.wants(job));
@@ -66,6 +81,9 @@ pub(crate) fn run(options: &Options) -> Result<ExitCode> {
     let needing = |needs| jobs.iter().filter(|job| job.needs == needs).collect::<Vec<_>>();
 
     let mut tally = Tally::default();
+    if options.is_whole_suite() && !jobs.iter().any(|job| job.path == NEW_ENGINE_JOURNEY) {
+        tally.fail(format!("there is no test {NEW_ENGINE_JOURNEY} to run on the new engine"));
+    }
     run_plain(options, &mut tally)?;
     run_jobs("examples", &needing(Needs::Nothing), WORKERS, &mut tally, |job, _| {
         job.complete(Command::new("env"))
@@ -86,6 +104,17 @@ pub(crate) fn run(options: &Options) -> Result<ExitCode> {
     let (summary, success) = tally.finish(in_ci);
     println!("\n{summary}");
     Ok(if success { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+/// Finds out what is missing before minutes are spent. A part of the suite may not need it.
+fn check_machine(options: &Options) -> Result<()> {
+    let with_servers =
+        options.package.is_empty() || options.package.iter().any(|name| name == "servers");
+    match tools::provide(with_servers).and_then(|()| released::require_history()) {
+        Err(error) if !options.is_whole_suite() => eprintln!("warning: {error:#}"),
+        result => result?,
+    }
+    Ok(())
 }
 
 /// Every test that is not ignored, doc tests included.
@@ -134,13 +163,52 @@ fn run_on_backend(
     {
         eprintln!("warning: the tests against Postgres and Redis will fail: {error:#}");
     }
-    let site = match options.choice.site(backend) {
+    let released = released_program(&mut jobs, tally);
+    let site = options.choice.site(backend);
+    // Someone who has an engine of their own gets a lab only by asking.
+    let wants_labs = options.full || site.as_ref().is_ok_and(Site::is_lab);
+    run_at(site, jobs.clone(), released.as_deref(), options, tally)?;
+
+    jobs.retain(|job| options.full || job.path == NEW_ENGINE_JOURNEY);
+    if backend == Backend::Docker
+        && options.choice.engine.is_none()
+        && wants_labs
+        && !jobs.is_empty()
+    {
+        run_at(Site::lab(backend, Engine::New), jobs, released.as_deref(), options, tally)?;
+    }
+    Ok(())
+}
+
+/// Builds it if a job needs it. If that fails, so do those jobs.
+fn released_program(jobs: &mut Vec<&Job<'_>>, tally: &mut Tally) -> Option<PathBuf> {
+    if !jobs.iter().any(|job| job.has("released")) {
+        return None;
+    }
+    let program = released::program();
+    if let Err(error) = &program {
+        for job in jobs.extract_if(.., |job| job.has("released")) {
+            tally.fail(format!("{job}: {error:#}"));
+        }
+    }
+    program.ok()
+}
+
+fn run_at(
+    site: Result<Site>,
+    mut jobs: Vec<&Job<'_>>,
+    released: Option<&Path>,
+    options: &Options,
+    tally: &mut Tally,
+) -> Result<()> {
+    let site = match site {
         Ok(site) => site,
         Err(error) => {
             jobs.iter().for_each(|job| tally.skip(job, &format!("{error:#}")));
             return Ok(());
         }
     };
+    let backend = site.backend;
     for job in jobs.extract_if(.., |job| job.has("lab") && !site.is_lab()) {
         tally.skip(job, "it needs a lab: pass --lab");
     }
@@ -151,7 +219,9 @@ fn run_on_backend(
     run_jobs(&site.to_string(), &jobs, workers, tally, |job, index| {
         let mut command = site.command(seconds);
         command.arg(variable("SANDKEEP_HOME", site.scratch().join(index.to_string())));
-        command.args(job.is_example().then(|| variable("SANDKEEP_BACKEND", backend.name())));
+        let takes_any_backend = job.is_example() || job.needs_servers();
+        command.args(takes_any_backend.then(|| variable("SANDKEEP_BACKEND", backend.name())));
+        command.args(released.map(|program| variable("RELEASED_SANDKEEP", program)));
         command.args(counter.iter().flat_map(BootCounter::wrapper));
         job.complete(command)
     });
@@ -204,7 +274,7 @@ fn run_jobs(
             let mut tally = tally.lock().expect("no worker panics");
             if let Some(output) = failure {
                 println!("FAILED {seconds:6.1} s  {job}\n{output}\n");
-                tally.fail(job);
+                tally.fail(format!("{job} ({title})"));
             } else {
                 println!("ok     {seconds:6.1} s  {job}");
                 tally.pass();

@@ -18,7 +18,10 @@ fn undo_deletes_exactly_what_was_inserted() {
     let firewall = firewall(&["192.0.2.1:443"]).unwrap();
     let inserted = firewall.script().replace("tables -I ", "tables -D ");
     let inserted: Vec<_> = inserted.lines().filter(|line| line.contains("-i br-1")).collect();
-    assert_eq!(firewall.undo_script().lines().skip(1).collect::<Vec<_>>(), inserted);
+    let undo = firewall.undo_script();
+    let deleted =
+        undo.lines().filter_map(|line| line.split_once("; do ")?.1.strip_suffix("; done"));
+    assert_eq!(deleted.collect::<Vec<_>>(), inserted);
 }
 
 #[test]

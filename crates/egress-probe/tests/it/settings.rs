@@ -5,6 +5,7 @@ use egress_probe::{Platform, Probe, Settings, SettingsError, Target};
 const TARGETS: &str = "SANDBOX_EGRESS_PROBE_TARGETS";
 const PORTS: &str = "SANDBOX_ALLOWED_HOST_PORTS";
 const TIMEOUT: &str = "SANDBOX_EGRESS_PROBE_TIMEOUT_MS";
+const LISTENER: &str = "SANDBOX_EGRESS_LISTENER_READY_MS";
 
 fn read(name: &str, value: &str) -> Result<Settings, SettingsError> {
     Settings::from_vars(|asked| (asked == name).then(|| value.to_owned()))
@@ -16,7 +17,7 @@ fn probe(settings: Settings) -> Result<Probe, SettingsError> {
 
 #[test]
 fn nothing_is_dialled_by_default() {
-    for name in [TARGETS, PORTS, TIMEOUT] {
+    for name in [TARGETS, PORTS, TIMEOUT, LISTENER] {
         let settings = read(name, " \r\n").unwrap();
         assert_eq!(settings, Settings::default());
         assert!(settings.targets.is_empty());
@@ -31,6 +32,7 @@ fn lists_take_commas_and_white_space() {
     assert_eq!(read(PORTS, "80,443 8080").unwrap().allowed_host_ports, [80, 443, 8080]);
     assert_eq!(read(TIMEOUT, "500").unwrap().timeout.get().as_millis(), 500);
     assert_eq!(read(TIMEOUT, "15000").unwrap().timeout.get().as_secs(), 15);
+    assert_eq!(read(LISTENER, " 45000 ").unwrap().listener_timeout.as_secs(), 45);
 }
 
 #[test]
@@ -38,9 +40,12 @@ fn a_bad_value_is_an_error_that_names_it_and_its_variable() {
     let targets = "example.com:443 192.0.2.1 192.0.2.1:0 192.0.2.1:65536 2001:db8::1:443 \
                    127.0.0.1:80 [::1]:80 [::ffff:127.0.0.1]:80 0.0.0.0:80 224.0.0.1:80 \
                    255.255.255.255:80 [fe80::1]:80 [2001:db8::1%2]:80 $(id):80";
-    for (name, values) in
-        [(TARGETS, targets), (PORTS, "0 65536 -1 http"), (TIMEOUT, "499 15001 3s -1")]
-    {
+    for (name, values) in [
+        (TARGETS, targets),
+        (PORTS, "0 65536 -1 http"),
+        (TIMEOUT, "499 15001 3s -1"),
+        (LISTENER, "999 300001 3s -1"),
+    ] {
         for value in values.split(' ') {
             let error = read(name, value).expect_err(value).to_string();
             assert!(error.contains(name) && error.contains(value), "{error}");

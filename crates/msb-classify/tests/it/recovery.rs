@@ -38,6 +38,14 @@ fn each_failure_has_its_allowance() {
 }
 
 #[test]
+fn a_sandbox_that_is_being_prepared_is_waited_for_and_never_removed() {
+    let waits = [250, 500, 1000, 2000, 4000, 4000, 4000, 4000, 4000, 4000]
+        .map(|millis| Step::Wait(Duration::from_millis(millis)));
+    assert_eq!(steps(permissive(), "sandbox-preparing"), waits);
+    assert_eq!(steps(Recovery::call(), "sandbox-preparing"), waits);
+}
+
+#[test]
 fn a_busy_database_is_waited_for_with_growing_pauses() {
     let waits = [100, 200, 400, 800, 1600, 3200, 3200, 3200, 3200, 3200]
         .map(|millis| Step::Wait(Duration::from_millis(millis)));

@@ -119,6 +119,9 @@ fn check_for(required: &EgressRequirement) -> Result<Check> {
     check.settings.dns_name.clone_from(&required.dns_name);
     check.settings.timeout =
         required.timeout.map(Timeout::try_from).transpose()?.unwrap_or_default();
+    if let Some(time) = required.listener_timeout {
+        check.settings.listener_timeout = time;
+    }
     for &target in &required.targets {
         check.settings.targets.push(target.try_into()?);
     }

@@ -63,7 +63,7 @@ pub(crate) struct Check {
     /// For each connection, from 500ms to 15s [default: SANDBOX_EGRESS_PROBE_TIMEOUT_MS, else 3s]
     #[arg(long, value_name = "TIME", value_parser = parse_timeout)]
     timeout: Option<Timeout>,
-    /// For the start of the listener on the host [default: 10s]
+    /// For the start of the listener on the host [default: SANDBOX_EGRESS_LISTENER_READY_MS, else 10s]
     #[arg(long, value_name = "TIME", value_parser = parse_duration)]
     listener_timeout: Option<Duration>,
     /// The probe's image: any with busybox

@@ -1,6 +1,7 @@
 //! A probe's settings, from flags and the environment.
 
 use std::num::NonZeroU16;
+use std::time::Duration;
 
 use clap::Args;
 use sandbox_core::Result;
@@ -30,6 +31,9 @@ pub(crate) struct RequireFlags {
     /// For that check, the time for each connection [default: SANDBOX_EGRESS_PROBE_TIMEOUT_MS, else 3s]
     #[arg(long, value_name = "TIME", value_parser = parse_timeout, requires = "require_filtered")]
     probe_timeout: Option<Timeout>,
+    /// For that check, the time for its listener's start [default: SANDBOX_EGRESS_LISTENER_READY_MS, else 10s]
+    #[arg(long, value_name = "TIME", value_parser = parse_duration, requires = "require_filtered")]
+    probe_listener_timeout: Option<Duration>,
     /// For that check, the probe's image [default: SANDKEEP_PROBE_IMAGE, else busybox]
     #[arg(long, value_name = "IMAGE", requires = "require_filtered")]
     probe_image: Option<ImageRef>,
@@ -46,6 +50,11 @@ impl RequireFlags {
         required.allowed_host_ports = settings.allowed_host_ports;
         required.dns_name.clone_from(&self.probe_dns_name);
         required.timeout = Some(self.probe_timeout.unwrap_or(settings.timeout).get());
+        // The default is not stored, so that the first release can still read the record.
+        let listener_timeout = self.probe_listener_timeout.unwrap_or(settings.listener_timeout);
+        if listener_timeout != Settings::default().listener_timeout {
+            required.listener_timeout = Some(listener_timeout);
+        }
         required.probe_image = match &self.probe_image {
             None => variable(IMAGE_VARIABLE).map(|image| image.parse()).transpose()?,
             given => given.clone(),

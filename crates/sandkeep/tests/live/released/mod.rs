@@ -1,1 +1,5 @@
-//! What the released program stored.
+//! What the released program stored works with today's, and what is plain works the other way too.
+
+mod docker {
+    mod lab;
+}

@@ -254,6 +254,24 @@ fn the_printed_rules_close_a_sandbox_of_any_image_but_for_their_exceptions() {
 
 #[test]
 #[ignore = "needs Docker"]
+fn one_undo_takes_out_the_rules_of_any_number_of_runs() {
+    let lab = Lab::with("");
+    let print = format!("egress rules --network {} --allow {}", lab.name, lab.outside.address());
+    let (close, undo) = (lab.keep.ok(&print), lab.keep.ok(&format!("{print} --undo")));
+    let count = || BOTH.map(|tool| lab.rules(tool).len());
+
+    for runs in [2, 1, 0] {
+        for _ in 0..runs {
+            host(&["sh", "-c", &close]);
+        }
+        assert_eq!(count().map(|rules| rules > 0), [runs > 0; 2]);
+        host(&["sh", "-c", &undo]);
+        assert_eq!(count(), [0, 0], "after {runs} runs");
+    }
+}
+
+#[test]
+#[ignore = "needs Docker"]
 fn a_missing_image_or_tool_is_inconclusive() {
     let lab = Lab::with("");
     lab.close("DROP");
@@ -327,4 +345,31 @@ fn a_required_verdict_comes_before_each_start_of_the_workload() {
     lab.open();
     keep.fails(&format!("start {name}"), 1, "but is open");
     assert!(!ran.exists());
+}
+
+#[test]
+#[ignore = "needs Docker"]
+fn a_required_check_waits_for_its_listener_as_long_as_it_is_told() {
+    let mut lab = Lab::with("");
+    lab.close("REJECT -p tcp --reject-with tcp-reset");
+    let _steady = lock_firewall(File::lock_shared);
+    // The listener's start runs grep, whose first run takes 2 s here. `without` renames it to greq.
+    let slow_grep =
+        "#!/bin/sh\n! mkdir /dev/shm/ran 2>/dev/null || sleep 2\nexec busybox greq \"$@\"";
+    let image = Image::busybox(&format!("{}:3", lab.name)).without("grep");
+    let image = image.file("/bin/grep", slow_grep, 0o755);
+    let image = Loaded::new(&image);
+    let run = format!(
+        "run --network {} --require-filtered --probe-target {} --probe-image {}",
+        lab.name,
+        lab.targets(),
+        image.0
+    );
+
+    let workload = format!("{IMAGE} -- true");
+    let remedy = "--probe-listener-timeout";
+    lab.keep.fails(&format!("{run} --probe-listener-timeout 1s {workload}"), 125, remedy);
+    lab.keep.set("SANDBOX_EGRESS_LISTENER_READY_MS", "1000");
+    lab.keep.fails(&format!("{run} {workload}"), 125, remedy);
+    lab.keep.ok(&format!("{run} --probe-listener-timeout 2m {workload}"));
 }

@@ -1,0 +1,34 @@
+//! Takes the manual's Rust snippets out of its pages, for `tests/live/docker/manual.rs` to run.
+//!
+//! Each goes to `OUT_DIR/PAGE/FUNCTION.rs`, named for its first function. Only the image changes.
+
+use std::path::{Path, PathBuf};
+use std::{env, fs, io};
+
+const PAGES: [&str; 4] = ["README.md", "docs/networks.md", "docs/readiness.md", "docs/testing.md"];
+
+fn main() -> io::Result<()> {
+    let out = PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets it"));
+    for page in PAGES {
+        let (source, folder) = (Path::new("../..").join(page), out.join(page));
+        println!("cargo::rerun-if-changed={}", source.display());
+        if folder.exists() {
+            fs::remove_dir_all(&folder)?;
+        }
+        fs::create_dir_all(&folder)?;
+        for block in fs::read_to_string(source)?.split("```rust,no_run\n").skip(1) {
+            let code = block.split("```").next().unwrap_or(block);
+            let Some(function) = first_function(code) else { continue };
+            let file = folder.join(format!("{function}.rs"));
+            // Of a page's snippets with one name, the first counts.
+            if !file.exists() {
+                fs::write(file, code.replace(r#""postgres:17""#, "servers::postgres().unwrap()"))?;
+            }
+        }
+    }
+    Ok(())
+}
+
+fn first_function(code: &str) -> Option<&str> {
+    code.split_once("fn ")?.1.split(['(', '<']).next()
+}
