@@ -17,10 +17,10 @@ pages! {
     Readme: "README.md",
     AgentJobs: "docs/agent-jobs.md",
     Checkpoints: "docs/checkpoints.md",
+    Commands: "docs/commands.md",
     Migrating: "docs/migrating.md",
     Networks: "docs/networks.md",
     Readiness: "docs/readiness.md",
-    Sandboxes: "docs/sandboxes.md",
     Testing: "docs/testing.md",
 }
 

@@ -198,3 +198,57 @@ fn long_patterns_and_users_are_refused() {
     assert!(matches!(error, SpecError::TooLarge { limit: 4096, .. }), "{error}");
     check::<User>(&[("_apt", "_apt")], &[&format!("{}a", "_".repeat(256))]);
 }
+
+#[test]
+fn a_range_is_one_mapping_for_each_port() {
+    let shown = |text| {
+        let ports = Port::parse_range(text).ok()?;
+        Some(ports.iter().map(ToString::to_string).collect::<Vec<_>>())
+    };
+    let each = |texts: [&str; 2]| texts.map(|it| it.parse::<Port>().unwrap().to_string()).to_vec();
+    assert_eq!(shown("80-81"), Some(each(["80", "81"])));
+    assert_eq!(shown("90-91:80-81/udp"), Some(each(["90:80/udp", "91:81/udp"])));
+    assert_eq!(shown("[::1]::80-81"), Some(each(["[::1]::80", "[::1]::81"])));
+    for bad in ["81-80", "90-92:80-81", "90-91:80", "0-1", "1-65536", "-", "80-"] {
+        assert_eq!(shown(bad), None, "{bad}");
+    }
+}
+
+#[test]
+fn extra_hosts() {
+    let good = [
+        ("db:192.0.2.9", "db:192.0.2.9"),
+        ("db=[2001:db8::9]", "db:2001:db8::9"),
+        ("db:::1", "db:::1"),
+        ("me.test:host-gateway", "me.test:host-gateway"),
+    ];
+    check::<ExtraHost>(&good, &["db", ":192.0.2.9", "db:other", "a b:192.0.2.9", "db:1.2.3.4\n"]);
+}
+
+#[test]
+fn a_tmpfs_takes_only_options_that_are_known() {
+    let options = |text: &str| text.parse::<Tmpfs>().map(|it| it.mount_options());
+    let usual = "exec,nosuid,nodev,mode=1777";
+    assert_eq!(options("/t:1K"), Ok(format!("{usual},size=1024")));
+    assert_eq!(
+        options("/t:noexec,size=512,mode=700"),
+        Ok(format!("{usual},size=512,noexec,mode=700"))
+    );
+    for bad in ["t", "/t:", "/t:64", "/t:size=", "/t:mode=8", "/t:bind", "/t:uid=me", "/t:ro;id"] {
+        assert!(options(bad).is_err(), "{bad}");
+    }
+}
+
+#[test]
+fn the_long_form_of_a_mount_means_what_the_short_one_does() {
+    let long = |text: &str| text.parse::<AnyMount>();
+    assert_eq!(long("type=bind,src=a,dst=/b,readonly"), AnyMount::from_short("a:/b:ro"));
+    assert_eq!(long("target=/b,ro=false"), AnyMount::from_short("/b"));
+    let tmpfs = AnyMount::Tmpfs("/b:1K,mode=700".parse().unwrap());
+    assert_eq!(long("type=tmpfs,dst=/b,tmpfs-size=1024,tmpfs-mode=700"), Ok(tmpfs));
+    let named = Volume::new("data".parse().ok(), "/b".parse().unwrap(), false);
+    assert_eq!(long("source=data,destination=/b"), Ok(AnyMount::Volume(named)));
+    for bad in ["", "src=a", "type=bind,dst=/b", "type=nfs,dst=/b", "src=/a,dst=/b", "dst=/b,x=1"] {
+        assert!(long(bad).is_err(), "{bad}");
+    }
+}

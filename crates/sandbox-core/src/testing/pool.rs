@@ -11,7 +11,7 @@ use tokio_util::task::AbortOnDropHandle;
 use tracing::Instrument;
 use tracing::instrument::WithSubscriber;
 
-use crate::background::{cores, finish};
+use crate::background::{blocking, cores, finish};
 use crate::blocking::block_on;
 use crate::{Client, Error, ErrorKind, Result, Sandbox};
 
@@ -74,9 +74,10 @@ impl Pool {
         let _ = self.requests.send(Request::Close);
         let (keeper, unsettled) = (self.keeper.take(), self.client.removal_token());
         finish(async move {
-            let _ = keeper.map(JoinHandle::join);
+            // Not on the runtime's thread, where the removals that the keeper waits for must run.
+            let joined = blocking(move || Ok::<_, Error>(keeper.map(JoinHandle::join))).await;
             drop(unsettled);
-            Ok(())
+            joined.map(drop)
         })
     }
 }

@@ -44,7 +44,8 @@ mod docker {
             see("image load", image.path().to_str().unwrap());
             let flags = "-e KEY=v -l key=v -w /tmp -u 0 -m 64M --cpus 1 --pids-limit 99 --shm-size 8M \
                 --cap-drop NET_RAW -p 80 -v shared:/shared --tmpfs /run:1M --network bridge \
-                --on-boot true --on-boot-user 0";
+                --on-boot true --on-boot-user 0 --ready true --ready-timeout 1m --hostname box \
+                --cap-add KILL --add-host db:192.0.2.9 -v /scratch";
             see("run", &format!("-d --name {full} {flags} {} -- sleep 600", keep.image()));
             see("run", &format!("-d --name {bare} --net none {IMAGE} -- sleep 600"));
             see("inspect", &full);
@@ -64,6 +65,7 @@ mod docker {
             see("wait", &full);
             see("ls", "");
             see("start", &full);
+            see("restart", &format!("-t 0 {full}"));
             see("hibernate", &bare);
             see("wake", &bare);
 

@@ -1,1 +1,7 @@
-//! Workloads, beside `docker run`.
+//! `run` and the verbs around it, beside `docker run`.
+
+mod docker {
+    mod cases;
+    mod generated;
+}
+mod everywhere;
