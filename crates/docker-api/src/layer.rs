@@ -36,7 +36,7 @@ pub struct Folder(Member);
 impl Folder {
     /// Reads only the start of the tar that `docker cp` gives for the folder at `path`.
     pub fn read(path: &str, tar: impl Read) -> io::Result<Self> {
-        let first = Members::new(tar).next()?.filter(|first| first.kind().is_dir());
+        let first = Members::new(tar).next()?.filter(|first| first.kind() == EntryType::Directory);
         let first = first.ok_or_else(|| damaged(format!("{path} is not a folder")))?;
         Ok(Self(Member { path: relative(path).into(), ..first }))
     }
@@ -115,7 +115,7 @@ pub fn move_volume(
     let mut moved = Builder::new(to);
     each_member(tar, Some(path), left_out, |member, content| {
         // The first release saved a volume behind a link as that link, which must not replace it.
-        match member.path == relative(path) && !member.kind().is_dir() {
+        match member.path == relative(path) && member.kind() != EntryType::Directory {
             true => Ok(()),
             false => member.write(&mut moved, content),
         }

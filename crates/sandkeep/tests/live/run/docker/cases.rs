@@ -124,7 +124,8 @@ fn each_option_survives_an_archive_and_those_that_widen_a_wall_need_a_grant() {
     assert!(grants.split(' ').all(|word| refusal.contains(word)), "{refusal}");
     let restored = there.json(&format!("restore {file} {grants}"));
     assert_eq!(there.shell(restored["name"].as_str().unwrap(), survey), before);
-    [&here, &there].map(Sandkeep::clear);
+    here.clear();
+    there.clear();
     docker(&["volume", "rm", &volume]);
 }
 
