@@ -22,10 +22,11 @@ use anyhow::Result;
 use clap::Parser;
 
 /// The crates that do no I/O, and whose examples therefore need no backend.
-const PURE_CRATES: [&str; 7] = [
+const PURE_CRATES: [&str; 8] = [
     "checkpoint-registry",
     "docker-api",
     "egress-probe",
+    "guest-protocol",
     "msb-classify",
     "msb-cmd",
     "relay-mount",

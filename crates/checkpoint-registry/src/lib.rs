@@ -5,6 +5,7 @@ mod evidence;
 mod format;
 pub mod lifecycle;
 mod network;
+mod options;
 mod plan;
 mod records;
 #[cfg(feature = "store")]
@@ -13,7 +14,8 @@ pub mod store;
 pub use evidence::{Evidence, Mismatch, Outcome, Process};
 pub use format::{FORMAT_VERSION, FormatError, RECORD_LIMIT, Stored, spec_key};
 pub use network::NetworkRecord;
-pub use plan::{PlanError, RestoreOptions, newest_from};
+pub use options::RestoreOptions;
+pub use plan::{PlanError, newest_from};
 pub use records::{
     Artifact, ArtifactRecord, Checkpoint, Companion, Hibernation, Id, Location, SandboxRecord,
     Scope,

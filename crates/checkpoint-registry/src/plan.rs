@@ -1,68 +1,8 @@
 //! Working out what a restore will boot, before anything is touched.
 
-use std::time::Duration;
+use sandbox_spec::{Config, GuestPath, Mount, Ready, SandboxName, Spec, SpecError};
 
-use sandbox_spec::{
-    Alias, Config, Env, GuestPath, Mount, NetworkName, NetworkPolicy, Port, Ready, SandboxName,
-    Spec, SpecError, Volume,
-};
-
-use crate::{Checkpoint, Scope};
-
-/// What a restore changes. By default, only the name and the host ports.
-#[derive(Debug, Clone, Default)]
-#[non_exhaustive]
-pub struct RestoreOptions {
-    /// The new sandbox's name, or `None` for a made-up one.
-    pub name: Option<SandboxName>,
-    /// Variables to add or replace.
-    pub env: Env,
-    /// Each replaces the recorded mount at its guest path, or is added.
-    pub mounts: Vec<Mount>,
-    /// Each replaces the recorded mapping of its guest port, or is added.
-    pub ports: Vec<Port>,
-    /// Replaces the recorded policy, and the recorded network with it.
-    pub policy: Option<NetworkPolicy>,
-    /// Replaces the recorded network.
-    pub network: Option<NetworkName>,
-    /// Its names on its network. It has the recorded ones only if it takes its source's name there.
-    pub aliases: Vec<Alias>,
-    /// Each takes the place of whatever was recorded or saved at its guest path, or is added.
-    pub volumes: Vec<Volume>,
-    /// Replaces the recorded readiness checks.
-    pub ready: Option<Vec<Ready>>,
-    /// Replaces the time that they may take.
-    pub ready_timeout: Option<Duration>,
-}
-
-impl RestoreOptions {
-    /// Options that only name the new sandbox.
-    pub fn named(name: &str) -> Result<Self, SpecError> {
-        Ok(Self { name: Some(name.parse()?), ..Self::default() })
-    }
-
-    /// The recorded spec without the mounts, ports, policy and network that these replace.
-    pub(crate) fn unreplaced(&self, recorded: &Config) -> Config {
-        let mut config = recorded.clone();
-        let is_replaced = |guest: &GuestPath| {
-            self.mounts.iter().any(|new| new.guest == *guest)
-                || self.volumes.iter().any(|new| new.guest == *guest)
-        };
-        config.mounts.retain(|old| !is_replaced(&old.guest));
-        // The checkpoint holds the files of a writable volume, and a restore gets its own copy.
-        config.volumes.retain(|old| old.read_only && !is_replaced(&old.guest));
-        config.ports.retain(|old| {
-            self.ports.iter().all(|new| (new.guest, new.protocol) != (old.guest, old.protocol))
-        });
-        if self.policy.is_some() {
-            config.policy = NetworkPolicy::Default;
-        }
-        if self.policy.is_some() || self.network.is_some() {
-            config.network = None;
-        }
-        config
-    }
-}
+use crate::{Checkpoint, RestoreOptions, Scope};
 
 /// Why a restore cannot be done as it was asked for.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -86,6 +26,7 @@ pub enum PlanError {
 impl Checkpoint {
     /// The spec of the sandbox that restoring this checkpoint makes.
     pub fn plan(&self, options: &RestoreOptions) -> Result<Config, PlanError> {
+        options.check()?;
         if let Scope::Full(_) = self.artifact.scope {
             check_resumable(&self.config, options)?;
         }

@@ -1,14 +1,19 @@
 #![doc = include_str!("../README.md")]
 
 mod chain;
+pub mod errors;
 mod hashing;
 mod image_tar;
 mod layer;
 mod members;
+pub mod ports;
+pub mod reply;
+pub mod settings;
 mod stack;
 
 pub use chain::{Chain, LAYER_LIMIT};
 pub use hashing::{Blob, Hashing};
 pub use image_tar::ImageTar;
 pub use layer::{Folder, Layer, NotLayerable, check_whole, move_volume};
+pub use sandbox_spec as spec;
 pub use stack::{Stack, saved_layers};

@@ -5,12 +5,10 @@
 
 use std::io::{self, Read, Write};
 
+use guest_protocol::pax;
 use tar::{Builder, EntryType, Header};
 
 const BLOCK: u64 = 512;
-
-/// The most that an extended header may hold. It is the engine's own limit.
-const EXTENSION_LIMIT: u64 = 1 << 20;
 
 /// All of a member but its content.
 #[derive(Debug, Clone)]
@@ -43,7 +41,10 @@ impl<R: Read> Members<R> {
             let Some(header) = self.header()? else { return Ok(None) };
             let size = header.entry_size()?;
             match header.entry_type() {
-                EntryType::XHeader => records.extend(parse_records(&self.extension(size)?)?),
+                EntryType::XHeader => {
+                    let malformed = || damaged("an extended header is malformed");
+                    records.extend(pax::records(&self.extension(size)?).ok_or_else(malformed)?);
+                }
                 EntryType::GNULongName => records.push(("path".into(), self.long_name(size)?)),
                 EntryType::GNULongLink => records.push(("linkpath".into(), self.long_name(size)?)),
                 _ => {
@@ -78,7 +79,7 @@ impl<R: Read> Members<R> {
     }
 
     fn extension(&mut self, size: u64) -> io::Result<Vec<u8>> {
-        if size > EXTENSION_LIMIT {
+        if size > pax::LIMIT {
             return Err(damaged("an extended header is over the limit of 1 MiB"));
         }
         let mut bytes = Vec::new();
@@ -108,7 +109,9 @@ impl Member {
         let path = take("path").unwrap_or_else(|| header.path_bytes().into_owned());
         let link = take("linkpath").or_else(|| Some(header.link_name_bytes()?.into_owned()));
         let size = match take("size") {
-            Some(digits) => number(&digits).ok_or_else(|| damaged("a size is not a number"))?,
+            Some(digits) => {
+                pax::number(&digits).ok_or_else(|| damaged("a size is not a number"))?
+            }
             None => header.entry_size()?,
         };
         Ok(Self { header, path, link: link.unwrap_or_default(), size, records })
@@ -153,25 +156,6 @@ pub(crate) fn plain_header(size: u64) -> Header {
     header.set_gid(0);
     header.set_mtime(0);
     header
-}
-
-/// Each record is `LENGTH KEY=VALUE` and a line feed, and its length counts all of that.
-fn parse_records(mut bytes: &[u8]) -> io::Result<Vec<(String, Vec<u8>)>> {
-    let mut first = || {
-        let space = bytes.iter().position(|byte| *byte == b' ')?;
-        let (record, rest) = bytes.split_at_checked(number(&bytes[..space])?.try_into().ok()?)?;
-        let pair = record.get(space + 1..)?.strip_suffix(b"\n")?;
-        let equals = pair.iter().position(|byte| *byte == b'=')?;
-        let key = str::from_utf8(&pair[..equals]).ok()?.to_owned();
-        bytes = rest;
-        Some((key, pair[equals + 1..].to_vec()))
-    };
-    let records = std::iter::from_fn(&mut first).collect();
-    if bytes.is_empty() { Ok(records) } else { Err(damaged("an extended header is malformed")) }
-}
-
-fn number(digits: &[u8]) -> Option<u64> {
-    str::from_utf8(digits).ok()?.parse().ok()
 }
 
 fn cut_short() -> io::Error {

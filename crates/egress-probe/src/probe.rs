@@ -50,7 +50,14 @@ pub struct Listener {
 impl Listener {
     /// One that the caller has bound to 127.0.0.1, which is where msb's gateway leads.
     pub fn on_loopback(port: u16) -> Self {
-        Self { port, host_addresses: Vec::new() }
+        Self::on_host(port, [])
+    }
+
+    /// One that the caller has bound to every address of a Docker engine's host, which has `addresses`.
+    ///
+    /// The guest's gateway is taken for the host only if it is among them.
+    pub fn on_host(port: u16, addresses: impl IntoIterator<Item = IpAddr>) -> Self {
+        Self { port, host_addresses: addresses.into_iter().collect() }
     }
 }
 

@@ -1,9 +1,104 @@
 //! What to do about a leg that was not as wanted.
 
+use std::fmt;
+
 use crate::report::{Leg, LegKind, Outcome, Reason};
 
-/// One sentence for each distinct fault, with leaks first.
-pub(crate) fn for_legs(legs: &[Leg], is_msb: bool) -> Vec<String> {
+/// A way to close a leak or to settle a doubt. It displays as a sentence.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Remedy {
+    /// Give the sandbox a policy that denies more.
+    TightenPolicy,
+    /// Drop the network's traffic to the host.
+    CloseHost {
+        /// Whether the leak was over IPv6.
+        ipv6: bool,
+    },
+    /// Drop the network's traffic to the outside.
+    CloseOutside {
+        /// Whether the leak was over IPv6.
+        ipv6: bool,
+    },
+    /// Stop lookups from leaving the network.
+    CloseLookups,
+    /// Let this allowed target through.
+    LetThrough(String),
+    /// Bring this allowed target up.
+    BringUp(String),
+    /// Replace this target, which the host cannot reach.
+    ReplaceTarget(String),
+    /// Name a target for this address family.
+    NameTarget(String),
+    /// Use a target that answers, in place of this one.
+    UseAnsweringTarget(String),
+    /// Use a target on a port that the backend does not intercept.
+    UseAnotherPort,
+    /// Use a bridge network on which the host has an address.
+    UseBridge,
+    /// Let the listener on the host start, or give it more time.
+    MendListener,
+    /// Give the probe an image that works.
+    MendImage,
+    /// Check this target again.
+    CheckAgain(String),
+}
+
+impl fmt::Display for Remedy {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let tool = |ipv6| if ipv6 { "ip6tables" } else { "iptables" };
+        match self {
+            Self::TightenPolicy => {
+                f.write_str("start the sandbox with no network, or allow only what it needs")
+            }
+            Self::CloseHost { ipv6 } => write!(
+                f,
+                "drop the network's traffic to the host in the INPUT chain of {}",
+                tool(*ipv6)
+            ),
+            Self::CloseOutside { ipv6 } => write!(
+                f,
+                "drop the network's traffic to the outside in the DOCKER-USER chain of {}",
+                tool(*ipv6)
+            ),
+            Self::CloseLookups => f.write_str(
+                "lookups leave the network: close port 53 with the rest of its traffic, and if \
+                 Docker's resolver still forwards them from the host, use an internal network on \
+                 Docker 26 or later",
+            ),
+            Self::LetThrough(target) => write!(
+                f,
+                "{target} is meant to be reachable: let it through in the policy or firewall"
+            ),
+            Self::BringUp(target) => {
+                write!(f, "the host cannot reach {target} either: bring it up, and check again")
+            }
+            Self::ReplaceTarget(target) => {
+                write!(f, "replace {target} with something that the host can reach")
+            }
+            Self::NameTarget(family) => write!(f, "name a target for {family}"),
+            Self::UseAnsweringTarget(target) => {
+                write!(f, "{target} must answer HTTP or TLS, or speak first, to be checked on msb")
+            }
+            Self::UseAnotherPort => {
+                f.write_str("use a target on another port, and a DNS name to check lookups")
+            }
+            Self::UseBridge => f.write_str("use a bridge network on which the host has an address"),
+            Self::MendListener => {
+                f.write_str("let a container on the host's network listen, or allow it more time")
+            }
+            Self::MendImage => f.write_str(
+                "give the probe a busybox image that the backend has or can pull, and check again",
+            ),
+            Self::CheckAgain(target) => {
+                write!(f, "check again, and if {target} stays unclear, use another target")
+            }
+        }
+    }
+}
+
+/// One for each distinct fault, with leaks first.
+pub(crate) fn for_legs(legs: &[Leg], is_msb: bool) -> Vec<Remedy> {
     let leaks = legs.iter().filter(|leg| leg.is_leak()).map(|leg| close(leg, is_msb));
     let doubts = legs.iter().filter(|leg| !leg.is_leak() && !leg.is_as_wanted()).map(settle);
     let mut remedies = Vec::new();
@@ -15,57 +110,28 @@ pub(crate) fn for_legs(legs: &[Leg], is_msb: bool) -> Vec<String> {
     remedies
 }
 
-fn close(leg: &Leg, is_msb: bool) -> String {
-    let tool = if leg.target.starts_with('[') { "ip6tables" } else { "iptables" };
-    let close_chain = |traffic, chain| {
-        format!(
-            "drop the network's traffic {traffic} in the {chain} chain of {tool}; \
-             `sandkeep egress rules` prints the rules"
-        )
-    };
+fn close(leg: &Leg, is_msb: bool) -> Remedy {
+    let ipv6 = leg.target.starts_with('[');
     match leg.kind {
-        _ if is_msb => {
-            "start the sandbox with `--net none`, or `--allow` only what it needs".into()
-        }
-        LegKind::Host => close_chain("to the host", "INPUT"),
-        LegKind::Dns => {
-            "lookups leave the network: close port 53 with the rest of its traffic, and \
-                         if Docker's resolver still forwards them from the host, use an internal \
-                         network on Docker 26 or later"
-                .into()
-        }
-        _ => close_chain("to the outside", "DOCKER-USER"),
+        _ if is_msb => Remedy::TightenPolicy,
+        LegKind::Host => Remedy::CloseHost { ipv6 },
+        LegKind::Dns => Remedy::CloseLookups,
+        _ => Remedy::CloseOutside { ipv6 },
     }
 }
 
-fn settle(leg: &Leg) -> String {
-    let target = &leg.target;
+fn settle(leg: &Leg) -> Remedy {
+    let target = leg.target.clone();
     match leg.reason {
-        _ if leg.outcome() == Outcome::Denied => {
-            format!("{target} is meant to be reachable: let it through in the policy or firewall")
-        }
-        Reason::NoControl if leg.kind == LegKind::Allowed => {
-            format!("the host cannot reach {target} either: bring it up, and check again")
-        }
-        Reason::NoControl => format!("replace {target} with something that the host can reach"),
-        Reason::NoTarget => {
-            format!("name a target for {target} with `--target`, or use `--public`")
-        }
-        Reason::Silent => {
-            format!("{target} must answer HTTP or TLS, or speak first, to be checked on msb")
-        }
-        Reason::Intercepted => {
-            "use a target on another port, and `--dns-name` to check lookups".into()
-        }
-        Reason::UnknownGateway => "use a bridge network on which the host has an address".into(),
-        Reason::NoListener => {
-            "let a container on the host's network listen, or allow it more time with \
-             `--listener-timeout`, `run --probe-listener-timeout` or SANDBOX_EGRESS_LISTENER_READY_MS".into()
-        }
-        Reason::ToolMissing | Reason::ProbeFailed | Reason::Garbled => {
-            "give `--image` a busybox image that the backend has or can pull, and check again"
-                .into()
-        }
-        _ => format!("check again, and if {target} stays unclear, use another target"),
+        _ if leg.outcome() == Outcome::Denied => Remedy::LetThrough(target),
+        Reason::NoControl if leg.kind == LegKind::Allowed => Remedy::BringUp(target),
+        Reason::NoControl => Remedy::ReplaceTarget(target),
+        Reason::NoTarget => Remedy::NameTarget(target),
+        Reason::Silent => Remedy::UseAnsweringTarget(target),
+        Reason::Intercepted => Remedy::UseAnotherPort,
+        Reason::UnknownGateway => Remedy::UseBridge,
+        Reason::NoListener => Remedy::MendListener,
+        Reason::ToolMissing | Reason::ProbeFailed | Reason::Garbled => Remedy::MendImage,
+        _ => Remedy::CheckAgain(target),
     }
 }

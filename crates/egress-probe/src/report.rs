@@ -4,7 +4,7 @@ use std::fmt;
 
 use sandbox_spec::AllowRule;
 
-use crate::remedy;
+use crate::remedy::{self, Remedy};
 use crate::script::Gap;
 
 /// Declares an enum whose variants each have a stable word for scripts.
@@ -224,6 +224,8 @@ pub struct Report {
     /// What the verdict does not cover.
     pub not_tested: Vec<NotTested>,
     /// What to do about each leg that was not as wanted.
+    pub remedies: Vec<Remedy>,
+    /// The same, as the sentences that the report displays.
     pub remediation: Vec<String>,
     /// The engine and its version, which the caller fills in. Upgrades have opened closed networks.
     pub engine: Option<String>,
@@ -238,8 +240,9 @@ impl Report {
         } else {
             Verdict::Inconclusive
         };
-        let remediation = remedy::for_legs(&legs, is_msb);
-        Self { verdict, legs, not_tested, remediation, engine: None }
+        let remedies = remedy::for_legs(&legs, is_msb);
+        let remediation = remedies.iter().map(ToString::to_string).collect();
+        Self { verdict, legs, not_tested, remedies, remediation, engine: None }
     }
 }
 

@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use serde::ser::{Serialize, SerializeStruct, Serializer};
+
 use crate::report::{Printed, Wrapped};
 use crate::signature::identify;
 use crate::{Cause, Report, advice, text};
@@ -14,6 +16,13 @@ pub struct Failure {
 }
 
 impl Failure {
+    /// A failure with this cause and text, such as for a test's double of msb.
+    ///
+    /// For a cause that has fields, [`classify`] the message instead.
+    pub fn new(cause: Cause, text: &str) -> Self {
+        Self { cause, text: text::one_line(&text::clean(text)) }
+    }
+
     /// The cause, with whatever the message tells about it.
     pub fn cause(&self) -> &Cause {
         &self.cause
@@ -48,6 +57,18 @@ impl fmt::Display for Failure {
 }
 
 impl std::error::Error for Failure {}
+
+/// As `{kind, transient, text, advice}`.
+impl Serialize for Failure {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let mut fields = serializer.serialize_struct("Failure", 4)?;
+        fields.serialize_field("kind", self.kind())?;
+        fields.serialize_field("transient", &self.is_transient())?;
+        fields.serialize_field("text", &self.text)?;
+        fields.serialize_field("advice", &self.advice())?;
+        fields.end()
+    }
+}
 
 /// Classifies the stderr of a failed msb command, from its last [`INPUT_LIMIT`](crate::INPUT_LIMIT)
 /// bytes.

@@ -8,6 +8,7 @@ mod recovery;
 pub mod reply;
 mod report;
 mod signature;
+pub mod snapshot;
 mod system_log;
 mod text;
 mod version;

@@ -43,6 +43,16 @@ pub fn image(stdout: &str) -> Result<Image, ReplyError> {
     parse("image inspect", stdout)
 }
 
+/// Reads `msb snapshot ls --format json`.
+pub fn snapshots(stdout: &str) -> Result<Vec<Snapshot>, ReplyError> {
+    parse("snapshot ls", stdout)
+}
+
+/// Reads `msb snapshot head GROUP --format json`.
+pub fn head(stdout: &str) -> Result<Head, ReplyError> {
+    parse("snapshot head", stdout)
+}
+
 fn parse<T: DeserializeOwned>(command: &'static str, stdout: &str) -> Result<T, ReplyError> {
     if stdout.len() > REPLY_LIMIT {
         return Err(ReplyError { command, reason: "it is over the limit of 16 MiB".into() });
@@ -112,6 +122,39 @@ impl Inspection {
     pub fn effective(&self) -> &Config {
         self.active_config.as_ref().unwrap_or(&self.config)
     }
+}
+
+/// A snapshot as `snapshot ls` shows it.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[non_exhaustive]
+pub struct Snapshot {
+    /// Its id, which starts with `snap_`.
+    #[serde(rename = "snapshot_id")]
+    pub id: String,
+    /// Its name within its group.
+    pub name: Option<String>,
+    /// Its group.
+    pub group: Option<String>,
+    /// The id of the snapshot that it descends from.
+    #[serde(rename = "parent_digest")]
+    pub parent: Option<String>,
+    /// `disk` or `full`.
+    pub scope: String,
+    /// The image that it rests on.
+    #[serde(rename = "image_ref")]
+    pub image: String,
+    /// Its folder.
+    pub artifact_path: Option<String>,
+}
+
+/// A group and its head.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[non_exhaustive]
+pub struct Head {
+    /// The group's name.
+    pub group: String,
+    /// The head's id.
+    pub head: String,
 }
 
 /// An image in msb's cache.

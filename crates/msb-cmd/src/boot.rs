@@ -14,8 +14,7 @@ pub const SSH_AGENT_PORT: u32 = 3552;
 
 /// A microVM to boot. Each call returns once the guest is up, and starts no workload.
 ///
-/// `restore` has no flag for env, workdir or tmpfs mounts, so neither call gives them:
-/// pass the first two to each [`Exec`](crate::Exec), and mount the last in the guest.
+/// Some options take effect only after the boot: [`left_to_caller`](crate::left_to_caller) lists those of a spec.
 #[derive(Debug, Clone, Copy)]
 #[must_use]
 pub struct Boot<'a> {
@@ -70,6 +69,12 @@ impl<'a> Boot<'a> {
             return Err(Refusal::new(
                 format!("the port {port}"),
                 "it cannot choose a host port; name one",
+            ));
+        }
+        if self.config.ssh_agent && self.agent_socket.is_none() {
+            return Err(Refusal::new(
+                "an SSH agent with no socket",
+                "name one with `Boot::agent_socket`",
             ));
         }
         let socket = self.agent_socket.map(absolute).transpose()?;

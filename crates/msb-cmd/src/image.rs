@@ -21,3 +21,8 @@ pub fn pull(image: &ImageRef) -> Invocation {
 pub fn load(archive: &Path) -> Result<Invocation, Refusal> {
     Ok(Invocation::new(&["load"]).flag("input", absolute(archive)?))
 }
+
+/// Removes the image. Newer releases refuse while a sandbox or a snapshot needs it.
+pub fn remove(image: &ImageRef) -> Invocation {
+    Invocation::new(&["image", "rm"]).word(image)
+}

@@ -22,23 +22,24 @@ impl Invocation {
         &self.0
     }
 
-    pub(crate) fn new(words: &[&str]) -> Self {
+    /// A call that this crate has no function for, from its verb's words.
+    pub fn new(words: &[&str]) -> Self {
         Self(words.iter().map(|word| (*word).to_owned()).collect())
     }
 
-    /// Adds a word that cannot start with a dash, or a switch.
-    pub(crate) fn word(mut self, word: impl Display) -> Self {
+    /// Adds a word as it is: a switch, or a value that cannot start with a dash.
+    pub fn word(mut self, word: impl Display) -> Self {
         self.0.push(word.to_string());
         self
     }
 
     /// Adds `--name=value`, the one form in which a value cannot be read as a flag.
-    pub(crate) fn flag(self, name: &str, value: impl Display) -> Self {
+    pub fn flag(self, name: &str, value: impl Display) -> Self {
         self.word(format_args!("--{name}={value}"))
     }
 
     /// Adds the flag once for each value, so not at all for `None`.
-    pub(crate) fn flags(self, name: &str, values: impl IntoIterator<Item = impl Display>) -> Self {
+    pub fn flags(self, name: &str, values: impl IntoIterator<Item = impl Display>) -> Self {
         values.into_iter().fold(self, |call, value| call.flag(name, value))
     }
 }

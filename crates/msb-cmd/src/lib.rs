@@ -1,6 +1,8 @@
 #![doc = include_str!("../README.md")]
 
 mod boot;
+#[cfg(feature = "copy-policy")]
+mod copied_policy;
 mod exec;
 pub mod image;
 mod invocation;
@@ -14,7 +16,8 @@ pub use boot::{Boot, SSH_AGENT_PORT};
 pub use exec::Exec;
 pub use invocation::{ENV_REMOVED, ENV_SET, Invocation};
 pub use probe::Probe;
-pub use refusal::{Refusal, check, check_restorable};
+pub use refusal::{Refusal, check, check_restorable, left_to_caller};
+pub use sandbox_spec as spec;
 
 /// `msb --version`.
 pub fn version() -> Invocation {

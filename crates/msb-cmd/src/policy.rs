@@ -1,5 +1,8 @@
 //! The network policy as flags that `create` and `restore` both take.
 
+use std::fmt::Display;
+use std::ops::RangeInclusive;
+
 use sandbox_spec::{AllowRule, Config, NetworkPolicy, Target};
 
 use crate::Invocation;
@@ -15,15 +18,34 @@ pub(crate) fn policy(call: Invocation, config: &Config) -> Invocation {
 }
 
 fn rule(rule: &AllowRule) -> String {
-    let target = match rule.target() {
-        // Without the prefix, a host named `public` or `any` would be one of msb's groups.
-        Target::Domain(name) => format!("domain={name}"),
-        Target::Suffix(name) => format!("suffix={name}"),
+    let peer = match rule.target() {
+        Target::Domain(name) => domain(name),
+        Target::Suffix(name) => suffix(name),
         other => other.to_string(),
     };
-    let ports = match rule.ports().into_inner() {
-        (first, last) if first == last => first.to_string(),
-        (first, last) => format!("{first}-{last}"),
+    egress_rule(true, &peer, rule.protocol(), Some(rule.ports()))
+}
+
+/// Without the prefix, a host named `public` or `any` would be one of msb's groups.
+pub(crate) fn domain(name: impl Display) -> String {
+    format!("domain={name}")
+}
+
+pub(crate) fn suffix(name: impl Display) -> String {
+    format!("suffix={name}")
+}
+
+/// msb's grammar takes one protocol and one range of ports at a time.
+pub(crate) fn egress_rule(
+    allows: bool,
+    peer: &str,
+    protocol: impl Display,
+    ports: Option<RangeInclusive<u16>>,
+) -> String {
+    let ports = match ports.map(RangeInclusive::into_inner) {
+        None => "any".to_owned(),
+        Some((first, last)) if first == last => first.to_string(),
+        Some((first, last)) => format!("{first}-{last}"),
     };
-    format!("allow:egress@{target}:{}:{ports}", rule.protocol())
+    format!("{}:egress@{peer}:{protocol}:{ports}", if allows { "allow" } else { "deny" })
 }

@@ -41,7 +41,7 @@ pub fn check(config: &Config) -> Result<(), Refusal> {
     refuse(
         config.stdin || config.terminal,
         "stdin or a terminal for the workload",
-        "start it with `run -d --name NAME IMAGE -- sleep infinity`, then use `exec -it NAME -- sh`",
+        "give it an idle workload such as `sleep infinity`, and exec a command that has them",
     )?;
     refuse(
         config.network.is_some(),
@@ -78,6 +78,34 @@ pub fn check_restorable(config: &Config) -> Result<(), Refusal> {
     refuse(!config.secrets.is_empty(), "secrets through a restore", no_secrets)?;
     let no_domains = "its restore cannot let TLS through by name; allow addresses instead";
     refuse(has_domain_rule(config), "a domain rule through a restore", no_domains)
+}
+
+/// The options of `config` that are in neither call of a [`Boot`](crate::Boot), each with the way to honour it.
+///
+/// msb has no flag for them, or its `restore` has none.
+pub fn left_to_caller(config: &Config) -> Vec<(&'static str, &'static str)> {
+    let (each_exec, once_up) =
+        ("pass it to each `Exec`", "do it with an `Exec`, once the guest is up");
+    let has_workload = config.entrypoint.is_some() || config.command.is_some();
+    let options = [
+        (config.env.iter().next().is_some(), "env", each_exec),
+        (config.workdir.is_some(), "workdir", each_exec),
+        (!config.tmpfs.is_empty(), "tmpfs", "mount it in the guest"),
+        (config.limits.shm.is_some(), "shm", "remount /dev/shm in the guest"),
+        (!config.copies.is_empty(), "copies", "use `sandbox::copy_in`"),
+        (!config.files.is_empty(), "files", once_up),
+        (config.require_filtered.is_some(), "require_filtered", "check from a `Probe` first"),
+        (has_workload, "command", once_up),
+        (config.init, "init", "nothing: the guest's agent is process 1, and reaps"),
+        (config.stop_signal.is_some(), "stop_signal", "send it to the workload before a stop"),
+        (!config.on_boot.is_empty(), "on_boot", once_up),
+        (!config.ready.is_empty(), "ready", once_up),
+    ];
+    options
+        .into_iter()
+        .filter(|(is_set, ..)| *is_set)
+        .map(|(_, option, how)| (option, how))
+        .collect()
 }
 
 pub(crate) fn has_domain_rule(config: &Config) -> bool {

@@ -1,8 +1,27 @@
 //! Calls about a microVM that exists. None passes `-q`, which hides error text.
 
-use sandbox_spec::SandboxName;
+use std::path::Path;
 
-use crate::Invocation;
+use sandbox_spec::{GuestPath, Labels, SandboxName};
+
+use crate::invocation::absolute;
+use crate::{Invocation, Refusal};
+
+/// Those that have all of `labels`, as JSON.
+pub fn list(labels: &Labels) -> Invocation {
+    let labels = labels.iter().map(|(key, value)| format!("{key}={value}"));
+    Invocation::new(&["ls", "--format=json"]).flags("label", labels)
+}
+
+/// Copies a host file or folder in. msb boots a stopped microVM for this.
+pub fn copy_in(host: &Path, name: &SandboxName, guest: &GuestPath) -> Result<Invocation, Refusal> {
+    Ok(Invocation::new(&["copy", absolute(host)?]).word(format_args!("{name}:{guest}")))
+}
+
+/// Copies a guest file or folder out. msb boots a stopped microVM for this.
+pub fn copy_out(name: &SandboxName, guest: &GuestPath, host: &Path) -> Result<Invocation, Refusal> {
+    Ok(Invocation::new(&["copy"]).word(format_args!("{name}:{guest}")).word(absolute(host)?))
+}
 
 /// Its status, as JSON.
 pub fn status(name: &SandboxName) -> Invocation {

@@ -46,3 +46,13 @@ pub fn load(archive: &Path, folder: &Path, group: &CheckpointName) -> Result<Inv
         .flag("dest", absolute(folder)?)
         .flag("group", group))
 }
+
+/// The snapshots that msb knows, as JSON.
+pub fn list() -> Invocation {
+    Invocation::new(&["snapshot", "ls", "--format=json"])
+}
+
+/// The head of a group, as JSON.
+pub fn head(group: &CheckpointName) -> Invocation {
+    Invocation::new(&["snapshot", "head", "--format=json"]).word(group)
+}

@@ -11,8 +11,8 @@ use crate::error::invalid;
 use crate::ready::PATTERN_LIMIT;
 use crate::{
     Alias, Argv, Capability, CopyIn, Cpus, Domain, Env, ExtraHost, GuestPath, ImageRef, Labels,
-    Mount, NetworkName, NetworkPolicy, OnBoot, Port, Ready, SandboxName, Secret, Signal, Size,
-    SpecError, Tmpfs, User, Volume,
+    Mount, NetworkName, NetworkPolicy, NewFile, OnBoot, Port, Ready, SandboxName, Secret, Signal,
+    Size, SpecError, Tmpfs, User, Volume,
 };
 
 /// Everything that describes a sandbox. [`Spec`](crate::Spec) builds one from text.
@@ -67,6 +67,8 @@ pub struct Config {
     pub tmpfs: Vec<Tmpfs>,
     /// Files copied in at the first start.
     pub copies: Vec<CopyIn>,
+    /// Files that are written after the copies. No record holds them.
+    pub files: Vec<NewFile>,
     /// What it may reach.
     pub policy: NetworkPolicy,
     /// An existing network to join.
@@ -201,6 +203,7 @@ impl Config {
             volumes: Vec::new(),
             tmpfs: Vec::new(),
             copies: Vec::new(),
+            files: Vec::new(),
             policy: NetworkPolicy::default(),
             network: None,
             aliases: Vec::new(),
@@ -252,7 +255,7 @@ impl Config {
         let lists = [
             ("published ports", self.ports.len(), 1024),
             ("mounts", self.mounts.len() + self.volumes.len() + self.tmpfs.len(), 1024),
-            ("copies", self.copies.len(), 1024),
+            ("copies", self.copies.len() + self.files.len(), 1024),
             ("allowed targets", self.policy.rules().len(), 1024),
             ("on-boot commands", self.on_boot.len(), 1024),
             ("dropped capabilities", self.dropped_capabilities.len(), 256),
@@ -283,7 +286,8 @@ impl Config {
         refuse(useless.map(|Volume { guest, .. }| {
             format!("the read-only volume at {guest} could never be filled; give it a name")
         }))?;
-        refuse(self.copies.iter().find_map(|CopyIn { guest, .. }| {
+        let copies = self.copies.iter().map(|copy| &copy.guest);
+        refuse(copies.chain(self.files.iter().map(|file| &file.guest)).find_map(|guest| {
             let point = points().find(|point| guest.is_within(point))?;
             Some(format!(
                 "the copy to {guest} lies under the mount at {point}; copy it once the sandbox runs"

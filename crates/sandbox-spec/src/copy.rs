@@ -1,8 +1,10 @@
 //! Files that are copied in before the workload starts.
 
 use std::ffi::OsStr;
+use std::fmt;
 use std::path::PathBuf;
 use std::str::FromStr;
+use std::sync::Arc;
 
 use crate::error::{SpecError, invalid};
 use crate::{GuestPath, User};
@@ -46,6 +48,25 @@ impl CopyIn {
     #[must_use]
     pub fn owned_by(self, owner: User) -> Self {
         Self { owner: Some(owner), ..self }
+    }
+}
+
+/// A file to write before the workload starts. It belongs to root.
+#[derive(Clone, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub struct NewFile {
+    /// Its path.
+    pub guest: GuestPath,
+    /// Its content.
+    pub bytes: Arc<[u8]>,
+    /// Its permission bits.
+    pub mode: u32,
+}
+
+/// Without its content, which may be large or secret.
+impl fmt::Debug for NewFile {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("NewFile").field("guest", &self.guest).finish_non_exhaustive()
     }
 }
 

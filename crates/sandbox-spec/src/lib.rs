@@ -19,7 +19,7 @@ mod tmpfs;
 
 pub use command::{Argv, OnBoot, Workload};
 pub use config::{Config, EgressRequirement, Limits, PullPolicy, Root};
-pub use copy::CopyIn;
+pub use copy::{CopyIn, NewFile};
 pub use env::{ENV_FILE_LIMIT, Env, EnvLine, Labels, parse_env_file};
 pub use error::SpecError;
 pub use files::{GuestPath, Mount, Volume};

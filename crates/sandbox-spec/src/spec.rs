@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use crate::error::invalid;
 use crate::{
-    AnyMount, Argv, Config, CopyIn, EgressRequirement, Mount, NetworkPolicy, OnBoot, Port,
+    AnyMount, Argv, Config, CopyIn, EgressRequirement, Mount, NetworkPolicy, NewFile, OnBoot, Port,
     PullPolicy, Ready, Root, SpecError, Volume,
 };
 
@@ -217,6 +217,23 @@ impl Spec {
             let copy = CopyIn::new(host, guest.as_ref())?;
             config.copies.push(copy.owned_by(owner.as_ref().parse()?));
             Ok(())
+        })
+    }
+
+    /// Writes a file that all can read before the workload starts, making its folder if need be.
+    pub fn copy_bytes(self, bytes: impl AsRef<[u8]>, guest: impl AsRef<str>) -> Self {
+        self.copy_bytes_with_mode(bytes, guest, 0o644)
+    }
+
+    /// Like [`Spec::copy_bytes`], with these permission bits.
+    pub fn copy_bytes_with_mode(
+        self,
+        bytes: impl AsRef<[u8]>,
+        guest: impl AsRef<str>,
+        mode: u32,
+    ) -> Self {
+        self.with(guest.as_ref().parse(), |config, guest| {
+            config.files.push(NewFile { guest, bytes: bytes.as_ref().into(), mode });
         })
     }
 

@@ -8,6 +8,7 @@ mod report;
 mod streams;
 mod ui;
 mod verbs;
+mod wording;
 
 use std::process::ExitCode;
 
@@ -24,26 +25,35 @@ fn main() -> ExitCode {
         .and_then(|matches| Ok((Cli::from_arg_matches(&matches)?, matches)))
     {
         Ok(parsed) => parsed,
-        Err(usage) => {
-            let _ = usage.print();
-            let leniently =
-                Cli::command().ignore_errors(true).try_get_matches().unwrap_or_default();
-            return ExitCode::from(if usage.use_stderr() {
-                failure_code(&leniently, USAGE)
-            } else {
-                0
-            });
-        }
+        Err(usage) => return refuse(&usage),
     };
     let ui = Ui::new(cli.json, cli.debug);
-    ExitCode::from(run(cli, &matches, &ui).unwrap_or_else(|error| {
+    let code = run(cli, &matches, &ui).unwrap_or_else(|error| {
         ui.error(&error);
         match failure_code(&matches, FAILURE) {
             OWN_FAILURE if error.kind() == ErrorKind::WorkloadMissing => NO_PROGRAM,
             OWN_FAILURE if error.find::<NotExecutable>().is_some() => NOT_EXECUTABLE,
             code => code,
         }
-    }))
+    });
+    ui.finish();
+    ExitCode::from(code)
+}
+
+/// Prints the help or the version that was asked for, or what is wrong with the arguments.
+fn refuse(usage: &clap::Error) -> ExitCode {
+    let _ = usage.print();
+    if !usage.use_stderr() {
+        return ExitCode::SUCCESS;
+    }
+    // The parser stops at the mistake, which may come before the flag.
+    if std::env::args_os().take_while(|word| word != "--").any(|word| word == "--json") {
+        let text = usage.to_string();
+        let message = text.split("\n\n").next().unwrap_or_default().trim_start_matches("error: ");
+        ui::print_error_object(ErrorKind::Invalid, message);
+    }
+    let leniently = Cli::command().ignore_errors(true).try_get_matches().unwrap_or_default();
+    ExitCode::from(failure_code(&leniently, USAGE))
 }
 
 fn failure_code(matches: &ArgMatches, usual: u8) -> u8 {

@@ -2,30 +2,31 @@
 
 use std::fmt::Display;
 use std::io::{self, IsTerminal, Write};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use sandbox_core::{Error, ErrorKind, Progress, Result};
-use serde_json::Value;
+use serde_json::{Value, json};
 use tracing_subscriber::filter::LevelFilter;
 
 use crate::progress::Step;
+use crate::wording;
 
 #[derive(Debug, Clone)]
 pub(crate) struct Ui {
     json: bool,
     step: Arc<Mutex<Option<Step>>>,
+    first_error: Arc<OnceLock<Error>>,
 }
 
 impl Ui {
     pub(crate) fn new(json: bool, debug: bool) -> Self {
-        let level = if debug { LevelFilter::DEBUG } else { LevelFilter::WARN };
-        tracing_subscriber::fmt()
-            .with_max_level(level)
-            .with_writer(io::stderr)
-            .without_time()
-            .with_target(false)
-            .init();
-        Self { json, step: Arc::default() }
+        let log = tracing_subscriber::fmt().with_writer(io::stderr).with_target(false);
+        if debug {
+            log.with_max_level(LevelFilter::DEBUG).init();
+        } else {
+            log.with_max_level(LevelFilter::WARN).without_time().init();
+        }
+        Self { json, step: Arc::default(), first_error: Arc::default() }
     }
 
     /// Prints `value` with `--json`, and otherwise `text`, if there is any.
@@ -51,7 +52,15 @@ impl Ui {
     }
 
     pub(crate) fn error(&self, error: &Error) {
-        self.note(format_args!("error: {}", error.to_string().replace('\n', "\n  ")));
+        self.note(format_args!("error: {}", wording::message(error).replace('\n', "\n  ")));
+        self.first_error.get_or_init(|| error.clone());
+    }
+
+    /// With `--json`, ends stderr with the first error that was shown. Nothing may be printed after it.
+    pub(crate) fn finish(&self) {
+        if let Some(error) = self.first_error.get().filter(|_| self.json) {
+            print_error_object(error.kind(), &wording::message(error));
+        }
     }
 
     /// Shows each error, and returns the exit code that they call for.
@@ -101,6 +110,11 @@ impl Ui {
     fn current(&self) -> MutexGuard<'_, Option<Step>> {
         self.step.lock().unwrap_or_else(PoisonError::into_inner)
     }
+}
+
+pub(crate) fn print_error_object(kind: ErrorKind, message: &str) {
+    let object = json!({ "error": { "kind": kind.as_str(), "message": message } });
+    let _ = writeln!(io::stderr(), "{object}");
 }
 
 /// Lines up columns under their headings.

@@ -97,6 +97,25 @@ pub struct Need {
     pub effect: String,
 }
 
+/// The refusal of an archive that asks for more than it was granted.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("it was not exported from this home, and asks for what only you can grant:{}", self.table(""))]
+pub struct MissingGrants {
+    /// What it asks for.
+    pub needs: Vec<Need>,
+}
+
+impl MissingGrants {
+    /// A line for each need, each after a line break: `prefix`, the grant as a shell word, and its effect.
+    pub fn table(&self, prefix: &str) -> String {
+        let grants: Vec<_> =
+            self.needs.iter().map(|need| format!("{prefix}{}", need.grant.quoted())).collect();
+        let width = grants.iter().map(|grant| grant.chars().count().min(60)).max().unwrap_or(0);
+        let lines = grants.iter().zip(&self.needs);
+        lines.map(|(grant, need)| format!("\n  {grant:width$}   {}", need.effect)).collect()
+    }
+}
+
 /// All that `config` asks beyond a sandbox with the default network, sorted.
 pub fn needs(config: &Config) -> Vec<Need> {
     let mut found = BTreeMap::new();

@@ -14,7 +14,7 @@ mod write;
 use std::io;
 
 pub use checksums::Fingerprint;
-pub use grants::{Grant, Grants, Need, needs};
+pub use grants::{Grant, Grants, MissingGrants, Need, needs};
 pub use manifest::Manifest;
 pub use read::{Contents, Dialect, read};
 pub use rightsize::RightsizeEntry;
@@ -36,7 +36,7 @@ const CHECKSUMS: &str = "SHA256SUMS";
 #[non_exhaustive]
 pub enum ArchiveError {
     /// It is some other kind of file.
-    #[error("it is not a checkpoint's archive; `sandkeep checkpoint export` writes one")]
+    #[error("it is not a checkpoint's archive")]
     NotAnArchive,
     /// It ends too soon.
     #[error("it is truncated; copy or export it again")]

@@ -8,11 +8,11 @@ use std::path::{Path, PathBuf};
 use checkpoint_registry::Checkpoint;
 use checkpoint_registry::archive::{self, ARTIFACT, Fingerprint, Manifest, needs};
 use checkpoint_registry::store::Scratch;
+use sandbox_backend::Saved;
+use sandbox_backend::background::{blocking, random_id};
+use sandbox_backend::transfer::{Meter, PrivateFile, naming};
 
-use super::files::{Meter, Private, naming};
-use super::porter;
-use crate::backend::Saved;
-use crate::background::{blocking, random_id};
+use super::archives_of;
 use crate::{Client, Error, ErrorKind, Result};
 
 /// An archive that was written.
@@ -48,7 +48,7 @@ impl Client {
                 scratch.adopt(&adopted).map(|()| scratch)
             })
             .await?;
-        let out = Private::create_as(&partial, &path)?;
+        let out = PrivateFile::create_as(&partial, &path)?;
         let step = format!("writing {}", path.display());
         let (sha256, mut out, scratch) = self.write_archive(checkpoint, out, scratch, step).await?;
 
@@ -95,8 +95,8 @@ impl Client {
         let (checkpoint, lease) = self.lease(checkpoint).await?;
         let backend = self.holder_of(&checkpoint, &lease).await?;
         let (manifest, artifact) = (Manifest::of(&checkpoint), scratch.folder().join(ARTIFACT));
-        let saved = Saved { artifact: &checkpoint.artifact, folder: lease.folder() };
-        let volumes = porter(&*backend)?.save(saved, &artifact, self.progress()).await?;
+        let saved = Saved::new(&checkpoint.artifact, lease.folder());
+        let volumes = archives_of(&*backend)?.save(saved, &artifact, self.progress()).await?;
         let mut members: HashMap<_, _> = manifest.volume_members().zip(volumes).collect();
         members.insert(ARTIFACT.to_owned(), artifact);
 

@@ -3,35 +3,21 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use checkpoint_registry::archive::{ARTIFACT, Grants, Need};
+use checkpoint_registry::archive::{ARTIFACT, Grants, MissingGrants};
 use checkpoint_registry::store::Lease;
 use checkpoint_registry::{ArtifactRecord, Checkpoint, RestoreOptions, Scope};
 use jiff::Timestamp;
-use sandbox_spec::{CheckpointName, Mount, NetworkPolicy};
+use sandbox_backend::abilities::Loaded;
+use sandbox_backend::background::{finish, random_id};
+use sandbox_backend::{Backend, Saved, lacks};
 
 use super::unpack::{Origin, Unpacked};
-use super::{Loaded, porter};
-use crate::backend::{Backend, Saved, lacks};
-use crate::background::{finish, random_id};
+use super::{ImportOptions, archives_of};
 use crate::client::{Unnamed, check_host};
-use crate::{Client, Error, ErrorKind, Result, Sandbox};
+use crate::{Client, Error, Result, Sandbox};
 
 const RIGHTSIZE_NOTE: &str = "rightsize records no network policy, mounts or volumes: \
                               this has the default network unless you give it a policy";
-
-/// How an archive becomes a checkpoint. What is replaced here needs no grant.
-#[derive(Debug, Clone, Default)]
-#[non_exhaustive]
-pub struct ImportOptions {
-    /// The checkpoint's name, if not the one in the archive. It replaces any of that name.
-    pub name: Option<CheckpointName>,
-    /// What the archive may have of the host's.
-    pub grants: Grants,
-    /// Each replaces the recorded mount at its guest path, or is added.
-    pub mounts: Vec<Mount>,
-    /// Replaces the recorded policy, and the recorded network with it.
-    pub policy: Option<NetworkPolicy>,
-}
 
 /// A checkpoint that came from a file.
 #[derive(Debug, Clone)]
@@ -70,11 +56,7 @@ impl Client {
         options: &ImportOptions,
     ) -> Result<Imported> {
         let imported = async {
-            let mut changes = RestoreOptions::default();
-            (changes.mounts, changes.policy) = (options.mounts.clone(), options.policy.clone());
-            for mount in &mut changes.mounts {
-                mount.host = std::path::absolute(&mount.host).map_err(Error::at(&mount.host))?;
-            }
+            let mut changes = options.changes()?;
             let mut admitted = self.admit(file.as_ref(), &options.grants, &changes).await?;
             let checkpoint = &mut admitted.checkpoint;
             changes.name = Some(checkpoint.source.clone());
@@ -111,6 +93,7 @@ impl Client {
         grants: &Grants,
         options: &RestoreOptions,
     ) -> Result<Restored> {
+        options.check()?;
         let admitted =
             self.admit(file.as_ref(), grants, options).await.map_err(about(file.as_ref()))?;
         admitted.backend.check_restorable(&check_host(&admitted.checkpoint.plan(options)?)?)?;
@@ -139,12 +122,13 @@ impl Client {
         let unpacked = self.unpack(file).await?;
         let manifest = &unpacked.manifest;
         let backend = self.backend_to_import(&manifest.backend).await?;
-        porter(&*backend)?;
+        archives_of(&*backend)?;
         if manifest.scope != Scope::Disk && !backend.capabilities().full_checkpoints {
             return Err(lacks(&*backend, "restore memory and processes"));
         }
-        if !matches!(unpacked.origin, Origin::ThisHome) {
-            refuse(&grants.missing(&manifest.config, changes))?;
+        let needs = grants.missing(&manifest.config, changes);
+        if !needs.is_empty() && !matches!(unpacked.origin, Origin::ThisHome) {
+            return Err(MissingGrants { needs }.into());
         }
         let (namespace, location) = (self.namespace().clone(), backend.location());
         let checkpoint = manifest.checkpoint(namespace, location, random_id(), Timestamp::now());
@@ -155,9 +139,9 @@ impl Client {
     async fn install(&self, admitted: Admitted) -> Result<(Imported, Lease)> {
         let Admitted { unpacked: Unpacked { manifest, origin, scratch }, backend, mut checkpoint } =
             admitted;
-        let (porter, artifact) = (porter(&*backend)?, scratch.folder().join(ARTIFACT));
+        let (archives, artifact) = (archives_of(&*backend)?, scratch.folder().join(ARTIFACT));
         if let Origin::RightsizeRegistry(reference) = &origin {
-            porter.save_foreign(reference, &artifact, self.progress()).await?;
+            archives.save_foreign(reference, &artifact, self.progress()).await?;
         }
 
         let name = (checkpoint.namespace.clone(), checkpoint.name.clone());
@@ -165,9 +149,9 @@ impl Client {
         let lease = self.store(move |store| store.begin_artifact(&record)).await?;
         let volumes: Vec<_> =
             manifest.volume_members().map(|name| scratch.folder().join(name)).collect();
-        let into = Saved { artifact: &checkpoint.artifact, folder: lease.folder() };
-        let Loaded { image, defaults, mut notes } =
-            porter.load(&artifact, &volumes, into, self.progress()).await?;
+        let into = Saved::new(&checkpoint.artifact, lease.folder());
+        let Loaded { image, defaults, mut notes, .. } =
+            archives.load(&artifact, &volumes, into, self.progress()).await?;
 
         let config = &mut checkpoint.config;
         if manifest.workload.is_none() {
@@ -184,23 +168,4 @@ impl Client {
 
 fn about(file: &Path) -> impl Fn(Error) -> Error {
     move |error| error.context(format_args!("cannot import {}", file.display()))
-}
-
-fn refuse(missing: &[Need]) -> Result<()> {
-    if missing.is_empty() {
-        return Ok(());
-    }
-    let flags: Vec<_> =
-        missing.iter().map(|need| format!("--grant {}", need.grant.quoted())).collect();
-    let width = flags.iter().map(|flag| flag.chars().count().min(60)).max().unwrap_or(0);
-    let lines = flags
-        .iter()
-        .zip(missing)
-        .map(|(flag, need)| format!("\n  {flag:width$}   {}", need.effect));
-    let message = format!(
-        "it was not exported from this home, and asks for what only you can grant:{}\n\
-         add those flags or --grant-all, or replace a mount with -v and the policy with --net",
-        lines.collect::<String>()
-    );
-    Err(Error::new(ErrorKind::NotGranted, message))
 }

@@ -7,9 +7,9 @@ use std::path::Path;
 use checkpoint_registry::RECORD_LIMIT;
 use checkpoint_registry::archive::{self, Dialect, Manifest, RightsizeEntry};
 use checkpoint_registry::store::Scratch;
+use sandbox_backend::background::{blocking, random_id};
+use sandbox_backend::transfer::{Meter, PrivateFile};
 
-use super::files::{Meter, Private};
-use crate::background::{blocking, random_id};
 use crate::{Client, Error, Result};
 
 /// An archive that is whole, and not yet trusted.
@@ -53,7 +53,7 @@ impl Client {
         let (meter, _waiting) =
             Meter::new(self.progress(), format!("reading {}", path.display()), total);
         let (contents, scratch) = blocking(move || {
-            let create = |name: &str| Private::create(&scratch.folder().join(name));
+            let create = |name: &str| PrivateFile::create(&scratch.folder().join(name));
             Ok::<_, Error>((archive::read(meter.watch(file, 0), create)?, scratch))
         })
         .await?;

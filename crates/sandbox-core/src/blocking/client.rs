@@ -1,8 +1,12 @@
 //! Getting a sandbox.
 
+use std::path::Path;
+use std::time::Duration;
+
 use super::{Pool, Sandbox, SharedPool, block_on};
+use crate::archive::{Exported, ImportOptions, Imported};
 use crate::testing::{SeedError, Seeding};
-use crate::{Checkpoint, Result, Spec};
+use crate::{Checkpoint, Listing, Network, Pruned, RestoreOptions, Result, SandboxInfo, Spec};
 
 /// A blocking [`crate::Client`]. For settings of your own, make one with `From`.
 #[derive(Debug, Clone)]
@@ -33,6 +37,60 @@ impl Client {
     /// Makes a new sandbox from a checkpoint, and returns once it is ready.
     pub fn restore(&self, checkpoint: &Checkpoint) -> Result<Sandbox> {
         block_on(self.0.restore(checkpoint)).map(Sandbox::from)
+    }
+
+    /// Like [`Client::restore`], with changes.
+    pub fn restore_with(
+        &self,
+        checkpoint: &Checkpoint,
+        options: &RestoreOptions,
+    ) -> Result<Sandbox> {
+        block_on(self.0.restore_with(checkpoint, options)).map(Sandbox::from)
+    }
+
+    /// Attaches to a sandbox without owning it: dropping the result leaves it as it is.
+    pub fn get(&self, name: impl AsRef<str>) -> Result<Sandbox> {
+        block_on(self.0.get(name)).map(Sandbox::from)
+    }
+
+    /// Every sandbox of this home, by name.
+    pub fn list(&self) -> Result<Listing<SandboxInfo>> {
+        block_on(self.0.list())
+    }
+
+    /// Makes a new network, for [`Spec::network`] to join.
+    pub fn network(&self) -> Result<Network> {
+        block_on(self.0.network())
+    }
+
+    /// Loads a `docker save` or OCI archive, and returns the names of its images.
+    pub fn load_image(&self, archive: impl AsRef<Path>) -> Result<Vec<String>> {
+        block_on(self.0.load_image(archive))
+    }
+
+    /// The checkpoint of that name.
+    pub fn checkpoint(&self, name: impl AsRef<str>) -> Result<Checkpoint> {
+        block_on(self.0.checkpoint(name))
+    }
+
+    /// Removes a checkpoint, and returns whether there was one.
+    pub fn remove_checkpoint(&self, name: impl AsRef<str>) -> Result<bool> {
+        block_on(self.0.remove_checkpoint(name))
+    }
+
+    /// Writes a checkpoint with its image and volumes to `file`.
+    pub fn export(&self, checkpoint: &Checkpoint, file: impl AsRef<Path>) -> Result<Exported> {
+        block_on(self.0.export(checkpoint, file))
+    }
+
+    /// Makes a checkpoint of an archive.
+    pub fn import(&self, file: impl AsRef<Path>, options: &ImportOptions) -> Result<Imported> {
+        block_on(self.0.import(file, options))
+    }
+
+    /// Clears what dead processes left: see [`crate::Client::prune`].
+    pub fn prune(&self, older_than: Option<Duration>) -> Result<Pruned> {
+        block_on(self.0.prune(older_than))
     }
 
     /// Gets a checkpoint, or builds it once: see [`crate::Client::seed`].

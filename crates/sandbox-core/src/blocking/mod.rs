@@ -1,4 +1,4 @@
-//! The common calls without `async`, for plain `#[test]`s.
+//! The calls that a test needs, without `async`, for plain `#[test]`s.
 //!
 //! Each does what its namesake at the crate's root does. For the rest, pass a call on `as_async()`
 //! to [`block_on`].
@@ -6,10 +6,12 @@
 mod client;
 mod pool;
 mod sandbox;
+mod session;
 
 pub use client::Client;
 pub use pool::{Pool, SharedPool};
 pub use sandbox::Sandbox;
+pub use session::Session;
 use tokio::runtime::Handle;
 
 use crate::{Error, ErrorKind, Result};
@@ -22,7 +24,7 @@ pub fn block_on<T>(call: impl Future<Output = Result<T>>) -> Result<T> {
         let message = "a blocking call was made inside a tokio runtime; use the async client there";
         return Err(Error::new(ErrorKind::Invalid, message));
     }
-    crate::background::block_on(call)
+    sandbox_backend::background::block_on(call)
 }
 
 #[cfg(test)]

@@ -1,13 +1,22 @@
 //! Using a sandbox.
 
+use std::fmt::Display;
+use std::future::ready;
 use std::net::SocketAddr;
+use std::panic::resume_unwind;
 use std::path::Path;
+use std::thread;
+use std::time::Duration;
 
 use sandbox_spec::SandboxName;
 
-use super::block_on;
 use super::pool::Refill;
-use crate::{Checkpoint, Exec, Output, Result};
+use super::{Session, block_on};
+use crate::egress::{Check, Report};
+use crate::{
+    Capture, Checkpoint, Exec, Hibernated, Outcome, Output, Result, SandboxInfo, Signal, Stopped,
+    Woken,
+};
 
 /// A blocking [`crate::Sandbox`]. A drop that removes it returns once it is gone.
 #[derive(Debug)]
@@ -41,6 +50,16 @@ impl Sandbox {
     /// Where the caller reaches a published TCP port.
     pub fn address(&self, guest_port: u16) -> Result<SocketAddr> {
         self.inner.address(guest_port)
+    }
+
+    /// Where the caller reaches a published UDP port.
+    pub fn udp_address(&self, guest_port: u16) -> Result<SocketAddr> {
+        self.inner.udp_address(guest_port)
+    }
+
+    /// How it came back, if this handle is the result of a restore.
+    pub fn outcome(&self) -> Option<Outcome> {
+        self.inner.outcome()
     }
 
     /// Runs a command to its end, and returns what it printed. Its failure is a result.
@@ -91,6 +110,85 @@ impl Sandbox {
     /// Saves its files and its spec under `name`. It keeps running.
     pub fn checkpoint(&self, name: impl Into<String>) -> Result<Checkpoint> {
         block_on(self.inner.checkpoint(name))
+    }
+
+    /// Like [`Sandbox::checkpoint`], for a capture of your choice.
+    pub fn checkpoint_with(&self, capture: Capture) -> Result<Checkpoint> {
+        block_on(self.inner.checkpoint_with(capture))
+    }
+
+    /// Opens a shell with the sandbox's env, workdir and user.
+    pub fn session(&self) -> Result<Session> {
+        block_on(self.inner.session()).map(Session)
+    }
+
+    /// Its spec, and what it is doing now.
+    pub fn inspect(&self) -> Result<SandboxInfo> {
+        block_on(self.inner.inspect())
+    }
+
+    /// Sees what it can reach, without using any program of its own.
+    pub fn check_egress(&self, check: &Check) -> Result<Report> {
+        block_on(self.inner.check_egress(check))
+    }
+
+    /// Waits for the workload to end, and returns its exit code if that was seen.
+    pub fn wait(&self) -> Result<Option<i32>> {
+        block_on(self.inner.wait())
+    }
+
+    /// Sends a signal to the workload.
+    pub fn signal(&self, signal: &Signal) -> Result<()> {
+        block_on(self.inner.signal(signal))
+    }
+
+    /// Asks the workload to end, kills it if it does not in time, and keeps its files.
+    pub fn stop(&self) -> Result<Stopped> {
+        block_on(self.inner.stop())
+    }
+
+    /// Like [`Sandbox::stop`], allowing this long before the kill.
+    pub fn stop_within(&self, grace: Duration) -> Result<Stopped> {
+        block_on(self.inner.stop_within(grace))
+    }
+
+    /// Boots a stopped sandbox, or wakes a hibernating one, and returns once it is ready.
+    pub fn start(&self) -> Result<()> {
+        block_on(self.inner.start())
+    }
+
+    /// Frees its memory until a wake: see [`crate::Sandbox::hibernate`].
+    pub fn hibernate(&self) -> Result<Hibernated> {
+        block_on(self.inner.hibernate())
+    }
+
+    /// Brings a hibernating sandbox back, and returns once it is ready.
+    pub fn wake(&self) -> Result<Woken> {
+        block_on(self.inner.wake())
+    }
+
+    /// Saves it, removes it and restores it: see [`crate::Sandbox::recreate`].
+    pub fn recreate(&mut self) -> Result<()> {
+        block_on(self.inner.recreate())
+    }
+
+    /// Lets it outlive this handle and this process.
+    pub fn detach(&mut self) -> Result<()> {
+        block_on(self.inner.detach())
+    }
+
+    /// Calls `check` until it returns `Ok`: see [`crate::Sandbox::wait_until`].
+    ///
+    /// It runs on a thread of its own, so it may make blocking calls. A try that has begun is waited for.
+    pub fn wait_until<T: Send, E: Display + Send>(
+        &self,
+        mut check: impl FnMut() -> Result<T, E> + Send,
+    ) -> Result<T> {
+        let mut on_a_thread = || thread::scope(|scope| scope.spawn(&mut check).join());
+        block_on(
+            self.inner
+                .wait_until(|| ready(on_a_thread().unwrap_or_else(|panic| resume_unwind(panic)))),
+        )
     }
 
     /// Removes it in any state, with its volumes. Unlike a drop, this reports a failure.

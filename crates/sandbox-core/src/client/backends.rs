@@ -3,9 +3,9 @@
 use std::sync::{Arc, Mutex, PoisonError};
 
 use checkpoint_registry::Location;
+use sandbox_backend::{Backend, lacks};
 use tokio::sync::OnceCell;
 
-use crate::backend::Backend;
 use crate::{Error, ErrorKind, Result, Timeouts};
 
 /// Opens a backend at the given endpoint, or else at the one that the environment names.
@@ -14,9 +14,11 @@ type Open = fn(Option<&str>, Timeouts) -> Result<Arc<dyn Backend>>;
 /// In order of preference.
 const BUILT_IN: &[(&str, Open)] = &[
     #[cfg(feature = "msb")]
-    (crate::msb::NAME, crate::msb::open),
+    (backend_msb::NAME, |home, timeouts| Ok(Arc::new(backend_msb::Msb::open(home, timeouts)?))),
     #[cfg(feature = "docker")]
-    (crate::docker::NAME, crate::docker::open),
+    (backend_docker::NAME, |host, timeouts| {
+        Ok(Arc::new(backend_docker::Docker::open(host, timeouts)?))
+    }),
 ];
 
 /// Whether a backend can start a sandbox here.
@@ -140,7 +142,7 @@ impl Backends {
 
     fn isolated(&self, backend: Arc<dyn Backend>) -> Result<Arc<dyn Backend>> {
         if self.needs_vm && !backend.capabilities().vm_isolation {
-            return Err(crate::backend::lacks(&*backend, "isolate a sandbox in a VM"));
+            return Err(lacks(&*backend, "isolate a sandbox in a VM"));
         }
         Ok(backend)
     }

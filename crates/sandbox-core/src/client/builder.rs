@@ -4,43 +4,20 @@ use std::collections::BTreeMap;
 use std::fmt::{self, Display};
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Duration;
 
 use checkpoint_registry::store::Store;
 use etcetera::BaseStrategy;
 use etcetera::base_strategy::Xdg;
 use futures_util::future::BoxFuture;
 use futures_util::{FutureExt, TryFutureExt};
+use sandbox_backend::host::{path_variable, variable};
+use sandbox_backend::{Backend, Reporter};
 use tokio::sync::watch;
 
 use super::backends::{Backends, Choice};
 use super::{Client, Shared};
-use crate::backend::{Backend, Reporter};
-use crate::reaper::Watcher;
-use crate::{Error, ErrorKind, Progress, Result, Sandbox};
-
-/// How long each kind of step may take.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Timeouts {
-    /// A short call to the backend: 2 minutes.
-    pub call: Duration,
-    /// A boot, and each foreground on-boot command: 5 minutes.
-    pub boot: Duration,
-    /// Readiness, unless the spec sets its own: 1 minute.
-    pub ready: Duration,
-    /// From the stop signal to the kill: 10 seconds.
-    pub stop: Duration,
-    /// A pull, a load or a capture: 1 hour.
-    pub transfer: Duration,
-}
-
-impl Default for Timeouts {
-    fn default() -> Self {
-        let [call, boot, ready, stop, transfer] = [120, 300, 60, 10, 3600].map(Duration::from_secs);
-        Self { call, boot, ready, stop, transfer }
-    }
-}
+use crate::watcher::Watcher;
+use crate::{Error, ErrorKind, Progress, Result, Sandbox, Timeouts};
 
 /// One try at a readiness check of the user's. The error says why the sandbox is not ready.
 pub(crate) struct CustomCheck(pub(crate) Box<dyn Fn(Sandbox) -> Try + Send + Sync>);
@@ -101,7 +78,7 @@ impl ClientBuilder {
 
     /// Calls `report` as long steps go on, from any thread.
     pub fn on_progress(self, report: impl Fn(&Progress) + Send + Sync + 'static) -> Self {
-        Self { progress: Reporter(Arc::new(report)), ..self }
+        Self { progress: Reporter::new(report), ..self }
     }
 
     /// Defines what [`Ready::custom`](crate::Ready::custom) waits for: `check` returning `Ok`.
@@ -159,13 +136,4 @@ impl ClientBuilder {
             removals: watch::Sender::new(()),
         })))
     }
-}
-
-/// An empty variable counts as unset.
-pub(crate) fn path_variable(name: &str) -> Option<PathBuf> {
-    std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
-}
-
-pub(crate) fn variable(name: &str) -> Option<String> {
-    path_variable(name).map(|value| value.to_string_lossy().into_owned())
 }

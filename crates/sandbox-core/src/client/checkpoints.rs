@@ -4,20 +4,22 @@ use std::sync::Arc;
 
 use checkpoint_registry::store::Lease;
 use checkpoint_registry::{Checkpoint, RestoreOptions, newest_from};
+use sandbox_backend::background::finish;
+use sandbox_backend::{Backend, Saved};
 use sandbox_spec::CheckpointName;
 
 use super::{Client, Listing, check_host};
-use crate::backend::{Backend, Saved};
-use crate::background::finish;
-use crate::{Error, ErrorKind, Result, Sandbox};
+use crate::sandbox::Origin;
+use crate::{Error, ErrorKind, Remedy, Result, Sandbox};
 
 impl Client {
     /// The checkpoint of that name.
     pub async fn checkpoint(&self, name: impl AsRef<str>) -> Result<Checkpoint> {
         let name = name.as_ref().parse()?;
         self.find_checkpoint(&name).await?.ok_or_else(|| {
-            let message = format!("there is no checkpoint {name} in the namespace {}; `sandkeep checkpoint ls` lists them", self.namespace());
-            Error::new(ErrorKind::NotFound, message)
+            let message =
+                format!("there is no checkpoint {name} in the namespace {}", self.namespace());
+            Error::new(ErrorKind::NotFound, message).advising(Remedy::ListCheckpoints)
         })
     }
 
@@ -66,7 +68,7 @@ impl Client {
         backend.check_restorable(&config)?;
         let sandbox =
             self.claim(backend, config, checkpoint.workload, Some(checkpoint.artifact.id)).await?;
-        sandbox.create(Some((checkpoint.artifact, lease))).await
+        sandbox.create(Origin::Saved(checkpoint.artifact, lease)).await
     }
 
     /// The checkpoint's backend, once that is seen to have all of its state.
@@ -76,7 +78,7 @@ impl Client {
         lease: &Lease,
     ) -> Result<Arc<dyn Backend>> {
         let backend = self.backend_for(&checkpoint.location)?;
-        let saved = Saved { artifact: &checkpoint.artifact, folder: lease.folder() };
+        let saved = Saved::new(&checkpoint.artifact, lease.folder());
         backend.has_artifact(saved).await?.then_some(backend).ok_or_else(|| state_gone(checkpoint))
     }
 

@@ -6,11 +6,12 @@ use std::time::Duration;
 use checkpoint_registry::store::{Lease, Store};
 use checkpoint_registry::{ArtifactRecord, Id};
 use jiff::Timestamp;
+use sandbox_backend::background::{blocking, finish, random_id};
+use sandbox_backend::if_present;
 use sandbox_spec::{CheckpointName, NetworkName, SandboxName};
 use tokio::sync::watch;
 
-use super::{Client, Listing};
-use crate::background::{blocking, finish, random_id};
+use super::{Client, Listing, Turn};
 use crate::{Error, Result, State};
 
 /// What [`Client::prune`] removed.
@@ -82,7 +83,7 @@ impl Client {
             pruned.note(async { self.remove_late(late?).await }.await);
         }
         self.store(Store::sweep).await?;
-        pruned.note(crate::testing::sweep(self));
+        pruned.note(Turn::sweep(self));
         Ok(pruned)
     }
 
@@ -116,7 +117,8 @@ impl Client {
             .at(&garbage.record().location)?
             .remove_artifact(id, garbage.folder())
             .await?;
-        self.forget_pool(id)?;
+        let pool = self.pool_folder(id);
+        if_present(std::fs::remove_dir_all(&pool)).map_err(Error::at(&pool))?;
         blocking(move || garbage.delete()).await.map(|()| true)
     }
 
@@ -132,7 +134,7 @@ impl Client {
     pub(crate) async fn collect_or_warn(&self, ids: impl IntoIterator<Item = Id>) {
         for id in ids {
             if let Err(error) = self.collect(id).await {
-                tracing::warn!("artifact {id} is left for `sandkeep prune`: {error}");
+                tracing::warn!("artifact {id} is left for the next prune: {error}");
             }
         }
     }

@@ -1,10 +1,8 @@
 //! Checking, before anything is touched, that what a sandbox needs of the host is there.
 
-use std::path::{Path, PathBuf};
-
+use sandbox_backend::host::{agent_socket, path_variable, resolve};
 use sandbox_spec::Config;
 
-use super::path_variable;
 use crate::{Error, ErrorKind, Result};
 
 /// Returns the spec with each mount's source resolved, so that a restore finds it from any folder.
@@ -19,30 +17,10 @@ pub(crate) fn check_host(config: &Config) -> Result<Config> {
     if let Some(secret) =
         config.secrets.iter().find(|secret| path_variable(secret.variable()).is_none())
     {
-        return Err(missing(format!(
-            "the secret {} has no value; set that variable",
-            secret.variable()
-        )));
+        return Err(Error::new(
+            ErrorKind::HostResourceMissing,
+            format!("the secret {} has no value; set that variable", secret.variable()),
+        ));
     }
     Ok(config)
-}
-
-/// The SSH agent's socket as it is now. Its path changes when the host reboots, so none is stored.
-pub(crate) fn agent_socket() -> Result<PathBuf> {
-    let socket = path_variable("SSH_AUTH_SOCK")
-        .ok_or_else(|| missing("SSH_AUTH_SOCK is not set; start an SSH agent"))?;
-    resolve(&socket, "the SSH agent's socket")
-}
-
-pub(super) fn resolve(path: &Path, what: &str) -> Result<PathBuf> {
-    path.canonicalize().map_err(|cause| {
-        missing(format!(
-            "cannot find {}, {what}: {cause}; put it there, or name another path",
-            path.display()
-        ))
-    })
-}
-
-fn missing(message: impl Into<String>) -> Error {
-    Error::new(ErrorKind::HostResourceMissing, message)
 }

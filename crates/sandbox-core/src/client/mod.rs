@@ -4,35 +4,36 @@ mod backends;
 mod builder;
 mod checkpoints;
 mod cleanup;
+mod egress;
 mod host;
+mod network;
 mod start;
+mod turn;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-pub use backends::BackendStatus;
 use backends::Backends;
-pub(crate) use builder::CustomCheck;
 use builder::CustomChecks;
-pub(crate) use builder::path_variable;
-#[cfg(feature = "docker")]
-pub(crate) use builder::variable;
-pub use builder::{ClientBuilder, Timeouts};
 use checkpoint_registry::store::{Store, StoreError};
-use checkpoint_registry::{Location, SandboxRecord};
-pub use cleanup::Pruned;
-pub(crate) use cleanup::Unnamed;
+use checkpoint_registry::{Id, Location, SandboxRecord};
 use futures_util::{StreamExt, stream};
-#[cfg(feature = "msb")]
-pub(crate) use host::agent_socket;
-pub(crate) use host::check_host;
+use sandbox_backend::background::blocking;
+use sandbox_backend::{Backend, Reporter};
 use sandbox_spec::Namespace;
 use tokio::sync::watch;
 
-use crate::backend::{Backend, Reporter};
-use crate::background::blocking;
-use crate::reaper::Watcher;
-use crate::{Error, ErrorKind, Result, Sandbox, SandboxInfo};
+use crate::watcher::Watcher;
+use crate::{Error, ErrorKind, Remedy, Result, Sandbox, SandboxInfo, Timeouts};
+
+pub use backends::BackendStatus;
+pub use builder::ClientBuilder;
+pub(crate) use builder::CustomCheck;
+pub use cleanup::Pruned;
+pub(crate) use cleanup::Unnamed;
+pub(crate) use host::check_host;
+pub use network::Network;
+pub(crate) use turn::{Turn, make_folder};
 
 /// Starts, finds and restores sandboxes. Clones are cheap, and work on any runtime.
 #[derive(Debug, Clone)]
@@ -119,14 +120,13 @@ impl Client {
     pub async fn get(&self, name: impl AsRef<str>) -> Result<Sandbox> {
         let name = name.as_ref().parse()?;
         self.settle().await;
-        let absent = Error::new(
-            ErrorKind::NotFound,
-            format!("there is no sandbox {name}; `sandkeep ls` lists them"),
-        );
+        let absent = Error::new(ErrorKind::NotFound, format!("there is no sandbox {name}"))
+            .advising(Remedy::ListSandboxes);
         let sandbox =
             self.attach(self.store(move |store| store.sandbox(&name)).await?.ok_or(absent)?)?;
         // A backend that cannot answer must not keep the caller from its handle.
         let _ = sandbox.refresh_ports().await;
+        let _ = sandbox.forward_ports().await;
         Ok(sandbox)
     }
 
@@ -205,8 +205,13 @@ impl Client {
         &self.0.progress
     }
 
-    pub(crate) fn sandbox_folder(&self, record: &SandboxRecord) -> std::path::PathBuf {
+    pub(crate) fn sandbox_folder(&self, record: &SandboxRecord) -> PathBuf {
         self.0.store.sandbox_folder(record.id)
+    }
+
+    /// Where the sandboxes that wait in a shared pool of this artifact are listed.
+    pub(crate) fn pool_folder(&self, artifact: Id) -> PathBuf {
+        self.home().join("pools").join(artifact.to_string())
     }
 
     pub(crate) async fn store<T: Send + 'static>(

@@ -5,12 +5,13 @@ use std::sync::Arc;
 use checkpoint_registry::store::Lock;
 use checkpoint_registry::{Id, SandboxRecord};
 use jiff::Timestamp;
-use sandbox_spec::{Config, ImageRef, PullPolicy, Ready, Spec, Workload};
+use sandbox_backend::background::random_id;
+use sandbox_backend::host::resolve;
+use sandbox_backend::{Backend, ImageInfo};
+use sandbox_spec::{Argv, Config, ImageRef, NewFile, PullPolicy, Ready, Signal, Spec, Workload};
 
-use super::{Client, check_host, host};
-use crate::backend::{Backend, ImageInfo};
-use crate::background::random_id;
-use crate::sandbox::OnAttach;
+use super::{Client, check_host};
+use crate::sandbox::Origin;
 use crate::{Attached, Error, ErrorKind, Result, Sandbox, TerminalSize};
 
 impl Client {
@@ -18,7 +19,8 @@ impl Client {
     ///
     /// A workload that has already ended is a result, not a failure: see [`Sandbox::wait`].
     pub async fn start(&self, spec: Spec) -> Result<Sandbox> {
-        self.claim_new(spec).await?.create(None).await
+        let (sandbox, files) = self.claim_new(spec).await?;
+        sandbox.create(Origin::Image { files, on_attach: None }).await
     }
 
     /// Like [`Client::start`], and hands the workload's streams to `on_attach` once it runs.
@@ -31,26 +33,31 @@ impl Client {
         size: Option<TerminalSize>,
         on_attach: impl FnOnce(Attached) + Send,
     ) -> Result<Sandbox> {
-        let sandbox = self.claim_new(spec).await?;
+        let (sandbox, files) = self.claim_new(spec).await?;
         if let Some(size) = size {
             sandbox.instance().note_terminal_size(size)?;
         }
-        let on_attach: OnAttach<'_> = Box::new(on_attach);
-        sandbox.create_attached(None, Some(on_attach)).await
+        sandbox.create(Origin::Image { files, on_attach: Some(Box::new(on_attach)) }).await
     }
 
-    async fn claim_new(&self, spec: Spec) -> Result<Sandbox> {
+    /// Returns the spec's files apart, for no record holds them.
+    async fn claim_new(&self, spec: Spec) -> Result<(Sandbox, Vec<NewFile>)> {
         let mut config = check_host(&spec.build()?)?;
         for copy in &config.copies {
-            host::resolve(&copy.host, &format!("the source of the copy to {}", copy.guest))?;
+            resolve(&copy.host, &format!("the source of the copy to {}", copy.guest))?;
         }
         let backend = self.backend().await?;
         backend.check(&config)?;
 
-        let image = self.fetch_image(&*backend, &config.image, config.pull).await?;
-        image.complete(&mut config);
-        let workload = image.workload(&config)?;
-        self.claim(backend, config, workload, None).await
+        let workload = if backend.capabilities().pulls_at_create {
+            Workload::new(Argv::new([""; 0])?, Signal::terminate())
+        } else {
+            let image = self.fetch_image(&*backend, &config.image, config.pull).await?;
+            image.complete(&mut config);
+            image.workload(&config)?
+        };
+        let files = std::mem::take(&mut config.files);
+        Ok((self.claim(backend, config, workload, None).await?, files))
     }
 
     pub(crate) async fn fetch_image(
@@ -98,6 +105,7 @@ impl Client {
         let mut record =
             SandboxRecord::new(id, name, backend.location(), config, workload, Timestamp::now());
         record.origin = origin;
+        record.companions = backend.companions(&record);
 
         let client = self.clone();
         self.finish_guarded(async move {

@@ -2,23 +2,28 @@
 
 use checkpoint_registry::store::Lease;
 use checkpoint_registry::{Artifact, Evidence, Mismatch, Outcome, Scope};
+use guest_protocol::SHELL;
+use guest_protocol::command::has_not_failed;
+use sandbox_backend::{Instance, Saved};
+use sandbox_spec::NewFile;
 
-use super::{OnAttach, Sandbox, State};
-use crate::backend::{Instance, Saved};
-use crate::guest::{FAILED, script};
-use crate::{Error, ErrorKind, Exec, Result};
+use super::steps::StepLock;
+use super::{OnAttach, Sandbox};
+use crate::{Error, ErrorKind, Exec, Result, State};
+
+/// What a sandbox is made from.
+pub(crate) enum Origin<'a> {
+    Image { files: Vec<NewFile>, on_attach: Option<OnAttach<'a>> },
+    Saved(Artifact, Lease),
+}
 
 impl Sandbox {
-    /// Has the backend make it, from its image or from saved state. A failure removes it.
-    pub(crate) async fn create(self, saved: Option<(Artifact, Lease)>) -> Result<Self> {
-        self.create_attached(saved, None).await
-    }
-
-    pub(crate) async fn create_attached(
-        self,
-        saved: Option<(Artifact, Lease)>,
-        on_attach: Option<OnAttach<'_>>,
-    ) -> Result<Self> {
+    /// Has the backend make it, and waits until it is ready. A failure removes it.
+    pub(crate) async fn create(self, origin: Origin<'_>) -> Result<Self> {
+        let (saved, files, on_attach) = match origin {
+            Origin::Image { files, on_attach } => (None, files, on_attach),
+            Origin::Saved(artifact, lease) => (Some((artifact, lease)), Vec::new(), None),
+        };
         let verb = if saved.is_some() { "restoring" } else { "starting" };
         self.client.progress().step(format!("{verb} {}", self.name));
         let scope = saved.as_ref().map(|(artifact, _)| artifact.scope.clone());
@@ -27,17 +32,20 @@ impl Sandbox {
         let client = self.client.clone();
         let (mut sandbox, created) = client
             .finish_guarded(async move {
-                let saved = saved
-                    .as_ref()
-                    .map(|(artifact, lease)| Saved { artifact, folder: lease.folder() });
-                let created = self.make(saved).await;
+                let saved =
+                    saved.as_ref().map(|(artifact, lease)| Saved::new(artifact, lease.folder()));
+                let created = async {
+                    let lock = self.lock().await?;
+                    self.make(saved).await.map(|()| lock)
+                };
+                let created = created.await;
                 Ok((self, created))
             })
             .await?;
 
         let was_made = created.is_ok();
         let ready = async {
-            created?;
+            let lock = created?;
             let outcome = match &scope {
                 Some(Scope::Full(before)) => sandbox.observe(before, Evidence::judge).await?,
                 _ => Outcome::ColdBooted,
@@ -45,7 +53,15 @@ impl Sandbox {
             for copy in &sandbox.instance().record.config.copies {
                 sandbox.guest().copy_in(copy).await?;
             }
-            sandbox.bring_up_attached(outcome, on_attach).await.map(|()| outcome)
+            for file in &files {
+                sandbox.guest().write_file(&file.guest, &file.bytes, file.mode).await?;
+            }
+            if outcome != Outcome::Resumed {
+                sandbox.start_workload(&lock, on_attach).await?;
+            }
+            // A workload that is slow to become ready can be stopped or saved meanwhile.
+            drop(lock);
+            sandbox.become_ready(outcome).await.map(|()| outcome)
         };
         match ready.await {
             Ok(outcome) => {
@@ -54,7 +70,7 @@ impl Sandbox {
             }
             Err(error) => {
                 let is_removed = sandbox.is_removed(was_made).await;
-                let error = if is_removed { sandbox.instance().removed() } else { error };
+                let error = if is_removed { Error::removed(&sandbox.name) } else { error };
                 let _logged = sandbox.remove().await;
                 Err(error)
             }
@@ -72,6 +88,12 @@ impl Sandbox {
     pub(super) async fn make(&self, saved: Option<Saved<'_>>) -> Result<()> {
         let mut instance = Instance::clone(&self.instance());
         self.backend.create(&mut instance, saved).await?;
+        if instance.record.workload != self.instance().record.workload {
+            let (config, workload) =
+                (instance.record.config.clone(), instance.record.workload.clone());
+            self.update(move |record| (record.config, record.workload) = (config, workload))
+                .await?;
+        }
         self.note_ports(instance).await
     }
 
@@ -89,23 +111,22 @@ impl Sandbox {
         })
     }
 
-    /// Starts what a cold boot has lost, and waits until the sandbox is ready.
-    pub(super) async fn bring_up(&self, outcome: Outcome) -> Result<()> {
-        self.bring_up_attached(outcome, None).await
-    }
-
-    async fn bring_up_attached(
+    pub(super) async fn start_workload(
         &self,
-        outcome: Outcome,
+        lock: &StepLock,
         on_attach: Option<OnAttach<'_>>,
     ) -> Result<()> {
+        self.enforce_egress_requirement().await?;
+        self.mark_log().await?;
+        self.launch(lock, on_attach).await
+    }
+
+    /// Runs the on-boot commands of a guest that booted cold, and waits until the checks pass.
+    pub(super) async fn become_ready(&self, outcome: Outcome) -> Result<()> {
+        self.forward_ports().await?;
         if outcome == Outcome::Resumed {
             return self.await_resumed().await;
         }
-        crate::egress::enforce_requirement(self).await?;
-        self.mark_log().await?;
-        self.launch(on_attach).await?;
-
         let commands = self.instance().record.config.on_boot.clone();
         let commands = || {
             commands.iter().zip(1..).map(|(command, number)| (command, format!("on-boot-{number}")))
@@ -124,10 +145,8 @@ impl Sandbox {
         self.await_ready().await?;
         // A background command fails the start only if it has failed by now.
         for (command, name) in commands().filter(|(command, _)| command.background) {
-            let verdict = self
-                .guest()
-                .run(script(&format!("sleep 0.2\n{FAILED}"), &[&name, &log_of(&name)]))
-                .await;
+            let verdict =
+                self.guest().run(Exec::system(has_not_failed(&name, &log_of(&name)))).await;
             verdict
                 .and_then(crate::Output::ensure_success)
                 .map_err(|error| failed(&command.script, error))?;
@@ -138,9 +157,8 @@ impl Sandbox {
     async fn run_on_boot(&self, command: &sandbox_spec::OnBoot, name: &str) -> Result<()> {
         self.client.progress().step(format!("running {name} in {}", self.name));
         if command.background {
-            let (log, argv) =
-                (log_of(name), [crate::guest::SHELL, "-c", &command.script].map(str::to_owned));
-            return self.guest().detach(name, [&log, &log], command.user.as_ref(), &argv).await;
+            let (log, argv) = (log_of(name), [SHELL, "-c", &command.script].map(str::to_owned));
+            return self.guest().supervise(name, [&log, &log], command.user.as_ref(), &argv).await;
         }
         let mut exec = Exec::shell(&command.script);
         if let Some(user) = &command.user {

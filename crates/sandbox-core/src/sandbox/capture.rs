@@ -5,13 +5,13 @@ use checkpoint_registry::store::Lease;
 use checkpoint_registry::{Artifact, ArtifactRecord, Checkpoint, Id, RestoreOptions, Scope};
 use futures_util::{StreamExt, stream};
 use jiff::Timestamp;
+use sandbox_backend::background::{cores, random_id};
+use sandbox_backend::{Pause, Saved, async_trait, lacks};
 use sandbox_spec::{CheckpointName, Root};
 
-use super::{Sandbox, State};
-use crate::backend::{Pause, Saved, async_trait, lacks};
-use crate::background::{cores, random_id};
+use super::Sandbox;
 use crate::client::{Unnamed, check_host};
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, ErrorKind, Remedy, Result, State};
 
 /// What a checkpoint is to hold, and its name.
 #[derive(Debug, Clone)]
@@ -85,7 +85,7 @@ impl Sandbox {
             let is_running = sandbox.state().await? == State::Running;
             let checkpoint =
                 sandbox.save(Capture { name: None, full: is_running }, Then::End).await?;
-            sandbox.destroy().await.map_err(|error| error.noting(held_by(&checkpoint)))?;
+            sandbox.destroy().await.map_err(held_by(&checkpoint))?;
             Ok(checkpoint)
         };
         self.finish_locked(&lock, save_and_remove).await
@@ -106,7 +106,7 @@ impl Sandbox {
             }
             Ok(restored)
         };
-        let restored = restored.await.map_err(|error: Error| error.noting(held_by(&checkpoint)))?;
+        let restored = restored.await.map_err(held_by(&checkpoint))?;
         self.owner = None;
         *self = restored;
         self.client.remove_checkpoint(&checkpoint.name).await.map(drop)
@@ -188,7 +188,7 @@ impl Sandbox {
         let captured = async {
             let lease = self.client.store(move |store| store.begin_artifact(&record)).await?;
             let mut artifact = Artifact::new(id, scope, Vec::new());
-            let into = Saved { artifact: &artifact, folder: lease.folder() };
+            let into = Saved::new(&artifact, lease.folder());
             let captured =
                 self.backend.save(&instance, into, &Freezer { sandbox: self, then }).await?;
             (artifact.volumes, artifact.volumes_in_image) =
@@ -230,9 +230,9 @@ impl Sandbox {
     }
 }
 
-fn held_by(checkpoint: &Checkpoint) -> String {
-    let Checkpoint { name, source, .. } = checkpoint;
-    format!(
-        "the checkpoint {name} holds the state; `sandkeep restore {name} --name {source}` brings it back"
-    )
+fn held_by(Checkpoint { name, source, .. }: &Checkpoint) -> impl FnOnce(Error) -> Error {
+    move |error| {
+        let held = error.noting(format_args!("the checkpoint {name} holds the state"));
+        held.advising(Remedy::Restore(name.clone(), source.clone()))
+    }
 }

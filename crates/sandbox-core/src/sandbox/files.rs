@@ -2,12 +2,12 @@
 
 use std::path::Path;
 
+use sandbox_backend::Reader;
 use sandbox_spec::CopyIn;
 use tokio::io::AsyncRead;
 
 use super::Sandbox;
 use crate::Result;
-use crate::backend::Reader;
 
 impl Sandbox {
     /// Copies a host file or folder in, as `cp -R` would. New files keep their modes and belong to root.

@@ -4,13 +4,13 @@ use std::fmt;
 
 use checkpoint_registry::lifecycle::Step;
 use checkpoint_registry::{Artifact, Evidence, Hibernation, Outcome, Scope};
+use sandbox_backend::background::{blocking, random_id};
+use sandbox_backend::{Attempt, Instance, Saved};
 use sandbox_spec::Signal;
 
 use super::Sandbox;
 use super::capture::Then;
 use super::steps::StepLock;
-use crate::backend::{Attempt, Instance, Saved};
-use crate::background::{blocking, random_id};
 use crate::client::check_host;
 use crate::{Error, ErrorKind, Result};
 
@@ -128,7 +128,7 @@ impl Sandbox {
             Err(error) => return Err(error),
             Ok(evidence) => match self.backend.suspend(&self.instance(), id).await? {
                 Attempt::Declined(reason) => reason,
-                Attempt::Done => {
+                _done => {
                     self.set_hibernation(Some(Hibernation::Saved(Artifact::new(
                         id,
                         Scope::Full(evidence),
@@ -195,7 +195,7 @@ impl Sandbox {
         let mut instance = Instance::clone(&self.instance());
         let resumed = match self.backend.resume(&mut instance, artifact.id).await? {
             Attempt::Declined(reason) => Err(reason),
-            Attempt::Done => match self.observe(before, Evidence::judge_by_pid).await {
+            _done => match self.observe(before, Evidence::judge_by_pid).await {
                 Ok(outcome) => {
                     self.note_ports(instance).await.map(|()| Ok((Mechanism::Criu, outcome)))?
                 }
@@ -222,7 +222,7 @@ impl Sandbox {
         // A kill during the last hibernate or wake may have left a VM.
         self.backend.remove(&instance).await?;
         let observed = async {
-            self.make(Some(Saved { artifact, folder: lease.folder() })).await?;
+            self.make(Some(Saved::new(artifact, lease.folder()))).await?;
             match &artifact.scope {
                 Scope::Full(before) => self.observe(before, Evidence::judge).await,
                 _ => Ok(Outcome::ColdBooted),

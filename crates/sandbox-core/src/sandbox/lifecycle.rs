@@ -4,14 +4,14 @@ use std::time::Duration;
 
 use checkpoint_registry::Outcome;
 use checkpoint_registry::lifecycle::{Action, Step};
+use sandbox_backend::Instance;
+use sandbox_backend::background::within;
 use sandbox_spec::Signal;
 
 use super::steps::StepLock;
-use super::{Sandbox, SandboxInfo, State, Stopped};
-use crate::Result;
-use crate::backend::Instance;
-use crate::background::within;
+use super::{Sandbox, SandboxInfo};
 use crate::client::check_host;
+use crate::{Result, State, Stopped};
 
 impl Sandbox {
     /// Its spec, and what it is doing now.
@@ -50,7 +50,7 @@ impl Sandbox {
 
     /// Sends a signal to the workload.
     pub async fn signal(&self, signal: &Signal) -> Result<()> {
-        self.backend.signal(&self.running().await?.instance, signal).await
+        self.backend.signal(self.running().await?.instance(), signal).await
     }
 
     /// Asks the workload to end, kills it if it does not in time, and keeps its files.
@@ -61,7 +61,7 @@ impl Sandbox {
     /// Like [`Sandbox::stop`], allowing this long before the kill.
     pub async fn stop_within(&self, grace: Duration) -> Result<Stopped> {
         match self.begin(Step::Stop).await? {
-            (_, Action::Nothing) => Ok(Stopped { code: None, forced: false }),
+            (_, Action::Nothing) => Ok(Stopped::new(None, false)),
             (_lock, _) => self.shut_down(grace).await,
         }
     }
@@ -71,14 +71,11 @@ impl Sandbox {
         let instance = self.instance();
         self.backend.signal(&instance, &instance.record.workload.stop_signal).await?;
         let stopped = match tokio::time::timeout(grace, self.wait()).await {
-            Ok(code) => Stopped { code: code?, forced: false },
+            Ok(code) => Stopped::new(code?, false),
             Err(_) => {
                 self.backend.signal(&instance, &Signal::kill()).await?;
-                Stopped {
-                    code: within(self.client.timeouts().call, "killing the workload", self.wait())
-                        .await?,
-                    forced: true,
-                }
+                let limit = self.client.timeouts().call;
+                Stopped::new(within(limit, "killing the workload", self.wait()).await?, true)
             }
         };
         self.backend.halt(&instance, stopped).await
@@ -116,9 +113,12 @@ impl Sandbox {
     }
 
     /// Brings up a sandbox that a failure does not remove, and that may then run without being ready.
-    pub(super) async fn bring_back(&self, _: &StepLock, outcome: Outcome) -> Result<()> {
+    pub(super) async fn bring_back(&self, lock: &StepLock, outcome: Outcome) -> Result<()> {
         self.note_unready(outcome)?;
-        self.bring_up(outcome).await?;
+        if outcome != Outcome::Resumed {
+            self.start_workload(lock, None).await?;
+        }
+        self.become_ready(outcome).await?;
         self.note_ready()
     }
 }

@@ -12,25 +12,25 @@ mod logs;
 mod ports;
 mod ready;
 mod removal;
+mod report;
 mod state;
 mod steps;
 
 use std::fmt;
 use std::sync::{Arc, Mutex, PoisonError};
 
-pub use attached::Attached;
-pub(crate) use attached::OnAttach;
-pub use capture::Capture;
 use checkpoint_registry::store::Lock;
 use checkpoint_registry::{Outcome, SandboxRecord};
-pub use hibernate::{Hibernated, Mechanism, Woken};
-pub use logs::Logs;
+use sandbox_backend::{Backend, Forwarding, Guest, Instance};
 use sandbox_spec::SandboxName;
-pub use state::{NotExecutable, SandboxInfo, State, Stopped};
 
-use crate::backend::{Backend, Instance};
-use crate::guest::Guest;
-use crate::{Client, Error, ErrorKind, Result};
+use crate::{Client, Error, Result};
+
+use attached::OnAttach;
+pub(crate) use boot::Origin;
+pub use capture::Capture;
+pub use hibernate::{Hibernated, Mechanism, Woken};
+pub use state::SandboxInfo;
 
 /// A sandbox. One that was started or restored is removed when this is dropped, unless detached.
 pub struct Sandbox {
@@ -38,6 +38,7 @@ pub struct Sandbox {
     pub(crate) backend: Arc<dyn Backend>,
     name: SandboxName,
     instance: Arc<Mutex<Arc<Instance>>>,
+    forwarding: Arc<Mutex<Option<Forwarding>>>,
     /// Held by the handle that removes the sandbox.
     owner: Option<Lock>,
     outcome: Option<Outcome>,
@@ -59,12 +60,9 @@ impl Sandbox {
         record: SandboxRecord,
         owner: Option<Lock>,
     ) -> Self {
-        let name = record.name.clone();
-        let instance = Arc::new(Mutex::new(Arc::new(Instance {
-            folder: client.sandbox_folder(&record),
-            record,
-        })));
-        Self { client, backend, name, instance, owner, outcome: None }
+        let (name, folder) = (record.name.clone(), client.sandbox_folder(&record));
+        let instance = Arc::new(Mutex::new(Arc::new(Instance::new(record, folder))));
+        Self { client, backend, name, instance, forwarding: Arc::default(), owner, outcome: None }
     }
 
     /// Its name.
@@ -88,11 +86,7 @@ impl Sandbox {
 
     /// The guest, for steps that know it to be running.
     pub(crate) fn guest(&self) -> Guest {
-        Guest {
-            backend: self.backend.clone(),
-            instance: self.instance(),
-            patience: self.client.timeouts().call,
-        }
+        Guest::new(self.backend.clone(), self.instance(), self.client.timeouts().call)
     }
 
     /// The guest, once no checkpoint holds it frozen and it is known to be running.
@@ -113,7 +107,15 @@ impl Sandbox {
     pub(crate) fn view(&self) -> Self {
         let (client, backend, name, instance) =
             (self.client.clone(), self.backend.clone(), self.name.clone(), self.instance.clone());
-        Self { client, backend, name, instance, owner: None, outcome: None }
+        Self {
+            client,
+            backend,
+            name,
+            instance,
+            forwarding: self.forwarding.clone(),
+            owner: None,
+            outcome: None,
+        }
     }
 
     /// Picks up what other processes have changed.
@@ -129,10 +131,8 @@ impl Sandbox {
         let id = old.record.id;
         let record =
             self.client.store(move |store| store.update_sandbox(&name, id, change)).await?;
-        let record = record.ok_or_else(|| {
-            Error::new(ErrorKind::NotFound, format!("the sandbox {} has been removed", self.name))
-        })?;
-        let new = Arc::new(Instance { record, folder: old.folder.clone() });
+        let record = record.ok_or_else(|| Error::removed(&self.name))?;
+        let new = Arc::new(Instance::new(record, &old.folder));
         *self.instance.lock().unwrap_or_else(PoisonError::into_inner) = new.clone();
         Ok(new)
     }

@@ -1,12 +1,13 @@
 //! A sandbox's host ports: knowing the true ones, and moving off one that has been taken.
 
 use std::net::SocketAddr;
+use std::sync::PoisonError;
 
-use sandbox_spec::Protocol;
+use sandbox_backend::Instance;
+use sandbox_spec::{Port, Protocol};
 
 use super::Sandbox;
-use crate::backend::Instance;
-use crate::background::finish;
+use super::steps::StepLock;
 use crate::{Error, ErrorKind, Result};
 
 /// How often one start may move to other host ports.
@@ -39,7 +40,23 @@ impl Sandbox {
                 ),
             )
         };
-        self.backend.address(&instance, port.ok_or_else(closed)?)
+        self.address_of(port.ok_or_else(closed)?)
+    }
+
+    pub(super) fn address_of(&self, port: &Port) -> Result<SocketAddr> {
+        let forwarding = self.forwarding.lock().unwrap_or_else(PoisonError::into_inner);
+        let forwarded = forwarding.as_ref().and_then(|forwarding| forwarding.address(port));
+        forwarded.map_or_else(|| self.backend.address(&self.instance(), port), Ok)
+    }
+
+    /// Opens this handle's own way to the ports, where the backend publishes none.
+    pub(crate) async fn forward_ports(&self) -> Result<()> {
+        let forwarding = || self.forwarding.lock().unwrap_or_else(PoisonError::into_inner);
+        // The old one may hold the host ports that the spec asks for.
+        forwarding().take();
+        let opened = self.backend.forward_ports(&self.instance()).await?;
+        *forwarding() = opened;
+        Ok(())
     }
 
     /// Keeps the ports that a backend call filled in.
@@ -62,6 +79,7 @@ impl Sandbox {
     /// Calls `launch`, and again on other host ports if one that we chose has been taken.
     pub(super) async fn launch_on_free_ports<T, F: Future<Output = Result<(Instance, T)>>>(
         &self,
+        lock: &StepLock,
         launch: impl Fn(Instance) -> F,
     ) -> Result<T> {
         let mut moves = 0;
@@ -75,8 +93,8 @@ impl Sandbox {
                         "a host port of {} is taken, so it gets new ones, and a new log",
                         self.name
                     );
-                    let sandbox = self.view();
-                    finish(async move { sandbox.make_again().await }).await?;
+                    self.finish_locked(lock, |sandbox| async move { sandbox.make_again().await })
+                        .await?;
                     moves += 1;
                 }
                 Err(error) => return Err(error),

@@ -1,9 +1,11 @@
 //! Who owns a sandbox, and removing it: on request, when its guard drops, or when its owner dies.
 
+use sandbox_backend::abilities::shell_words;
+use sandbox_backend::background::finish;
+
 use super::Sandbox;
 use super::steps::{LOCK_PAUSE, StepLock};
-use crate::background::finish;
-use crate::reaper::{quote, then_delete};
+use crate::watcher::then_delete;
 use crate::{Error, Result};
 
 /// The note that tells a watcher, which reads no records, to leave the sandbox alone.
@@ -54,7 +56,7 @@ impl Sandbox {
     fn removal_script(&self) -> Option<Result<String>> {
         let instance = self.instance();
         let script =
-            self.backend.extras().reaper?.sandbox_removal(&instance).and_then(|mut script| {
+            self.backend.extras().cleanup?.sandbox_removal(&instance).and_then(|mut script| {
                 // A script cannot take the store's lock, so it deletes a record only under a name that
                 // no newer sandbox can have. A chosen name is freed by the next start that asks for it.
                 if instance.record.config.name.is_none() {
@@ -63,7 +65,7 @@ impl Sandbox {
                 }
                 Ok(format!(
                     "[ ! -e {} ] || exit 0\n{script}",
-                    quote([instance.folder.join(DETACHED)])?
+                    shell_words([instance.folder.join(DETACHED)])?
                 ))
             });
         Some(script)
@@ -74,10 +76,7 @@ impl Sandbox {
         finish(async move {
             let result = sandbox.lock_and_destroy().await;
             if let (Err(error), (Some(_), _)) = (&result, held) {
-                tracing::warn!(
-                    "the sandbox {} is left for `sandkeep prune`: {error}",
-                    sandbox.name
-                );
+                tracing::warn!("the sandbox {} is left for the next prune: {error}", sandbox.name);
             }
             result
         })
@@ -105,6 +104,9 @@ impl Sandbox {
     pub(super) async fn destroy(&self) -> Result<()> {
         let instance = self.instance();
         self.backend.remove(&instance).await?;
+        for companion in &instance.record.companions {
+            self.backend.remove_companion(companion).await?;
+        }
         let (name, id) = (self.name.clone(), instance.record.id);
         self.client.watcher().forget(id);
         let last = self.client.store(move |store| store.remove_sandbox(&name, id)).await?;
@@ -120,7 +122,7 @@ impl Drop for Sandbox {
     /// Inside a runtime this does not block: the runtime waits for the removal as it shuts down.
     fn drop(&mut self) {
         if self.owner.is_some() {
-            crate::testing::report_if_panicking(self);
+            super::report::report_if_panicking(self);
             drop(self.begin_removal());
         }
     }

@@ -6,10 +6,10 @@ use std::time::Duration;
 use checkpoint_registry::Outcome;
 use checkpoint_registry::lifecycle::{Action, Phase, Refusal, Step};
 use checkpoint_registry::store::Lock;
+use sandbox_backend::background::finish;
 
-use super::{Sandbox, State};
-use crate::background::finish;
-use crate::{Error, ErrorKind, Result};
+use super::Sandbox;
+use crate::{Error, ErrorKind, Result, State};
 
 /// The note that a restart or a wake has not been seen to end. It says how the guest came back.
 const UNFINISHED: &str = "unfinished";

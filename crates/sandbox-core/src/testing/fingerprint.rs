@@ -7,10 +7,10 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use checkpoint_registry::spec_key;
+use sandbox_backend::background::blocking;
 use sandbox_spec::{Config, PullPolicy, Spec};
 use sha2::{Digest, Sha256};
 
-use crate::background::blocking;
 use crate::client::check_host;
 use crate::{Client, Error, ErrorKind, Result};
 
@@ -38,6 +38,9 @@ impl Client {
                         format!("cannot find {host}, the source of the copy to {guest}: {cause}");
                     Error::new(ErrorKind::HostResourceMissing, message)
                 })?)?;
+            }
+            for file in &config.files {
+                hash.add(file.guest.as_str()).add(file.mode.to_le_bytes()).add(&file.bytes);
             }
             let name = format!("{:.32}-{:.24x}", short_name(&config), hash.0.finalize());
             Ok::<_, Error>((config, name))

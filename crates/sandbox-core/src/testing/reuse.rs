@@ -1,9 +1,9 @@
 //! Adopting a sandbox that an earlier run left running.
 
+use sandbox_backend::unless;
 use sandbox_spec::Spec;
 
-use super::turn::Turn;
-use crate::error::unless;
+use crate::client::Turn;
 use crate::{Client, Error, ErrorKind, Result, Sandbox, State};
 
 /// Holds the fingerprint of the spec that a reusable sandbox was started from.

@@ -1,11 +1,10 @@
 //! Getting a checkpoint, or building it once.
 
 use checkpoint_registry::Checkpoint;
+use sandbox_backend::{Saved, unless};
 use sandbox_spec::{CheckpointName, Config, Spec};
 
-use super::turn::Turn;
-use crate::backend::Saved;
-use crate::error::unless;
+use crate::client::Turn;
 use crate::{Client, Error, ErrorKind, Result, Sandbox};
 
 /// What the closure of [`Client::seed`] fails with. `?` makes one from any error.
@@ -67,7 +66,7 @@ impl Client {
         let Some(named) = self.find_checkpoint(name).await? else { return Ok(None) };
         let leased = unless(ErrorKind::ArtifactMissing, self.lease(&named).await)?;
         let Some((mut checkpoint, lease)) = leased else { return Ok(None) };
-        let saved = Saved { artifact: &checkpoint.artifact, folder: lease.folder() };
+        let saved = Saved::new(&checkpoint.artifact, lease.folder());
         if !self.backend_for(&checkpoint.location)?.has_artifact(saved).await? {
             return Ok(None);
         }

@@ -9,13 +9,12 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
-use checkpoint_registry::{Checkpoint, Id};
+use checkpoint_registry::Checkpoint;
 use futures_util::future::join_all;
+use sandbox_backend::background::finish;
+use sandbox_backend::{if_present, lacks, unless};
 
-use super::turn::{Turn, make_folder};
-use crate::backend::lacks;
-use crate::background::finish;
-use crate::error::{if_present, unless};
+use crate::client::{Turn, make_folder};
 use crate::{Client, Error, ErrorKind, Result, Sandbox, State};
 
 const LINGER: &str = include_str!("linger.sh");
@@ -38,16 +37,6 @@ impl Client {
     pub fn shared_pool(&self, checkpoint: &Checkpoint, size: usize) -> SharedPool {
         let idle = Duration::from_secs(60);
         SharedPool { client: self.clone(), checkpoint: checkpoint.clone(), size, idle }
-    }
-
-    /// For when the artifact is garbage, and so no sandbox of it can be waiting.
-    pub(crate) fn forget_pool(&self, artifact: Id) -> Result<()> {
-        let folder = self.pool_folder(artifact);
-        if_present(fs::remove_dir_all(&folder)).map(drop).map_err(Error::at(&folder))
-    }
-
-    fn pool_folder(&self, artifact: Id) -> PathBuf {
-        self.home().join("pools").join(artifact.to_string())
     }
 }
 
@@ -91,7 +80,7 @@ impl SharedPool {
 
     fn check_backend(&self) -> Result<()> {
         let backend = self.client.backend_for(&self.checkpoint.location)?;
-        backend.extras().reaper.map(drop).ok_or_else(|| lacks(&*backend, ABILITY))
+        backend.extras().cleanup.map(drop).ok_or_else(|| lacks(&*backend, ABILITY))
     }
 
     /// `None` if it has died or gone while it waited.

@@ -3,8 +3,8 @@
 use std::process::Stdio;
 
 use async_process::Command;
-use async_trait::async_trait;
 use relaykit::{Release, Server};
+use sandbox_core::backend::async_trait;
 use sandbox_core::job::{Bundle, Finished, Orchestrator, Pipe, Request, Runtime, Script};
 use sandbox_core::relay::Options;
 use sandbox_core::session::Session;

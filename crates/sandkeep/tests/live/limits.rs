@@ -35,7 +35,7 @@ mod docker {
     fn an_archives_root_and_volume() {
         let keep = capped();
         let name = keep.start(&[]);
-        keep.shell(&name, &format!("head -c {SIZE} /dev/zero | tee /large >/data/large"));
+        keep.shell(&name, &format!("head -c {SIZE} /dev/urandom | tee /large >/data/large"));
         let exported = keep.json(&format!("checkpoint create {name} large -o large.tar"));
         assert!(exported["bytes"].as_u64().unwrap() > 2 * SIZE);
         keep.clear();

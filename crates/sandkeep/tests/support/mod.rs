@@ -263,6 +263,17 @@ pub(crate) fn docker(args: impl Words) -> String {
     stdout_of(Command::new("docker").args(args.words()))
 }
 
+/// From release 28 on, an engine can use CRIU only for a container on the host's network.
+pub(crate) fn is_before_28() -> bool {
+    docker("version --format {{.Server.Version}}")
+        .split('.')
+        .next()
+        .unwrap()
+        .parse::<u32>()
+        .unwrap()
+        < 28
+}
+
 pub(crate) fn children(folder: &Path) -> Vec<String> {
     let entries = fs::read_dir(folder).into_iter().flatten();
     entries.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect()

@@ -1,17 +1,20 @@
 //! One `GET`, of which only the status is read.
 
-use std::io;
+use std::error::Error;
 use std::net::SocketAddr;
 use std::time::Duration;
 
-use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
+use hyper::Request;
+use hyper::client::conn::http1::handshake;
+use hyper::header::{CONNECTION, HOST};
+use hyper_util::rt::TokioIo;
 use tokio::net::TcpStream;
+use tokio_util::task::AbortOnDropHandle;
 
 use super::Verdict;
 
 /// A server that is starting may take a connection and never answer it.
 const PATIENCE: Duration = Duration::from_secs(5);
-const HEAD_LIMIT: u64 = 64 << 10;
 
 pub(super) async fn get(address: SocketAddr, path: &str, wanted: Option<u16>) -> Verdict {
     match tokio::time::timeout(PATIENCE, status(address, path)).await {
@@ -22,29 +25,21 @@ pub(super) async fn get(address: SocketAddr, path: &str, wanted: Option<u16>) ->
     }
 }
 
-async fn status(address: SocketAddr, path: &str) -> io::Result<u16> {
-    let mut stream = TcpStream::connect(address).await?;
-    let request = format!("GET {path} HTTP/1.1\r\nHost: {address}\r\nConnection: close\r\n\r\n");
-    stream.write_all(request.as_bytes()).await?;
-    let mut lines = BufReader::new(stream.take(HEAD_LIMIT)).split(b'\n');
-    loop {
-        let line = lines.next_segment().await?;
-        let line = line.ok_or_else(|| io::Error::other("the connection was closed unanswered"))?;
-        match parse_status(&line).ok_or_else(|| io::Error::other("the answer is not HTTP"))? {
-            // An interim answer, such as early hints. The real one follows its headers.
-            ..200 => while lines.next_segment().await?.is_some_and(|line| line.len() > 1) {},
-            status => return Ok(status),
-        }
+async fn status(address: SocketAddr, path: &str) -> Result<u16, Box<dyn Error + Send + Sync>> {
+    let request = Request::get(path).header(HOST, address.to_string()).header(CONNECTION, "close");
+    let (mut sender, connection) =
+        handshake(TokioIo::new(TcpStream::connect(address).await?)).await?;
+    let _driver = AbortOnDropHandle::new(tokio::spawn(connection));
+    match sender.send_request(request.body(String::new())?).await {
+        Ok(response) => Ok(response.status().as_u16()),
+        Err(cause) if cause.is_parse() => Err("the answer is not HTTP".into()),
+        Err(_) => Err("the connection was closed unanswered".into()),
     }
-}
-
-fn parse_status(line: &[u8]) -> Option<u16> {
-    let status = line.strip_prefix(b"HTTP/")?.split(u8::is_ascii_whitespace).nth(1)?;
-    str::from_utf8(status).ok()?.parse().ok()
 }
 
 #[cfg(test)]
 mod tests {
+    use tokio::io::{AsyncReadExt, AsyncWriteExt};
     use tokio::net::TcpListener;
 
     use super::*;

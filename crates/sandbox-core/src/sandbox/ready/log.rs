@@ -1,16 +1,14 @@
 //! Counting the lines that the workload has printed since this boot.
 
+use guest_protocol::log::LineCounter;
+use sandbox_backend::background::within;
 use sandbox_spec::{LinePattern, Ready};
 
 use super::{Pending, Sandbox, Verdict};
-use crate::background::within;
 use crate::{Chunk, Result};
 
 /// The note that holds where this boot's stdout and stderr begin. Without it, none came before.
 const LOG_START: &str = "log-start";
-
-/// Only the start of a longer line is searched.
-const LINE_LIMIT: usize = 1 << 20;
 
 /// A byte count for each stream.
 type Offsets = [usize; 2];
@@ -51,12 +49,12 @@ impl Sandbox {
     pub(super) async fn search_whole_log(&self, pattern: &str, times: u32) -> Verdict {
         let count = async {
             let (pattern, mut logs) = (pattern.parse()?, self.logs().await?);
-            let mut counter = Counter::new(&pattern, self.log_start());
+            let mut counter = Counters::new(&pattern, self.log_start());
             while let Some(chunk) = logs.next().await? {
                 counter.feed(&chunk);
             }
-            let last = counter.unfinished.iter().filter(|it| !it.is_empty() && pattern.is_in(it));
-            Ok(counter.seen.saturating_add(last.count() as u32))
+            counter.0.iter_mut().for_each(LineCounter::finish);
+            Ok(counter.matched())
         };
         match within(self.client.timeouts().call, "reading the log", count).await {
             Ok(seen) if seen >= times => Ok(()),
@@ -76,9 +74,9 @@ impl Sandbox {
         let follow = async || {
             let unreadable = |error| format!("could not be looked for: {error}");
             let mut logs = self.follow_logs().await.map_err(unreadable)?;
-            let mut counter = Counter::new(&pattern, start);
-            while counter.seen < times {
-                let so_far = format!("matched {} of {times} lines", counter.seen);
+            let mut counter = Counters::new(&pattern, start);
+            while counter.matched() < times {
+                let so_far = format!("matched {} of {times} lines", counter.matched());
                 pending.note(Err(so_far.clone()));
                 counter.feed(&logs.next().await.map_err(unreadable)?.ok_or(so_far)?);
             }
@@ -93,51 +91,19 @@ fn stream_of(chunk: &Chunk) -> usize {
     usize::from(!matches!(chunk, Chunk::Stdout(_)))
 }
 
-/// Counts whole lines that match, however the streams are cut and interleaved.
-struct Counter<'a> {
-    pattern: &'a LinePattern,
-    to_skip: Offsets,
-    unfinished: [Vec<u8>; 2],
-    seen: u32,
-}
+/// A counter for each stream.
+struct Counters<'a>([LineCounter<'a>; 2]);
 
-impl<'a> Counter<'a> {
+impl<'a> Counters<'a> {
     fn new(pattern: &'a LinePattern, to_skip: Offsets) -> Self {
-        Self { pattern, to_skip, unfinished: Default::default(), seen: 0 }
+        Self(to_skip.map(|bytes| LineCounter::new(pattern, bytes)))
     }
 
     fn feed(&mut self, chunk: &Chunk) {
-        let (stream, bytes) = (stream_of(chunk), chunk.bytes());
-        let skipped = self.to_skip[stream].min(bytes.len());
-        self.to_skip[stream] -= skipped;
-        let line = &mut self.unfinished[stream];
-        for piece in bytes[skipped..].split_inclusive(|byte| *byte == b'\n') {
-            line.extend_from_slice(piece);
-            line.truncate(LINE_LIMIT);
-            if piece.ends_with(b"\n") {
-                self.seen = self.seen.saturating_add(self.pattern.is_in(line).into());
-                line.clear();
-            }
-        }
+        self.0[stream_of(chunk)].feed(chunk.bytes());
     }
-}
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn counts_this_boots_lines_wherever_the_streams_are_cut() {
-        let pattern = "^up$".parse().unwrap();
-        let (stdout, stderr) = (b"up\nup\r\nupper\n\xff\nup", b"up\nhalfup\nup\n");
-        for size in 1..stdout.len() {
-            let mut counter = Counter::new(&pattern, [3, 7]);
-            let mut errors = stderr.chunks(size);
-            for piece in stdout.chunks(size) {
-                counter.feed(&Chunk::Stdout(piece.into()));
-                counter.feed(&Chunk::Stderr(errors.next().unwrap_or_default().into()));
-            }
-            assert_eq!(counter.seen, 3, "in pieces of {size}");
-        }
+    fn matched(&self) -> u32 {
+        self.0[0].matched().saturating_add(self.0[1].matched())
     }
 }

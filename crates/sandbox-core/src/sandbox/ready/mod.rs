@@ -11,11 +11,11 @@ use std::time::Duration;
 
 use futures_util::future::try_join_all;
 use futures_util::{FutureExt, TryFutureExt};
+use sandbox_backend::unless;
 use sandbox_spec::Ready;
 use tokio::time::{Instant, sleep};
 
 use super::Sandbox;
-use crate::error::unless;
 use crate::{Error, ErrorKind, Exec, Result};
 
 const SHORTEST_PAUSE: Duration = Duration::from_millis(2);
@@ -24,24 +24,27 @@ const LONGEST_PAUSE: Duration = Duration::from_millis(250);
 /// One try at a check. The error completes a sentence that starts with the check's name.
 type Verdict = Result<(), String>;
 
-/// What a check that has not passed last said, for the error if it never does.
+/// A check, and why it last failed, for the error if it never passes.
 struct Pending {
     check: String,
-    said: Mutex<Option<String>>,
+    last_fault: Mutex<Option<String>>,
 }
 
 impl Pending {
     fn new(check: impl Display) -> Self {
-        Self { check: check.to_string(), said: Mutex::new(Some("has not answered".to_owned())) }
+        Self {
+            check: check.to_string(),
+            last_fault: Mutex::new(Some("has not answered".to_owned())),
+        }
     }
 
     fn note(&self, verdict: Verdict) {
-        *self.said.lock().unwrap_or_else(PoisonError::into_inner) = verdict.err();
+        *self.last_fault.lock().unwrap_or_else(PoisonError::into_inner) = verdict.err();
     }
 
     fn complaint(&self) -> Option<String> {
-        let said = self.said.lock().unwrap_or_else(PoisonError::into_inner);
-        said.as_ref().map(|said| format!("\n{} {said}", self.check))
+        let fault = self.last_fault.lock().unwrap_or_else(PoisonError::into_inner);
+        fault.as_ref().map(|fault| format!("\n{} {fault}", self.check))
     }
 
     /// Pauses grow with the wait, so that they add little to it and a slow start is not pestered.
@@ -53,7 +56,7 @@ impl Pending {
         loop {
             match attempt().await {
                 Ok(value) => return value,
-                Err(said) => self.note(Err(said)),
+                Err(fault) => self.note(Err(fault)),
             }
             sleep((began.elapsed() / 32).clamp(SHORTEST_PAUSE, LONGEST_PAUSE)).await;
         }
@@ -147,7 +150,9 @@ impl Sandbox {
             Ready::Log { pattern, times, .. } => self.await_lines(pattern, *times, pending).await?,
             Ready::Custom(name) => {
                 let check = &self.client.custom_check(name)?.0;
-                pending.retry(|| check(self.view()).map_err(|said| format!("said: {said}"))).await;
+                pending
+                    .retry(|| check(self.view()).map_err(|fault| format!("said: {fault}")))
+                    .await;
             }
             _ => {
                 let message = format!("this release cannot wait for {check}");

@@ -3,20 +3,20 @@
 //! Each backend's proxy accepts a connection before the guest listens, and many servers say nothing
 //! until they are spoken to. So the evidence is the guest kernel's own table of sockets.
 
-use std::net::{IpAddr, SocketAddr};
+use std::net::SocketAddr;
 use std::path::Path;
 use std::time::Duration;
 
+use guest_protocol::sockets;
+use sandbox_backend::background::blocking;
+use sandbox_backend::unless;
 use sandbox_spec::Protocol;
 use tokio::io::AsyncReadExt;
 use tokio::net::TcpStream;
 use tokio::time::timeout;
 
 use super::{Pending, Sandbox, Verdict};
-use crate::background::blocking;
-use crate::error::unless;
-use crate::guest::script;
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, ErrorKind, Exec, Result};
 
 const CONNECT_PATIENCE: Duration = Duration::from_secs(2);
 
@@ -65,7 +65,7 @@ impl Sandbox {
 
     /// `None` if the guest has no means to tell.
     async fn ask_for_tables(&self, port: u16) -> Result<Option<String>> {
-        let ask = script(include_str!("listeners.sh"), &[&format!("{port:04X}")]);
+        let ask = Exec::system(sockets::command(port));
         let output =
             unless(ErrorKind::MissingTool, self.guest().require("list sockets", ask).await)?;
         Ok(output.map(|output| output.stdout_text().to_string()))
@@ -76,16 +76,9 @@ async fn read_tables(folder: &Path) -> Result<String> {
     let folder = folder.to_owned();
     blocking(move || {
         let read = |file| std::fs::read_to_string(folder.join(file));
-        // A table is slow to read even when it is empty: the kernel walks the whole host's sockets.
         // The files for IPv6 are missing where that is off.
         let counts = read("sockstat")? + &read("sockstat6").unwrap_or_default();
-        [("TCP: inuse ", "tcp"), ("TCP6: inuse ", "tcp6")]
-            .into_iter()
-            .filter(|(label, _)| {
-                counts.split_once(label).is_some_and(|(_, count)| !count.starts_with('0'))
-            })
-            .map(|(_, table)| read(table))
-            .collect::<std::io::Result<String>>()
+        sockets::tables_in_use(&counts).map(read).collect::<std::io::Result<String>>()
     })
     .await
 }
@@ -105,8 +98,7 @@ async fn hold(address: SocketAddr) -> Verdict {
 }
 
 fn judge(tables: &str, port: u16, loopback_counts: bool) -> Verdict {
-    let bound: Vec<_> =
-        tables.lines().filter_map(listener).filter(|it| it.port() == port).collect();
+    let bound: Vec<_> = sockets::listeners(tables).filter(|it| it.port() == port).collect();
     match bound.first() {
         None => Err(NO_LISTENER.to_owned()),
         Some(_) if loopback_counts || bound.iter().any(|it| !it.ip().is_loopback()) => Ok(()),
@@ -114,23 +106,6 @@ fn judge(tables: &str, port: u16, loopback_counts: bool) -> Verdict {
             Err(format!("is bound only to {}; have the server listen on 0.0.0.0", only.ip()))
         }
     }
-}
-
-/// The address in a row of `/proc/net/tcp` or `tcp6`, if that socket listens.
-fn listener(row: &str) -> Option<SocketAddr> {
-    let [_, near, _, "0A", ..] = row.split_whitespace().collect::<Vec<_>>()[..] else {
-        return None;
-    };
-    let (address, port) = near.split_once(':')?;
-    let words = u128::from_str_radix(address, 16).ok()?;
-    // Each 32-bit word is printed in the guest's byte order, which is little-endian.
-    let mut bytes = words.to_be_bytes();
-    bytes.chunks_mut(4).for_each(<[u8]>::reverse);
-    let ip = match (address.len(), bytes) {
-        (8, [.., a, b, c, d]) => IpAddr::from([a, b, c, d]),
-        _ => IpAddr::from(bytes).to_canonical(),
-    };
-    Some(SocketAddr::new(ip, u16::from_str_radix(port, 16).ok()?))
 }
 
 #[cfg(test)]

@@ -6,10 +6,10 @@ use std::num::NonZeroU16;
 use std::time::Duration;
 
 use clap::{Args, Subcommand};
-use sandbox_core::egress::{self, Firewall, Report, Target, Timeout, Verdict};
+use sandbox_core::egress::{self, Firewall, Target, Timeout, Verdict};
 use sandbox_core::spec::{AllowRule, Domain, ImageRef, NetworkName, SandboxName, parse_duration};
 use sandbox_core::{Client, Result};
-use serde_json::{Value, json};
+use serde_json::json;
 
 pub(super) use self::settings::RequireFlags;
 use self::settings::{IMAGE_VARIABLE, parse_timeout, settings};
@@ -87,7 +87,7 @@ impl Check {
         settings.timeout = self.timeout.unwrap_or(settings.timeout);
         settings.listener_timeout = self.listener_timeout.unwrap_or(settings.listener_timeout);
 
-        let (report, backend) = match (&self.sandbox, &self.network) {
+        let (mut report, backend) = match (&self.sandbox, &self.network) {
             (Some(name), _) => {
                 let sandbox = keep.get(name).await?;
                 (sandbox.check_egress(&check).await?, sandbox.backend_name())
@@ -97,33 +97,16 @@ impl Check {
             }
             _ => (keep.check_policy_egress(&policy, &check).await?, keep.backend_name().await?),
         };
-        ui.report(&as_json(&report, &backend), &report)?;
+        report.remediation = report.remedies.iter().map(crate::wording::with_flags).collect();
+        let mut value = json!(report);
+        value["backend"] = backend.into();
+        ui.report(&value, &report)?;
         Ok(match report.verdict {
             Verdict::Filtered => 0,
             Verdict::Open => OPEN,
             _ => INCONCLUSIVE,
         })
     }
-}
-
-fn as_json(report: &Report, backend: &str) -> Value {
-    let legs = report.legs.iter().map(|leg| {
-        json!({
-            "kind": leg.kind.as_str(),
-            "target": leg.target,
-            "outcome": leg.outcome().as_str(),
-            "reason": leg.reason.as_str(),
-            "evidence": leg.evidence,
-        })
-    });
-    json!({
-        "verdict": report.verdict.as_str(),
-        "backend": backend,
-        "engine": report.engine,
-        "legs": Value::from_iter(legs),
-        "not_tested": Value::from_iter(report.not_tested.iter().map(ToString::to_string)),
-        "remediation": report.remediation,
-    })
 }
 
 /// Print, and never apply, the firewall rules that close a Docker network

@@ -22,7 +22,9 @@ fn a_server_is_looked_at_reaped_for_and_stopped(keep: &Sandkeep) {
     let flags = "-m 256M --init --tmpfs /t:size=64m,noexec -p 81-82";
     keep.ok(&format!("run -d --name {name} {flags} {IMAGE} sh -c 'seq 5; exec sleep 600'"));
     wait_for("its lines", || keep.ok(&format!("logs --tail 2 {name}")) == "4\n5");
-    assert_eq!(keep.run(&format!("exec {name} -- pgrep -f no-such-server")).code, 1);
+    // As `pgrep -f` would, which this busybox lacks: only the command itself may hold its words.
+    let listed = keep.ok(&format!("exec {name} -- find /proc -maxdepth 2 -name cmdline -exec cat {{}} + -o -name no-such-server"));
+    assert_eq!(listed.matches("no-such-server").count(), 1, "{listed}");
     assert_eq!(keep.json(&["inspect", &name])["ports"][1]["guest"], 82);
     let mount = keep.shell(&name, "grep ' /t ' /proc/mounts");
     assert!(mount.contains("noexec") && mount.contains("size=65536k"), "{mount}");

@@ -90,10 +90,11 @@ mod lab {
             (&slept["mechanism"], &woken["outcome"]),
             (&"stop".into(), &"cold-booted".into())
         );
+        let reason = if crate::support::is_before_28() { "experimental flag" } else { "Docker 28" };
         for result in [slept, woken] {
             assert!(
                 result["processes_preserved"] == false
-                    && result["detail"].as_str().unwrap().contains("experimental flag"),
+                    && result["detail"].as_str().unwrap().contains(reason),
                 "{result}"
             );
         }

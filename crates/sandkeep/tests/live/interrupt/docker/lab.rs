@@ -8,7 +8,7 @@ use testkit::Image;
 
 use crate::interrupt::gate::Gate;
 use crate::interrupt::press_ctrl_c;
-use crate::support::{IMAGE, Sandkeep, children, docker, wait_for};
+use crate::support::{IMAGE, Sandkeep, children, docker, is_before_28, wait_for};
 
 /// A home behind a gate, and its sandbox, which is marked `kept`.
 struct Trial {
@@ -120,7 +120,10 @@ fn cp() {
     assert_eq!(children(&keep.path("out")), ["busybox"]);
     assert_eq!(fs::read(keep.path("out/busybox")).unwrap(), b"old");
 
+    // The guest itself takes a copy while it runs.
+    keep.ok(&["stop", "-t", "0", name]);
     trial.interrupt("cp out/busybox NAME:/copied", "PUT /archive");
+    keep.ok(&["start", name]);
     assert_eq!(keep.shell(name, "cat /copied"), "old");
     trial.assert_whole();
 }
@@ -170,7 +173,7 @@ fn hibernate_and_wake() {
         }
         trial.assert_whole();
     };
-    trial.interrupt("hibernate NAME", "/checkpoints");
+    trial.interrupt("hibernate NAME", if is_before_28() { "/checkpoints" } else { "/kill" });
     wake();
     keep.ok(&["hibernate", name]);
     trial.interrupt("wake NAME", "/start");

@@ -109,7 +109,7 @@ fn each_option_survives_an_archive_and_those_that_widen_a_wall_need_a_grant() {
     let (volume, file) = (here.unique("shared"), here.file("a.tar"));
     let flags = format!(
         "--init --read-only --hostname box --cap-add NET_ADMIN --add-host db:192.0.2.9 \
-         --tmpfs /t:size=1m,noexec --mount src={volume},dst=/shared --net host"
+         --tmpfs /t:size=1m,noexec --mount src={volume},dst=/shared,readonly --net host"
     );
     let source = here.start(&flags.split(' ').collect::<Vec<_>>());
     here.shell(&source, "echo kept >/data/mark");
@@ -119,7 +119,7 @@ fn each_option_survives_an_archive_and_those_that_widen_a_wall_need_a_grant() {
     here.ok(&["checkpoint", "create", &source, "saved", "-o", &file]);
 
     let grants =
-        format!("--grant capability=NET_ADMIN --grant network=host --grant volume={volume}:rw");
+        format!("--grant capability=NET_ADMIN --grant network=host --grant volume={volume}:ro");
     let refusal = there.refusal(&["restore", &file]);
     assert!(grants.split(' ').all(|word| refusal.contains(word)), "{refusal}");
     let restored = there.json(&format!("restore {file} {grants}"));

@@ -1,0 +1,108 @@
+//! Archives: the commit as `docker save` writes it, and the volumes' tars as they are.
+
+use std::fs::File;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use docker_api::ImageTar;
+use sandbox_backend::abilities::{Archives, Loaded};
+use sandbox_backend::background::{blocking, within};
+use sandbox_backend::transfer::{Meter, PrivateFile, consume, produce};
+use sandbox_backend::{Error, ErrorKind, Reporter, Result, Saved, async_trait};
+use tokio_util::io::InspectReader;
+
+use crate::Docker;
+use crate::snapshot::{self, VolumeFile};
+
+#[async_trait]
+impl Archives for Docker {
+    async fn save(&self, saved: Saved<'_>, to: &Path, progress: &Reporter) -> Result<Vec<PathBuf>> {
+        self.save_image(&snapshot::tag(saved.artifact.id), to, progress).await?;
+        let files = volume_files(saved);
+        blocking(move || {
+            files.iter().map(|file| file.check().map(|()| file.path().to_owned())).collect()
+        })
+        .await
+    }
+
+    async fn save_foreign(&self, reference: &str, to: &Path, progress: &Reporter) -> Result<()> {
+        if self.inspect_image(reference).await?.is_none() {
+            let message = format!("docker no longer has {reference}; take the checkpoint again");
+            return Err(Error::new(ErrorKind::ArtifactMissing, message));
+        }
+        self.save_image(reference, to, progress).await
+    }
+
+    async fn load(
+        &self,
+        from: &Path,
+        volumes: &[PathBuf],
+        into: Saved<'_>,
+        progress: &Reporter,
+    ) -> Result<Loaded> {
+        let (tag, from) = (snapshot::tag(into.artifact.id), from.to_owned());
+        let (image, total) = blocking(move || {
+            let file = File::open(from)?;
+            let total = file.metadata()?.len();
+            ImageTar::open(file).map(|image| (image, total)).map_err(not_one_image)
+        })
+        .await?;
+        let tars: Vec<_> = volumes.iter().cloned().zip(volume_files(into)).collect();
+        let adopted =
+            blocking(move || tars.iter().try_for_each(|(tar, file)| file.adopt(tar))).await;
+        adopted.map_err(|error| match error.kind() {
+            ErrorKind::ArtifactMissing => Error::new(
+                ErrorKind::BadArchive,
+                "one of its volumes is not a whole tar; take the checkpoint again",
+            ),
+            _ => error,
+        })?;
+
+        let (name, progress, mut done) = (tag.clone(), progress.clone(), 0);
+        let rebuilt = produce(move |out| Ok(image.write_as(&name, out)?));
+        let rebuilt = InspectReader::new(rebuilt, move |bytes| {
+            done = total.min(done + bytes.len() as u64);
+            progress.bytes("loading the image", done, Some(total));
+        });
+        let loaded = snapshot::unsettled(into.folder, Docker::load(self, Box::pin(rebuilt))).await;
+        loaded.map_err(|error| error.context("cannot load its image"))?;
+        let absent =
+            || Error::new(ErrorKind::Backend, "docker took the image, and does not have it");
+        Ok(Loaded::new(self.inspect_image(&tag).await?.ok_or_else(absent)?))
+    }
+}
+
+impl Docker {
+    async fn save_image(&self, image: &str, to: &Path, progress: &Reporter) -> Result<()> {
+        let mut out = PrivateFile::create(to)?;
+        let (meter, _waiting) = Meter::new(progress, "saving the image".to_owned(), None);
+        let saved = consume(self.image_tar(image), move |tar| {
+            io::copy(&mut meter.watch(tar, 0), &mut out)?;
+            Ok(out.flush()?)
+        });
+        within(self.timeouts.transfer, "saving the image", saved).await?;
+        let file = io::BufReader::with_capacity(256 << 10, File::open(to).map_err(Error::at(to))?);
+        blocking(move || {
+            ImageTar::open(file).and_then(|mut image| image.verify()).map_err(not_whole)
+        })
+        .await
+    }
+}
+
+fn volume_files(saved: Saved<'_>) -> Vec<VolumeFile> {
+    snapshot::volume_files(saved).map(|(_, file)| file).collect()
+}
+
+/// The containerd store leaves out a layer that it has lost, and says nothing.
+fn not_whole(cause: io::Error) -> Error {
+    let advice = "pull or load the sandbox's image again";
+    Error::new(
+        ErrorKind::ArtifactMissing,
+        format!("docker did not save the whole image: {cause}; {advice}"),
+    )
+}
+
+fn not_one_image(cause: io::Error) -> Error {
+    let message = format!("its artifact is not a `docker save` of one image: {cause}");
+    Error::new(ErrorKind::BadArchive, message)
+}

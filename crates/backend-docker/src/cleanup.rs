@@ -1,0 +1,42 @@
+//! Removing and thawing on Docker, through `curl` or else the `docker` client.
+
+use std::env;
+
+use checkpoint_registry::NetworkRecord;
+use sandbox_backend::abilities::{Cleanup, shell_words};
+use sandbox_backend::{Backend, Error, ErrorKind, Instance, Result};
+
+use crate::container::name_filter;
+use crate::{Docker, ID_LABEL};
+
+impl Cleanup for Docker {
+    fn sandbox_removal(&self, sandbox: &Instance) -> Result<String> {
+        self.on_container("remove", sandbox)
+    }
+
+    fn thawing(&self, sandbox: &Instance) -> Result<String> {
+        self.on_container("thaw", sandbox)
+    }
+
+    fn network_removal(&self, network: &NetworkRecord) -> Result<String> {
+        self.script(&["network", network.name().as_str()])
+    }
+}
+
+impl Docker {
+    fn on_container(&self, verb: &str, sandbox: &Instance) -> Result<String> {
+        let label = format!("{ID_LABEL}={}", sandbox.record.id);
+        self.script(&[verb, &label, &name_filter(sandbox), sandbox.record.name.as_str()])
+    }
+
+    fn script(&self, target: &[&str]) -> Result<String> {
+        let has_tool = env::split_paths(&env::var_os("PATH").unwrap_or_default())
+            .any(|folder| ["curl", "docker"].iter().any(|tool| folder.join(tool).is_file()));
+        if !has_tool {
+            let message = "neither curl nor docker is on PATH; install one";
+            return Err(Error::new(ErrorKind::Unavailable, message));
+        }
+        let (host, target) = (shell_words([self.location().endpoint])?, shell_words(target)?);
+        Ok(format!("set -- {host} {target}\n{}", include_str!("cleanup.sh")))
+    }
+}

@@ -1,0 +1,44 @@
+#!/bin/sh
+# cleanup.sh HOST remove|thaw LABEL NAME-FILTER NAME | HOST network NAME
+host=$1
+
+# api METHOD PATH [CURL-OPTION]...
+api() {
+    method=$1 path=$2
+    shift 2
+    case $host in
+    unix://*) set -- "$@" --unix-socket "${host#*://}" "http://docker$path" ;;
+    *) set -- "$@" "http://${host#*://}$path" ;;
+    esac
+    curl -q -fsG --noproxy '*' --max-time 60 -X "$method" "$@"
+}
+
+# The engine does the matching, so no JSON is read here: an empty list is `[]`.
+containers() { api GET /containers/json -d all=1 --data-urlencode "filters=$1"; }
+
+client() {
+    case $host in
+    http://*) docker -H "tcp://${host#*://}" "$@" ;;
+    *) docker -H "$host" "$@" ;;
+    esac
+}
+
+command -v curl >/dev/null && tool=curl || tool=docker
+if [ "$2" != network ]; then
+    case $tool in
+    curl) found=$(containers "{\"label\":[\"$3\"],\"name\":[\"$4\"]}") && [ "$found" != "[]" ] && id=$5 ;;
+    docker) id=$(client ps -aq -f "label=$3" -f "name=$4") && [ -n "$id" ] ;;
+    esac || exit 1
+fi
+case "$tool $2" in
+"curl remove") api DELETE "/containers/$id" -d force=1 -d v=1 ;;
+"docker remove") client rm -fv "$id" ;;
+"curl thaw") api POST "/containers/$id/unpause" ;;
+"docker thaw") client unpause "$id" ;;
+"curl network")
+    [ "$(containers "{\"network\":[\"$3\"]}")" = "[]" ] && api DELETE "/networks/$3"
+    ;;
+"docker network")
+    members=$(client ps -aq -f "network=$3") && [ -z "$members" ] && client network rm "$3"
+    ;;
+esac

@@ -1,0 +1,103 @@
+//! Saving and restoring a container's processes with CRIU.
+
+use std::time::Duration;
+
+use bollard::container::CreateCheckpointOptions;
+use checkpoint_registry::Id;
+use docker_api::errors::{Cause, classify};
+use sandbox_backend::{Attempt, ErrorKind, Instance, Result};
+
+use crate::Docker;
+use crate::errors::{cause, status};
+
+/// containerd often refuses a first restore over content that it has itself just stored.
+const RESTORE_TRIES: u32 = 5;
+const RESTORE_PAUSE: Duration = Duration::from_millis(300);
+
+impl Docker {
+    pub(super) async fn dump(&self, sandbox: &Instance, id: Id) -> Result<Attempt> {
+        if let Some(reason) = self.criu_unsupported.get() {
+            return Ok(Attempt::Declined(reason.clone()));
+        }
+        let network = sandbox.record.config.network.as_ref();
+        if network.is_none_or(|name| name.as_str() != "host")
+            && self.engine().await?.release() >= 28
+        {
+            let reason =
+                "from Docker 28 on, CRIU can restore only a container on the host's network";
+            return Ok(Attempt::Declined(reason.to_owned()));
+        }
+        let options = CreateCheckpointOptions {
+            checkpoint_id: id.to_string(),
+            checkpoint_dir: None,
+            exit: true,
+        };
+        let refusal =
+            match self.slow_api.create_checkpoint(&self.container(sandbox).await?, options).await {
+                // The call can return before the engine has seen the container end.
+                Ok(()) => return self.await_container(sandbox).await.map(|_| Attempt::Done),
+                Err(error) if status(&error).is_none() => return Err(self.failed(error)),
+                Err(refusal) => refusal,
+            };
+        let holds_for_good = status(&refusal) == Some(501)
+            || classify(&refusal.to_string()).cause == Cause::Unsupported;
+        let cause = first_line(&self.failed(refusal).to_string());
+        if holds_for_good {
+            let reason = format!(
+                "this engine cannot use CRIU, which needs its experimental flag and criu on its host ({cause})"
+            );
+            return Ok(Attempt::Declined(self.criu_unsupported.get_or_init(|| reason).clone()));
+        }
+        self.delete_dump(sandbox, id).await?;
+        Ok(Attempt::Declined(format!("CRIU could not save them ({cause})")))
+    }
+
+    pub(super) async fn undump(&self, sandbox: &mut Instance, id: Id) -> Result<Attempt> {
+        // With the name in the body, the engine starts cold and reports success.
+        let api = self.slow_api.clone().with_request_modifier(move |mut request| {
+            if let Ok(uri) =
+                format!("{}?checkpoint={id}", request.uri().to_string().trim_end_matches('?'))
+                    .parse()
+            {
+                *request.uri_mut() = uri;
+            }
+            request
+        });
+        let mut tries = 1;
+        loop {
+            match self.start_container(&api, sandbox).await {
+                Ok(()) => return Ok(Attempt::Done),
+                Err(error) if error.kind() != ErrorKind::Backend => return Err(error),
+                Err(error)
+                    if tries < RESTORE_TRIES && cause(&error) == Some(Cause::ContentExists) =>
+                {
+                    tracing::info!("retrying after {error}")
+                }
+                Err(error) => {
+                    return Ok(Attempt::Declined(format!(
+                        "CRIU could not restore the processes ({})",
+                        first_line(&error.to_string())
+                    )));
+                }
+            }
+            tries += 1;
+            tokio::time::sleep(RESTORE_PAUSE).await;
+        }
+    }
+
+    pub(super) async fn delete_dump(&self, sandbox: &Instance, id: Id) -> Result<()> {
+        match self
+            .api
+            .delete_checkpoint(&self.container(sandbox).await?, &id.to_string(), None)
+            .await
+        {
+            // The engine has no status of its own for a dump that is not there.
+            Err(error) if status(&error).is_none() => Err(self.failed(error)),
+            _ => Ok(()),
+        }
+    }
+}
+
+fn first_line(text: &str) -> String {
+    text.lines().next().unwrap_or_default().to_owned()
+}

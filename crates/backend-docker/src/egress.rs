@@ -1,0 +1,138 @@
+//! Egress checks: one probe container joins the sandbox's network, and another the host's.
+
+use std::collections::{BTreeMap, HashMap};
+
+use docker_api::settings;
+use egress_probe::{Platform, Settings};
+use futures_util::FutureExt;
+use sandbox_backend::abilities::{EgressProbes, MakeProbe, Placement, Subject};
+use sandbox_backend::{Backend, Error, ErrorKind, Instance, Result, async_trait};
+use sandbox_spec::{NetworkName, NetworkPolicy};
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+use serde_json::{Value, json};
+
+use crate::Docker;
+use crate::errors::{refused, status};
+
+const MEMORY: i64 = 128 << 20;
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct Container {
+    state: ContainerState,
+    network_settings: Attachments,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct ContainerState {
+    running: bool,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct Attachments {
+    networks: Option<BTreeMap<String, IgnoredAny>>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct Network {
+    id: String,
+    driver: String,
+    options: Option<HashMap<String, String>>,
+}
+
+#[async_trait]
+impl EgressProbes for Docker {
+    async fn placement(&self, subject: Subject<'_>, settings: &Settings) -> Result<Placement> {
+        let network_mode = match subject {
+            Subject::Sandbox(sandbox) => self.network_mode_of(sandbox).await?,
+            Subject::Spec(config) => match (&config.network, &config.policy) {
+                (Some(name), _) => self.probed_network(name).await.map(|_| name.to_string())?,
+                (None, NetworkPolicy::Default) => "default".to_owned(),
+                (None, _) => "none".to_owned(),
+            },
+        };
+        // A dial takes up to eight processes.
+        let dials =
+            (settings.targets.len() + settings.allowed.len()).min(2 * Settings::MAX_TARGETS);
+        let processes = 64 + 8 * dials as i64;
+        let host = self.place_probe("host".to_owned(), processes);
+        Ok(Placement::new(Platform::Docker, self.place_probe(network_mode, processes), Some(host)))
+    }
+
+    async fn bridge(&self, name: &NetworkName) -> Result<String> {
+        let Network { id, driver, options } = self.probed_network(name).await?;
+        if driver != "bridge" {
+            let refusal =
+                format!("the network {name} has the driver {driver}; only a bridge can be closed");
+            return Err(Error::new(ErrorKind::Unsupported, refusal));
+        }
+        let named = options.unwrap_or_default().remove("com.docker.network.bridge.name");
+        Ok(named.unwrap_or_else(|| format!("br-{id:.12}")))
+    }
+}
+
+impl Docker {
+    async fn probed_network(&self, name: &NetworkName) -> Result<Network> {
+        match self.api.inspect_network(name.as_str(), None).await {
+            Err(error) if status(&error) == Some(404) => Err(Error::new(
+                ErrorKind::NotFound,
+                format!("Docker has no network {name}; `docker network ls` lists them"),
+            )),
+            reply => self.narrow(reply),
+        }
+    }
+
+    /// A container that is not running has no network stack to join, so the probe takes its place.
+    async fn network_mode_of(&self, sandbox: &Instance) -> Result<String> {
+        let id = self.container(sandbox).await?;
+        let container: Container = match self.api.inspect_container(&id, None).await {
+            Err(error) if status(&error) == Some(404) => Err(Error::gone(&sandbox.record.name)),
+            reply => self.narrow(reply),
+        }?;
+        let mut networks = container.network_settings.networks.unwrap_or_default().into_keys();
+        match (networks.next(), networks.next()) {
+            _ if container.state.running => Ok(format!("container:{id}")),
+            (Some(only), None) => Ok(only),
+            _ => Err(Error::new(
+                ErrorKind::Unsupported,
+                format!(
+                    "{} is not on exactly one network, so it can be checked only while it runs",
+                    sandbox.record.name
+                ),
+            )),
+        }
+    }
+
+    fn place_probe(&self, network_mode: String, processes: i64) -> MakeProbe {
+        let docker = self.clone();
+        Box::new(move |mut probe| {
+            async move {
+                let mut settings =
+                    settings::container(&probe.record.config, &probe.record.workload.argv)
+                        .map_err(refused)?;
+                settings["User"] = "65534:65534".into();
+                settings["HostConfig"] = confined(&network_mode, processes);
+                docker.create_container(&probe, settings).await?;
+                docker.launch(&mut probe).await
+            }
+            .boxed()
+        })
+    }
+}
+
+fn confined(network_mode: &str, processes: i64) -> Value {
+    json!({
+        "NetworkMode": network_mode,
+        "CapDrop": ["ALL"],
+        "SecurityOpt": ["no-new-privileges"],
+        "ReadonlyRootfs": true,
+        "Memory": MEMORY,
+        "MemorySwap": MEMORY,
+        "NanoCpus": 1_000_000_000,
+        "PidsLimit": processes,
+    })
+}

@@ -1,0 +1,129 @@
+//! Finding the engine that the `docker` command would use.
+
+use std::io;
+use std::net::{SocketAddr, ToSocketAddrs};
+use std::path::{Path, PathBuf};
+
+use sandbox_backend::host::{local_address, path_variable, variable};
+use sandbox_backend::{Error, ErrorKind, Result, if_present};
+use sandbox_spec::Port;
+use serde::Deserialize;
+use serde_json::Value;
+use sha2::{Digest, Sha256};
+
+use crate::Docker;
+
+pub(super) fn from_env() -> Result<String> {
+    if let Some(host) = variable("DOCKER_HOST") {
+        let wants_tls = host.starts_with("tcp://")
+            && variable("DOCKER_TLS_VERIFY").or_else(|| variable("DOCKER_TLS")).is_some();
+        return if wants_tls { Err(no_transport(&host)) } else { Ok(host) };
+    }
+    let context = match variable("DOCKER_CONTEXT") {
+        Some(context) => Some(context),
+        None => user_config()?["currentContext"].as_str().map(str::to_owned),
+    };
+    match context.filter(|name| !matches!(name.as_str(), "" | "default")) {
+        Some(name) => context_host(&config_folder(), &name),
+        None => Ok("unix:///var/run/docker.sock".to_owned()),
+    }
+}
+
+fn context_host(config: &Path, name: &str) -> Result<String> {
+    let id = format!("{:x}", Sha256::digest(name));
+    let meta = read_json(&config.join("contexts/meta").join(&id).join("meta.json"))?;
+    let absent = || {
+        Error::new(
+            ErrorKind::Unavailable,
+            format!("there is no Docker context {name}; see `docker context ls`"),
+        )
+    };
+    let host = meta["Endpoints"]["docker"]["Host"].as_str().ok_or_else(absent)?;
+    if config.join("contexts/tls").join(id).exists() {
+        Err(no_transport(host))
+    } else {
+        Ok(host.to_owned())
+    }
+}
+
+fn config_folder() -> PathBuf {
+    path_variable("DOCKER_CONFIG")
+        .unwrap_or_else(|| std::env::home_dir().unwrap_or_default().join(".docker"))
+}
+
+/// The user's `config.json`, or null.
+pub(super) fn user_config() -> Result<Value> {
+    read_json(&config_folder().join("config.json"))
+}
+
+fn read_json(path: &Path) -> Result<Value> {
+    let text =
+        if_present(std::fs::read_to_string(path)).map_err(Error::at(path))?.unwrap_or_default();
+    match text.trim_start_matches('\u{feff}').trim() {
+        "" => Ok(Value::Null),
+        json => serde_json::from_str(json).map_err(|cause| Error::at(path)(cause.into())),
+    }
+}
+
+pub(super) fn connect(host: &str) -> Result<bollard::Docker> {
+    // bollard calls a socket that it may not look at missing.
+    if let Some(Err(cause)) = host.strip_prefix("unix://").map(std::fs::metadata) {
+        return Err(unreachable(host, &cause));
+    }
+    let connect = match host.split_once("://") {
+        Some(("unix", _)) => bollard::Docker::connect_with_unix,
+        Some(("tcp" | "http", _)) => bollard::Docker::connect_with_http,
+        _ => return Err(no_transport(host)),
+    };
+    connect(host, 120, bollard::API_DEFAULT_VERSION).map_err(|cause| unreachable(host, &cause))
+}
+
+fn no_transport(host: &str) -> Error {
+    let advice = "forward its socket (`ssh -L`), and set DOCKER_HOST to that";
+    Error::new(
+        ErrorKind::Unavailable,
+        format!(
+            "cannot reach Docker at {host}: only unix:// and plain tcp:// are supported; {advice}"
+        ),
+    )
+}
+
+pub(super) fn unreachable(host: &str, cause: &(dyn std::error::Error + 'static)) -> Error {
+    let advice = match cause.downcast_ref().map(io::Error::kind) {
+        Some(io::ErrorKind::PermissionDenied) => {
+            "give this user permission to use the socket and its folder, as the group `docker` has"
+        }
+        _ => "install and start Docker, or set DOCKER_HOST",
+    };
+    Error::new(ErrorKind::Unavailable, format!("cannot reach Docker at {host}: {cause}; {advice}"))
+}
+
+/// A published port is on the engine's machine, which may not be this one.
+pub(super) fn address(host: &str, port: &Port) -> Result<SocketAddr> {
+    let published = local_address(port)?;
+    let remote = host
+        .split_once("://")
+        .filter(|(scheme, _)| *scheme != "unix")
+        .and_then(|(_, engine)| engine.to_socket_addrs().ok()?.next());
+    match remote.filter(|engine| !engine.ip().is_loopback()) {
+        Some(engine) if port.bind.is_unspecified() => {
+            Ok(SocketAddr::new(engine.ip(), published.port()))
+        }
+        Some(_) if port.bind.is_loopback() => Err(Error::new(
+            ErrorKind::Unsupported,
+            format!("{port} is on the loopback of the engine at {host}; publish it on 0.0.0.0"),
+        )),
+        _ => Ok(published),
+    }
+}
+
+impl Docker {
+    pub(crate) async fn version(&self) -> Result<String> {
+        #[derive(Deserialize)]
+        #[serde(rename_all = "PascalCase")]
+        struct Reply {
+            version: String,
+        }
+        self.narrow(self.api.version().await).map(|reply: Reply| reply.version)
+    }
+}

@@ -1,0 +1,86 @@
+//! The engine's failures as errors of ours, and its replies as narrow types of ours.
+
+use bollard::errors::Error as Engine;
+use docker_api::errors::{Cause, Failure, classify};
+use docker_api::settings::Refusal;
+use sandbox_backend::{Error, ErrorKind, Remedy, Result};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::Docker;
+
+/// The HTTP status that the engine refused with.
+pub(crate) fn status(error: &Engine) -> Option<u16> {
+    match error {
+        Engine::DockerResponseServerError { status_code, .. } => Some(*status_code),
+        _ => None,
+    }
+}
+
+impl Docker {
+    pub(crate) fn failed(&self, error: Engine) -> Error {
+        match error {
+            Engine::DockerResponseServerError { message, .. }
+            | Engine::DockerStreamError { error: message } => of_failure(classify(&message)),
+            Engine::RequestTimeoutError => Error::new(
+                ErrorKind::Timeout,
+                format!("the Docker engine at {} did not answer in time", self.host),
+            ),
+            Engine::JsonDataError { message, .. } => {
+                Error::new(ErrorKind::Backend, format!("cannot read Docker's reply: {message}"))
+            }
+            other => {
+                let root = std::iter::successors(
+                    Some(&other as &(dyn std::error::Error + 'static)),
+                    |error| error.source(),
+                )
+                .last();
+                super::endpoint::unreachable(&self.host, root.unwrap_or(&other))
+            }
+        }
+    }
+
+    /// Reads only the keys of `T`, so that a key which we do not use cannot fail the call.
+    pub(crate) fn narrow<T: DeserializeOwned>(
+        &self,
+        reply: Result<impl Serialize, Engine>,
+    ) -> Result<T> {
+        let narrowed = match reply {
+            Ok(whole) => serde_json::to_value(whole).and_then(serde_json::from_value),
+            Err(Engine::JsonDataError { contents, .. }) => serde_json::from_str(&contents),
+            Err(error) => return Err(self.failed(error)),
+        };
+        narrowed.map_err(|cause| {
+            Error::new(ErrorKind::Backend, format!("cannot read Docker's reply: {cause}"))
+        })
+    }
+}
+
+/// What the engine gave as the cause, if the error is one of its refusals.
+pub(crate) fn cause(error: &Error) -> Option<Cause> {
+    error.find::<Failure>().map(|failure| failure.cause)
+}
+
+fn of_failure(failure: Failure) -> Error {
+    let kind = match failure.cause {
+        Cause::NameTaken => ErrorKind::NameTaken,
+        Cause::BindSourceMissing => ErrorKind::HostResourceMissing,
+        Cause::NoSuchContainer => ErrorKind::NotFound,
+        Cause::NoSuchImage => ErrorKind::ImageMissing,
+        Cause::NotRunning => ErrorKind::NotRunning,
+        Cause::Paused => ErrorKind::Paused,
+        Cause::PortInUse => ErrorKind::PortInUse,
+        _ => ErrorKind::Backend,
+    };
+    Error::of(kind, failure).context("docker")
+}
+
+pub(crate) fn refused(refusal: Refusal) -> Error {
+    match refusal {
+        Refusal::Allowlist => {
+            Error::of(ErrorKind::Unsupported, refusal).advising(Remedy::CloseNetwork)
+        }
+        Refusal::NotText(_) => Error::of(ErrorKind::Invalid, refusal),
+        _ => Error::of(ErrorKind::Unsupported, refusal),
+    }
+}

@@ -1,0 +1,179 @@
+//! Commands in a container.
+
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use bollard::container::LogOutput;
+use bollard::exec::{StartExecOptions, StartExecResults};
+use bollard::models::ExecConfig;
+use bollard::query_parameters::ResizeExecOptions;
+use docker_api::errors::{Cause, NotStarted, classify};
+use futures_util::stream::BoxStream;
+use futures_util::{FutureExt, StreamExt, TryStreamExt, stream};
+use guest_protocol::SHELL;
+use guest_protocol::log::last_lines;
+use sandbox_backend::{Channel, Chunk, Error, ErrorKind, ExecRequest, Instance, Resize, Result};
+use serde::Deserialize;
+
+use crate::Docker;
+use crate::errors::{cause, status};
+
+/// The engine leaves a terminal at these keys, and cannot be told to have none. It holds the first
+/// back until the next is typed, so that is one which few programs use.
+const DETACH_KEYS: &str = "ctrl-^,ctrl-_,q,ctrl-],7,ctrl-@,Z,ctrl-_,x,ctrl-],3,ctrl-@,K,ctrl-_";
+
+const NOT_FOUND: i32 = 127;
+const NOT_RUNNABLE: i32 = 126;
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct Inspection {
+    running: bool,
+    exit_code: Option<i32>,
+    pid: Option<i64>,
+}
+
+impl Docker {
+    async fn create_exec(&self, sandbox: &Instance, request: &ExecRequest) -> Result<String> {
+        let config = ExecConfig {
+            cmd: Some(request.argv.words().to_vec()),
+            env: Some(request.env.iter().map(|(key, value)| format!("{key}={value}")).collect()),
+            working_dir: request.workdir.as_ref().map(ToString::to_string),
+            user: request.user.as_ref().map(ToString::to_string),
+            attach_stdin: Some(request.stdin),
+            attach_stdout: Some(true),
+            attach_stderr: Some(true),
+            tty: Some(request.terminal.is_some()),
+            detach_keys: Some(DETACH_KEYS.to_owned()),
+            console_size: request.terminal.map(|size| vec![size.rows.into(), size.columns.into()]),
+            ..Default::default()
+        };
+        let created = self.api.create_exec(&self.container(sandbox).await?, config).await;
+        Ok(created.map_err(self.about(sandbox))?.id)
+    }
+
+    pub(super) async fn detach_exec(
+        &self,
+        sandbox: &Instance,
+        request: &ExecRequest,
+    ) -> Result<()> {
+        let id = self.create_exec(sandbox, request).await?;
+        let options = StartExecOptions { detach: true, ..Default::default() };
+        match self.api.start_exec(&id, Some(options)).await.map_err(self.about(sandbox)) {
+            Err(error) if cause(&error) == Some(Cause::ProgramMissing) => {
+                let program = &request.argv.words()[0];
+                let message = format!("the sandbox has no program {program:?}; check its name");
+                Err(Error::new(ErrorKind::MissingTool, message))
+            }
+            started => started.map(drop),
+        }
+    }
+
+    pub(super) async fn open_exec(
+        &self,
+        sandbox: &Instance,
+        request: &ExecRequest,
+    ) -> Result<Channel> {
+        let id = self.create_exec(sandbox, request).await?;
+        // Started as if it had no terminal, its output is framed. bollard misreads raw bytes 0 to 2.
+        let StartExecResults::Attached { output, input } =
+            self.api.start_exec(&id, None).await.map_err(self.about(sandbox))?
+        else {
+            return Err(Error::new(ErrorKind::Backend, "Docker did not attach to the command"));
+        };
+        let mut output = output.map_ok(chunk).map_err(self.about(sandbox)).boxed();
+        let refused = Arc::<OnceLock<i32>>::default();
+        // Under our shell, its greeting tells a refusal apart with no call to the engine.
+        if request.argv.words()[0] != SHELL {
+            output = self.divert_refusal(id.clone(), output, refused.clone());
+        }
+        let code = self.clone().exit_code(id.clone(), sandbox.record.name.to_string());
+        let exit = code.map(move |code| refused.get().map_or(code, |code| Ok(*code))).boxed();
+        Ok(Channel::new(output, exit)
+            .with_stdin(request.stdin.then_some(input))
+            .with_resize(request.terminal.map(|_| self.resizer(id))))
+    }
+
+    /// The engine says on stdout why it could not start a program. This moves that to stderr, and
+    /// sets `code` as a shell would.
+    fn divert_refusal(
+        &self,
+        id: String,
+        mut output: BoxStream<'static, Result<Chunk>>,
+        code: Arc<OnceLock<i32>>,
+    ) -> BoxStream<'static, Result<Chunk>> {
+        let docker = self.clone();
+        let checked = async move {
+            let Some(first) = output.try_next().await? else { return Ok(stream::empty().boxed()) };
+            let exec: Result<Inspection> = docker.narrow(docker.api.inspect_exec(&id).await);
+            if !matches!(exec, Ok(Inspection { running: false, pid: Some(0), .. })) {
+                return Ok(stream::iter([Ok(first)]).chain(output).boxed());
+            }
+            let failure = classify(&String::from_utf8_lossy(first.bytes()));
+            let _ = code.set(match failure.cause {
+                Cause::ProgramMissing => NOT_FOUND,
+                Cause::ProgramNotRunnable => NOT_RUNNABLE,
+                _ => return Err(refusal(&failure.text)),
+            });
+            let line = Chunk::Stderr(format!("{failure}\n").into());
+            Ok(stream::iter([Ok(line)]).boxed())
+        };
+        stream::once(checked).try_flatten().boxed()
+    }
+
+    /// The engine has no call that blocks on an exec. It has nearly always ended with its output.
+    async fn exit_code(self, id: String, name: String) -> Result<i32> {
+        let mut pause = Duration::from_millis(1);
+        loop {
+            match self.api.inspect_exec(&id).await {
+                Err(error) if status(&error) == Some(404) => {
+                    return Err(Error::not_running(name));
+                }
+                reply => {
+                    if let Inspection { running: false, exit_code: Some(code), .. } =
+                        self.narrow(reply)?
+                    {
+                        return Ok(code);
+                    }
+                }
+            }
+            tokio::time::sleep(pause).await;
+            pause = Duration::from_millis(100).min(pause * 2);
+        }
+    }
+
+    fn resizer(&self, id: String) -> Resize {
+        let docker = self.clone();
+        Arc::new(move |size| {
+            let (docker, id) = (docker.clone(), id.clone());
+            let options = ResizeExecOptions { h: size.rows.into(), w: size.columns.into() };
+            async move {
+                docker.api.resize_exec(&id, options).await.map_err(|error| docker.failed(error))
+            }
+            .boxed()
+        })
+    }
+}
+
+pub(super) fn chunk(output: LogOutput) -> Chunk {
+    match output {
+        LogOutput::StdErr { message } => Chunk::Stderr(message),
+        other => Chunk::Stdout(other.into_bytes()),
+    }
+}
+
+pub(super) fn refusal(output: &str) -> Error {
+    let (kind, cause) = match NotStarted::classify(output) {
+        NotStarted::NoShell => {
+            (ErrorKind::MissingTool, "the image has no /bin/sh; use one that has it")
+        }
+        NotStarted::Paused => {
+            (ErrorKind::Paused, "the sandbox was paused as the command was started")
+        }
+        NotStarted::Stopped => {
+            (ErrorKind::NotRunning, "the sandbox stopped as the command was started")
+        }
+        _ => (ErrorKind::Invalid, "the command could not be started; check its user and workdir"),
+    };
+    Error::new(kind, format!("{cause}{}", last_lines(output.as_bytes())))
+}

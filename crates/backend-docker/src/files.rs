@@ -1,0 +1,101 @@
+//! A container's files, through the engine. This works on a stopped or paused one too.
+
+mod read_only;
+
+use std::io;
+use std::sync::{Arc, OnceLock};
+
+use bollard::query_parameters::{
+    ContainerArchiveInfoOptions, DownloadFromContainerOptions, UploadToContainerOptions,
+};
+use bytes::Bytes;
+use futures_util::{Stream, TryStreamExt};
+use sandbox_backend::{Error, FileKind, Instance, Reader, Result};
+use sandbox_spec::GuestPath;
+use tokio_util::io::{ReaderStream, StreamReader};
+
+use crate::Docker;
+use crate::errors::status;
+
+/// The bit for a folder in a Go file mode.
+const MODE_FOLDER: u32 = 1 << 31;
+
+/// Remembers a request body's failure, which the HTTP client would report as a lost connection.
+pub(super) struct BodyFailure(Arc<OnceLock<Error>>);
+
+impl BodyFailure {
+    pub(super) fn check(self) -> Result<()> {
+        self.0.get().cloned().map_or(Ok(()), Err)
+    }
+}
+
+pub(super) fn watched(
+    body: Reader,
+) -> (impl Stream<Item = io::Result<Bytes>> + Send + 'static, BodyFailure) {
+    let failure = Arc::<OnceLock<Error>>::default();
+    let seen = failure.clone();
+    let stream = ReaderStream::with_capacity(body, 256 << 10)
+        .map_err(move |cause| io::Error::other(seen.get_or_init(|| cause.into()).clone()));
+    (stream, BodyFailure(failure))
+}
+
+impl Docker {
+    pub(super) async fn stat(&self, sandbox: &Instance, path: &GuestPath) -> Result<FileKind> {
+        let container = self.container(sandbox).await?;
+        let ask = async |path: String| {
+            self.api
+                .get_container_archive_info(&container, Some(ContainerArchiveInfoOptions { path }))
+                .await
+        };
+        let found = match ask(path.to_string()).await {
+            Ok(link) if !link.link_target.is_empty() => ask(link.link_target).await,
+            found => found,
+        };
+        match found {
+            Ok(found) => Ok(if found.file_mode & MODE_FOLDER == 0 {
+                FileKind::File
+            } else {
+                FileKind::Folder
+            }),
+            Err(error) if status(&error) == Some(404) => Ok(FileKind::Missing),
+            Err(error) => Err(self.failed(error).context(format_args!("cannot look at {path}"))),
+        }
+    }
+
+    pub(super) async fn unpack_at(
+        &self,
+        sandbox: &Instance,
+        folder: &GuestPath,
+        tar: Reader,
+    ) -> Result<()> {
+        if sandbox.record.config.read_only && *folder == GuestPath::root() {
+            return self.unpack_in_mounts(sandbox, tar).await;
+        }
+        self.put(sandbox, folder, tar).await
+    }
+
+    async fn put(&self, sandbox: &Instance, folder: &GuestPath, tar: Reader) -> Result<()> {
+        let options = UploadToContainerOptions {
+            path: folder.to_string(),
+            no_overwrite_dir_non_dir: Some("true".to_owned()),
+            ..Default::default()
+        };
+        let (body, failure) = watched(tar);
+        let sent = self
+            .slow_api
+            .upload_to_container(
+                &self.container(sandbox).await?,
+                Some(options),
+                bollard::body_try_stream(body),
+            )
+            .await;
+        failure.check().and(sent.map_err(self.about(sandbox)))
+    }
+
+    pub(super) async fn pack(&self, sandbox: &Instance, path: &GuestPath) -> Result<Reader> {
+        let options = DownloadFromContainerOptions { path: path.to_string() };
+        let tar =
+            self.slow_api.download_from_container(&self.container(sandbox).await?, Some(options));
+        Ok(Box::pin(StreamReader::new(tar.map_err(self.about(sandbox)).map_err(io::Error::other))))
+    }
+}

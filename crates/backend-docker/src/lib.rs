@@ -1,0 +1,232 @@
+#![doc = include_str!("../README.md")]
+
+mod archives;
+mod attach;
+mod caller;
+mod cleanup;
+mod container;
+mod create;
+mod credentials;
+mod criu;
+mod egress;
+mod endpoint;
+mod errors;
+mod exec;
+mod files;
+mod image;
+mod networks;
+mod ports;
+mod snapshot;
+#[cfg(test)]
+mod tests;
+
+use std::net::SocketAddr;
+use std::path::Path;
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use checkpoint_registry::{Id, Location};
+use docker_api::reply::Info;
+use sandbox_backend::{
+    Attached, Attempt, Backend, Capabilities, Captured, Channel, Error, ExecRequest, Extras,
+    FileKind, ImageInfo, Instance, Logs, Pause, Reader, Reporter, Result, Saved, State, Timeouts,
+    async_trait,
+};
+use sandbox_spec::{Config, GuestPath, ImageRef, Port, Signal};
+use tokio::sync::OnceCell;
+
+/// This backend's name, in records and in settings.
+pub const NAME: &str = "docker";
+
+/// The label that marks a container or a network as ours, with its id as the value.
+const ID_LABEL: &str = "sandkeep.id";
+
+/// Runs sandboxes as containers, on Docker 26 or later.
+#[derive(Debug, Clone)]
+pub struct Docker {
+    host: String,
+    /// It keeps no idle connections, so it works from any runtime.
+    api: bollard::Docker,
+    /// The same, for calls that move an image or a volume.
+    slow_api: bollard::Docker,
+    timeouts: Timeouts,
+    /// Why this engine cannot use CRIU, once it has refused to.
+    criu_unsupported: Arc<OnceLock<String>>,
+    engine: Arc<OnceCell<Info>>,
+    caller: Arc<OnceCell<Option<caller::Caller>>>,
+}
+
+impl Docker {
+    /// The engine at `host`, or else the one that the `docker` command would use. It is not asked yet.
+    pub fn open(host: Option<&str>, timeouts: Timeouts) -> Result<Self> {
+        let host = host.map_or_else(endpoint::from_env, |host| Ok(host.to_owned()))?;
+        let api = endpoint::connect(&host)?;
+        Ok(Self {
+            host,
+            slow_api: api.clone().with_timeout(timeouts.transfer),
+            api: api.with_timeout(timeouts.call),
+            timeouts,
+            criu_unsupported: Arc::default(),
+            engine: Arc::default(),
+            caller: Arc::default(),
+        })
+    }
+
+    async fn engine(&self) -> Result<&Info> {
+        self.engine.get_or_try_init(async || self.narrow(self.api.info().await)).await
+    }
+}
+
+#[async_trait]
+impl Backend for Docker {
+    fn location(&self) -> Location {
+        Location::new(NAME, &self.host)
+    }
+
+    fn capabilities(&self) -> Capabilities {
+        let mut can = Capabilities::default();
+        can.captures_frozen = true;
+        can.copies_from_outside = true;
+        can.execs_without_shell = true;
+        can.exec_reports_signals = true;
+        can.fixes_ports_at_create = true;
+        can
+    }
+
+    fn check(&self, config: &Config) -> Result<()> {
+        docker_api::settings::check(config).map_err(errors::refused)
+    }
+
+    async fn probe(&self) -> Result<String> {
+        self.version().await
+    }
+
+    async fn image(&self, image: &ImageRef) -> Result<Option<ImageInfo>> {
+        self.inspect_image(image.as_str()).await
+    }
+
+    async fn pull(&self, image: &ImageRef, progress: &Reporter) -> Result<()> {
+        self.pull_image(image, progress).await
+    }
+
+    async fn load_image(&self, archive: &Path) -> Result<Vec<String>> {
+        self.load(Box::pin(tokio::fs::File::open(archive).await.map_err(Error::at(archive))?)).await
+    }
+
+    async fn create(&self, sandbox: &mut Instance, saved: Option<Saved<'_>>) -> Result<()> {
+        self.make(sandbox, saved).await
+    }
+
+    async fn reset(&self, _: &mut Instance) -> Result<()> {
+        Ok(())
+    }
+
+    async fn attach(&self, sandbox: &Instance) -> Result<Option<Attached>> {
+        self.attach_container(sandbox).await.map(Some)
+    }
+
+    async fn launch(&self, sandbox: &mut Instance) -> Result<()> {
+        self.start_container(&self.api, sandbox).await
+    }
+
+    async fn state(&self, sandbox: &Instance) -> Result<State> {
+        self.container_state(sandbox).await
+    }
+
+    fn address(&self, _: &Instance, port: &Port) -> Result<SocketAddr> {
+        endpoint::address(&self.host, port)
+    }
+
+    async fn ports(&self, sandbox: &Instance) -> Result<Option<Vec<Port>>> {
+        self.published_ports(sandbox).await
+    }
+
+    async fn exec(&self, sandbox: &Instance, request: &ExecRequest) -> Result<Channel> {
+        self.open_exec(sandbox, request).await
+    }
+
+    async fn exec_detached(&self, sandbox: &Instance, request: &ExecRequest) -> Result<()> {
+        self.detach_exec(sandbox, request).await
+    }
+
+    fn exec_refused(&self, outputs: &[String]) -> Result<Duration> {
+        Err(exec::refusal(&outputs.concat()))
+    }
+
+    async fn logs(&self, sandbox: &Instance, follow: bool) -> Result<Logs> {
+        self.container_logs(sandbox, None, follow).await
+    }
+
+    async fn last_logs(&self, sandbox: &Instance, lines: usize, follow: bool) -> Result<Logs> {
+        self.container_logs(sandbox, Some(lines), follow).await
+    }
+
+    async fn ran_out_of_memory(&self, sandbox: &Instance) -> Result<bool> {
+        self.was_oom_killed(sandbox).await
+    }
+
+    async fn wait(&self, sandbox: &Instance) -> Result<Option<i32>> {
+        self.await_container(sandbox).await
+    }
+
+    async fn signal(&self, sandbox: &Instance, signal: &Signal) -> Result<()> {
+        self.signal_container(sandbox, signal).await
+    }
+
+    async fn remove(&self, sandbox: &Instance) -> Result<()> {
+        self.remove_container(sandbox).await
+    }
+
+    async fn file_kind(&self, sandbox: &Instance, path: &GuestPath) -> Result<FileKind> {
+        self.stat(sandbox, path).await
+    }
+
+    async fn upload(&self, sandbox: &Instance, tar: Reader) -> Result<()> {
+        self.unpack_at(sandbox, &GuestPath::root(), tar).await
+    }
+
+    async fn download(&self, sandbox: &Instance, path: &GuestPath) -> Result<Reader> {
+        self.pack(sandbox, path).await
+    }
+
+    async fn freeze(&self, sandbox: &Instance) -> Result<bool> {
+        self.pause(sandbox).await
+    }
+
+    async fn thaw(&self, sandbox: &Instance) -> Result<()> {
+        self.unpause(sandbox).await
+    }
+
+    async fn save(
+        &self,
+        sandbox: &Instance,
+        into: Saved<'_>,
+        pause: &dyn Pause,
+    ) -> Result<Captured> {
+        self.snapshot(sandbox, into, pause).await
+    }
+
+    async fn has_artifact(&self, saved: Saved<'_>) -> Result<bool> {
+        self.has_snapshot(saved).await
+    }
+
+    async fn remove_artifact(&self, id: Id, _: &Path) -> Result<()> {
+        self.remove_snapshot(id).await
+    }
+
+    async fn suspend(&self, sandbox: &Instance, id: Id) -> Result<Attempt> {
+        self.dump(sandbox, id).await
+    }
+
+    async fn resume(&self, sandbox: &mut Instance, id: Id) -> Result<Attempt> {
+        self.undump(sandbox, id).await
+    }
+
+    async fn discard_suspension(&self, sandbox: &Instance, id: Id) -> Result<()> {
+        self.delete_dump(sandbox, id).await
+    }
+
+    fn extras(&self) -> Extras<'_> {
+        Extras::default().archives(self).cleanup(self).egress(self).networks(self)
+    }
+}

@@ -1,0 +1,110 @@
+//! The Docker backend against an engine that answers from a script.
+
+use std::io::{BufRead, BufReader, Read, Write};
+use std::os::unix::net::UnixListener;
+use std::sync::{Arc, Mutex};
+
+use checkpoint_registry::{SandboxRecord, Stored};
+use sandbox_backend::{Attempt, Backend, Instance, State, Timeouts};
+use tempfile::TempDir;
+
+use crate::Docker;
+
+struct Engine {
+    backend: Docker,
+    sandbox: Instance,
+    requests: Arc<Mutex<Vec<String>>>,
+    _folder: TempDir,
+}
+
+/// Gives these replies in order, each a status and a body.
+fn engine(replies: &'static [(u16, &str)]) -> Engine {
+    let folder = tempfile::tempdir().unwrap();
+    let socket = folder.path().join("engine");
+    let (listener, requests) =
+        (UnixListener::bind(&socket).unwrap(), Arc::<Mutex<Vec<String>>>::default());
+    let seen = requests.clone();
+    std::thread::spawn(move || {
+        for ((status, body), connection) in replies.iter().zip(listener.incoming()) {
+            let mut connection = BufReader::new(connection.unwrap());
+            let head: Vec<_> = connection
+                .by_ref()
+                .lines()
+                .map(Result::unwrap)
+                .take_while(|line| !line.is_empty())
+                .collect();
+            let length =
+                head.iter().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
+            connection.read_exact(&mut vec![0; length.unwrap_or(0)]).unwrap();
+            seen.lock().unwrap().push(head[0].trim_end_matches(" HTTP/1.1").to_owned());
+            write!(
+                connection.get_mut(),
+                "HTTP/1.1 {status} X\r\ncontent-length: {}\r\n\r\n{body}",
+                body.len()
+            )
+            .unwrap();
+        }
+    });
+
+    let mut record = SandboxRecord::decode(include_bytes!(
+        "../../checkpoint-registry/tests/format-1/sandbox.json"
+    ))
+    .unwrap();
+    record.config.ports.clear();
+    let sandbox = Instance::new(record, folder.path());
+    sandbox.write_note("container", b"c1").unwrap();
+    let backend =
+        Docker::open(Some(&format!("unix://{}", socket.display())), Timeouts::default()).unwrap();
+    Engine { backend, sandbox, requests, _folder: folder }
+}
+
+#[tokio::test]
+async fn keys_that_we_do_not_use_may_be_new_or_of_any_type() {
+    let engine = engine(&[
+        (200, r#"{"Version": "99.0", "Components": 7, "New": {}}"#),
+        (
+            200,
+            r#"{"State": {"Status": "exited", "ExitCode": 3, "Pid": "none"}, "HostConfig": {"Isolation": "new"}, "RestartCount": []}"#,
+        ),
+    ]);
+    assert_eq!(engine.backend.probe().await.unwrap(), "99.0");
+    assert_eq!(engine.backend.state(&engine.sandbox).await.unwrap(), State::Exited(Some(3)));
+}
+
+#[tokio::test]
+async fn a_lack_of_criu_is_remembered_and_one_failure_is_not() {
+    let engine = engine(&[
+        (200, r#"{"ServerVersion": "26.1.5"}"#),
+        (500, r#"{"message": "criu failed: type NOTIFY errno 0"}"#),
+        (500, r#"{"message": "checkpoint does not exist"}"#),
+        (501, r#"{"message": "This experimental feature is disabled by default."}"#),
+    ]);
+    for words in ["criu failed", "experimental flag", "experimental flag"] {
+        let attempt = engine.backend.suspend(&engine.sandbox, 1.into()).await.unwrap();
+        assert!(
+            matches!(&attempt, Attempt::Declined(reason) if reason.contains(words)),
+            "{attempt:?}"
+        );
+    }
+    let dumps = engine
+        .requests
+        .lock()
+        .unwrap()
+        .iter()
+        .filter(|request| request.starts_with("POST"))
+        .count();
+    assert_eq!(dumps, 2);
+}
+
+#[tokio::test]
+async fn a_restore_names_its_dump_in_the_query_and_is_retried() {
+    let mut engine = engine(&[
+        (500, r#"{"message": "commit failed: content sha256:0a: already exists"}"#),
+        (204, ""),
+    ]);
+    assert_eq!(engine.backend.resume(&mut engine.sandbox, 1.into()).await.unwrap(), Attempt::Done);
+    assert_eq!(
+        *engine.requests.lock().unwrap(),
+        ["POST /containers/c1/start?checkpoint=0000000000000001"; 2]
+    );
+}

@@ -1,0 +1,148 @@
+//! Booting, stopping and removing a microVM, with recovery driven by the pure policy.
+
+use std::path::Path;
+
+use msb_classify::reply::{self, Status};
+use msb_classify::{Cause, Failure, Recovery, Step, port_conflict};
+use msb_cmd::{Boot, Invocation, Refusal, sandbox};
+use sandbox_backend::background::random_id;
+use sandbox_backend::host::agent_socket;
+use sandbox_backend::{Error, ErrorKind, Instance, Result, State, unless};
+use sandbox_spec::{Config, PullPolicy, SandboxName};
+
+use crate::calls::note_retry;
+use crate::{Msb, ports};
+
+/// The note that holds the machine's name, once recovery has had to give it a fresh one.
+pub(crate) const FRESH_NAME: &str = "machine";
+
+/// The sandbox's name in msb. A restored machine can have no label, so the id in it marks it as ours.
+pub(crate) fn machine(sandbox: &Instance) -> Result<SandboxName> {
+    let fresh = sandbox.note(FRESH_NAME).map(|name| String::from_utf8_lossy(&name).parse());
+    Ok(fresh
+        .unwrap_or_else(|| format!("{:.40}-{}", sandbox.record.name, sandbox.record.id).parse())?)
+}
+
+impl Msb {
+    pub(super) async fn boot(&self, sandbox: &mut Instance, snapshot: Option<&Path>) -> Result<()> {
+        let socket = sandbox.record.config.ssh_agent.then(agent_socket).transpose()?;
+        let call = |name: &SandboxName, config: &Config| {
+            let boot = Boot::new(name, config).agent_socket(socket.as_deref());
+            snapshot.map_or_else(|| boot.create(), |snapshot| boot.restore(snapshot))
+        };
+        self.boot_with(sandbox, snapshot.is_none(), call).await
+    }
+
+    /// Boots with the call that `build` makes for a machine name and a spec whose ports are chosen.
+    pub(crate) async fn boot_with(
+        &self,
+        sandbox: &mut Instance,
+        from_image: bool,
+        build: impl Fn(&SandboxName, &Config) -> Result<Invocation, Refusal>,
+    ) -> Result<()> {
+        let wanted = sandbox.record.config.clone();
+        let mut recovery = Recovery::boot()
+            .image_pullable(from_image && wanted.pull != PullPolicy::Never)
+            .ports_movable(wanted.ports.iter().any(|port| port.host.is_none()));
+        let mut config = wanted.clone();
+        config.ports = ports::choose(&wanted.ports, &sandbox.record.ports)?;
+        loop {
+            let name = machine(sandbox)?;
+            let Some(failure) = self.try_boot(&build(&name, &config)?, &name, &config).await?
+            else {
+                sandbox.record.ports = config.ports;
+                return Ok(());
+            };
+            let step = recovery.next(&failure);
+            if step != Step::GiveUp {
+                note_retry(&failure, step);
+                // A failed boot can leave a stopped record, and this name is ours alone.
+                self.remove_machine(sandbox).await?;
+            }
+            match step {
+                Step::Wait(pause) | Step::RemoveAndRetry(pause) => tokio::time::sleep(pause).await,
+                Step::FreshName(pause) => {
+                    sandbox.write_note(
+                        FRESH_NAME,
+                        format!("{:.40}-{}", sandbox.record.name, random_id()).as_bytes(),
+                    )?;
+                    tokio::time::sleep(pause).await;
+                }
+                Step::NewPorts => config.ports = ports::choose(&wanted.ports, &[])?,
+                // A pull replaces the cached layers. A removal first could lose an image that was loaded.
+                Step::HealImage
+                    if self.transfer(&msb_cmd::image::pull(&config.image)).await.is_ok() => {}
+                _ if matches!(failure.cause(), Cause::SocketPathTooLong { .. }) => {
+                    return Err(Error::from(failure).context(format_args!(
+                        "MSB_HOME ({}) is too long",
+                        self.runner.endpoint()
+                    )));
+                }
+                _ => return Err(failure.into()),
+            }
+        }
+    }
+
+    async fn try_boot(
+        &self,
+        call: &Invocation,
+        name: &SandboxName,
+        config: &Config,
+    ) -> Result<Option<Failure>> {
+        match self.attempt(call, self.timeouts.boot).await? {
+            Err(failure) => Ok(Some(failure)),
+            Ok(_) if config.ports.is_empty() => Ok(None),
+            // msb boots on when it cannot bind a port, and says so only in this log.
+            Ok(_) => match self.runner.system_log(name) {
+                Some(log) => Ok(port_conflict(&log)),
+                None => Ok(port_conflict(&self.call(&sandbox::system_log(name)).await?.stdout)),
+            },
+        }
+    }
+
+    /// Boots a machine anew, on the ports that it has had since it was made.
+    pub(super) async fn reboot(&self, sandbox: &Instance) -> Result<()> {
+        if self.machine_state(sandbox).await? == State::Running {
+            self.power_off(sandbox).await?;
+        }
+        ports::choose(&sandbox.record.ports, &[])?;
+        self.persist(&sandbox::start(&machine(sandbox)?), self.timeouts.boot).await??;
+        Ok(())
+    }
+
+    /// Returns whether the machine had to be killed.
+    pub(super) async fn power_off(&self, sandbox: &Instance) -> Result<bool> {
+        let name = machine(sandbox)?;
+        let seconds = (self.timeouts.call / 2).as_secs().max(1);
+        match self.persist(&sandbox::stop(&name, seconds), self.timeouts.call).await? {
+            Ok(_) => Ok(false),
+            Err(failure) if *failure.cause() == Cause::StopTimeout => {
+                self.call(&sandbox::kill(&name)).await.map(|_| true)
+            }
+            Err(failure) => Err(failure.into()),
+        }
+    }
+
+    pub(super) async fn remove_machine(&self, sandbox: &Instance) -> Result<()> {
+        unless(ErrorKind::NotFound, self.call(&sandbox::remove(&machine(sandbox)?)).await).map(drop)
+    }
+
+    /// The state of the microVM, whatever its workload is doing.
+    pub(super) async fn machine_state(&self, sandbox: &Instance) -> Result<State> {
+        let printed =
+            unless(ErrorKind::NotFound, self.call(&sandbox::status(&machine(sandbox)?)).await)?;
+        Ok(
+            match printed
+                .map(|printed| reply::status(&printed.stdout))
+                .transpose()?
+                .map(|machine| machine.status)
+            {
+                None => State::Missing,
+                Some(Status::Running) => State::Running,
+                Some(Status::Paused) => State::Paused,
+                Some(Status::Created | Status::Starting) => State::Starting,
+                Some(_) => State::Exited(None),
+            },
+        )
+    }
+}

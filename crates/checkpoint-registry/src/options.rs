@@ -1,0 +1,169 @@
+//! What a restore changes.
+
+use std::fmt::Display;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use sandbox_spec::{
+    Alias, Config, Env, GuestPath, Mount, NetworkName, NetworkPolicy, Port, Ready, SandboxName,
+    SpecError, Volume,
+};
+
+/// What a restore changes. By default, only the name and the host ports.
+///
+/// Its methods chain, and none fails: the first bad value is kept, and the restore returns it.
+#[derive(Debug, Clone, Default)]
+#[non_exhaustive]
+pub struct RestoreOptions {
+    /// The new sandbox's name, or `None` for a made-up one.
+    pub name: Option<SandboxName>,
+    /// Variables to add or replace.
+    pub env: Env,
+    /// Each replaces the recorded mount at its guest path, or is added.
+    pub mounts: Vec<Mount>,
+    /// Each replaces the recorded mapping of its guest port, or is added.
+    pub ports: Vec<Port>,
+    /// Replaces the recorded policy, and the recorded network with it.
+    pub policy: Option<NetworkPolicy>,
+    /// Replaces the recorded network.
+    pub network: Option<NetworkName>,
+    /// Its names on its network. It has the recorded ones only if it takes its source's name there.
+    pub aliases: Vec<Alias>,
+    /// Each takes the place of whatever was recorded or saved at its guest path, or is added.
+    pub volumes: Vec<Volume>,
+    /// Replaces the recorded readiness checks.
+    pub ready: Option<Vec<Ready>>,
+    /// Replaces the time that they may take.
+    pub ready_timeout: Option<Duration>,
+    mistake: Option<SpecError>,
+}
+
+impl RestoreOptions {
+    /// Options that only name the new sandbox.
+    pub fn named(name: &str) -> Result<Self, SpecError> {
+        Ok(Self { name: Some(name.parse()?), ..Self::default() })
+    }
+
+    /// The first bad value that a method was given.
+    pub fn check(&self) -> Result<(), SpecError> {
+        self.mistake.clone().map_or(Ok(()), Err)
+    }
+
+    fn with<T>(mut self, value: Result<T, SpecError>, store: impl FnOnce(&mut Self, T)) -> Self {
+        match value {
+            Ok(value) => store(&mut self, value),
+            Err(mistake) => self.mistake = self.mistake.or(Some(mistake)),
+        }
+        self
+    }
+
+    /// Names the new sandbox.
+    #[must_use]
+    pub fn name(self, name: impl AsRef<str>) -> Self {
+        self.with(name.as_ref().parse(), |options, name| options.name = Some(name))
+    }
+
+    /// Adds or replaces a variable.
+    #[must_use]
+    pub fn env(mut self, key: impl AsRef<str>, value: impl AsRef<str>) -> Self {
+        let set = self.env.set(key.as_ref(), value.as_ref());
+        self.with(set, |_, ()| {})
+    }
+
+    /// Mounts a host file or folder, in place of whatever was at `guest`.
+    #[must_use]
+    pub fn mount(self, host: impl Into<PathBuf>, guest: impl AsRef<str>) -> Self {
+        self.with(
+            guest.as_ref().parse().map(|guest| Mount::new(host, guest, false)),
+            |options, it| options.mounts.push(it),
+        )
+    }
+
+    /// Like [`RestoreOptions::mount`], for reading only.
+    #[must_use]
+    pub fn mount_read_only(self, host: impl Into<PathBuf>, guest: impl AsRef<str>) -> Self {
+        self.with(
+            guest.as_ref().parse().map(|guest| Mount::new(host, guest, true)),
+            |options, it| options.mounts.push(it),
+        )
+    }
+
+    /// Attaches a named volume, in place of whatever was saved at `guest`.
+    #[must_use]
+    pub fn volume(self, name: impl AsRef<str>, guest: impl AsRef<str>) -> Self {
+        let volume = name
+            .as_ref()
+            .parse()
+            .and_then(|name| Ok(Volume::new(Some(name), guest.as_ref().parse()?, false)));
+        self.with(volume, |options, it| options.volumes.push(it))
+    }
+
+    /// Publishes a port, written as for [`Spec::port`](sandbox_spec::Spec::port).
+    #[must_use]
+    pub fn port(self, port: impl Display) -> Self {
+        self.with(Port::parse_range(&port.to_string()), |options, it| options.ports.extend(it))
+    }
+
+    /// Replaces the recorded policy with one that denies all but what [`RestoreOptions::allow`] names.
+    #[must_use]
+    pub fn no_network(mut self) -> Self {
+        self.policy.get_or_insert(NetworkPolicy::None);
+        self
+    }
+
+    /// Like [`RestoreOptions::no_network`], and allows this target.
+    #[must_use]
+    pub fn allow(self, target: impl Display) -> Self {
+        self.with(target.to_string().parse(), |options, rule| {
+            let rules = options.policy.iter().flat_map(NetworkPolicy::rules).cloned();
+            options.policy = Some(NetworkPolicy::Allow(rules.chain([rule]).collect()));
+        })
+    }
+
+    /// Joins this network in place of the recorded one.
+    #[must_use]
+    pub fn network(self, name: impl AsRef<str>) -> Self {
+        self.with(name.as_ref().parse(), |options, name| options.network = Some(name))
+    }
+
+    /// Adds a name on its network.
+    #[must_use]
+    pub fn alias(self, alias: impl AsRef<str>) -> Self {
+        self.with(alias.as_ref().parse(), |options, alias| options.aliases.push(alias))
+    }
+
+    /// Adds a readiness check. The first replaces the recorded ones.
+    #[must_use]
+    pub fn ready(mut self, check: Ready) -> Self {
+        self.ready.get_or_insert_default().push(check);
+        self
+    }
+
+    /// Replaces the time that the checks may take.
+    #[must_use]
+    pub fn ready_timeout(self, timeout: Duration) -> Self {
+        Self { ready_timeout: Some(timeout), ..self }
+    }
+
+    /// The recorded spec without the mounts, ports, policy and network that these replace.
+    pub(crate) fn unreplaced(&self, recorded: &Config) -> Config {
+        let mut config = recorded.clone();
+        let is_replaced = |guest: &GuestPath| {
+            self.mounts.iter().any(|new| new.guest == *guest)
+                || self.volumes.iter().any(|new| new.guest == *guest)
+        };
+        config.mounts.retain(|old| !is_replaced(&old.guest));
+        // The checkpoint holds the files of a writable volume, and a restore gets its own copy.
+        config.volumes.retain(|old| old.read_only && !is_replaced(&old.guest));
+        config.ports.retain(|old| {
+            self.ports.iter().all(|new| (new.guest, new.protocol) != (old.guest, old.protocol))
+        });
+        if self.policy.is_some() {
+            config.policy = NetworkPolicy::Default;
+        }
+        if self.policy.is_some() || self.network.is_some() {
+            config.network = None;
+        }
+        config
+    }
+}

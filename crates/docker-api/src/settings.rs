@@ -1,0 +1,167 @@
+//! A spec as the body of `POST /containers/create`, and what Docker cannot honour.
+
+use std::path::PathBuf;
+
+use sandbox_spec::{Argv, Config, GuestPath, NetworkPolicy, Port, Root, Size};
+use serde_json::{Map, Value, json};
+
+/// An option that Docker has no way to honour.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Refusal {
+    /// An allowlist, which needs a firewall on the engine's host.
+    #[error("docker cannot enforce an allowlist alone; use the backend msb")]
+    Allowlist,
+    /// Another option: what Docker cannot do, and the way out.
+    #[error("docker cannot {0}; {1}")]
+    Cannot(&'static str, &'static str),
+    /// A host path that JSON cannot hold.
+    #[error("the path {0:?} is not UTF-8; rename it")]
+    NotText(PathBuf),
+}
+
+/// Refuses the options that Docker lacks.
+pub fn check(config: &Config) -> Result<(), Refusal> {
+    if !matches!(config.policy, NetworkPolicy::Default | NetworkPolicy::None) {
+        return Err(Refusal::Allowlist);
+    }
+    let on_msb = "use the backend msb";
+    let unpublishable = matches!(network_mode(config).as_deref(), Some("none" | "host"));
+    let is_built_in =
+        unpublishable || matches!(network_mode(config).as_deref(), Some("bridge" | "default"));
+    let refusals = [
+        (
+            unpublishable && !config.ports.is_empty(),
+            "publish a port without a network of the sandbox's own",
+            "drop the port, or use the backend msb",
+        ),
+        (
+            is_built_in && !config.aliases.is_empty(),
+            "give an alias on one of its built-in networks",
+            "make a network, and join that",
+        ),
+        (
+            matches!(config.root, Root::Tmpfs(_)),
+            "keep a root file system in memory",
+            "mount a tmpfs where it is needed, or use the backend msb",
+        ),
+        (matches!(config.root, Root::Disk(_)), "limit a root disk on its usual storage", on_msb),
+        (config.limits.lifetime.is_some(), "end a sandbox after a maximum lifetime", on_msb),
+        (
+            config.ssh_agent,
+            "forward the SSH agent over vsock",
+            "mount the agent's socket, or use the backend msb",
+        ),
+        (!config.secrets.is_empty(), "keep a secret from the guest", on_msb),
+    ];
+    let refusal = refusals.into_iter().find(|(asked, ..)| *asked);
+    refusal.map_or(Ok(()), |(_, ability, remedy)| Err(Refusal::Cannot(ability, remedy)))
+}
+
+/// The settings of a container that runs `argv`, which stands for both entrypoint and command.
+///
+/// Call [`check`] first: what that refuses is left out here. So are the spec's copies, on-boot
+/// commands and checks, which follow the create. A null stands for the engine's default.
+pub fn container(config: &Config, argv: &Argv) -> Result<Value, Refusal> {
+    let aliases = config.network.as_ref().filter(|_| !config.aliases.is_empty()).map(|network| {
+        json!({ "EndpointsConfig": { network.as_str(): { "Aliases": texts(&config.aliases) } } })
+    });
+    Ok(json!({
+        "Image": config.image.as_str(),
+        // With an entrypoint given, the engine adds no command of the image's.
+        "Entrypoint": argv.words(),
+        "Env": texts(config.env.iter().map(|(key, value)| format!("{key}={value}"))),
+        "WorkingDir": text(&config.workdir),
+        "User": text(&config.user),
+        "Hostname": text(&config.hostname),
+        "StopSignal": text(&config.stop_signal),
+        "Tty": config.terminal,
+        "OpenStdin": config.stdin,
+        // Without this, the end of an attached caller's input would not reach the workload.
+        "StdinOnce": config.stdin,
+        "Labels": Value::from_iter(config.labels.iter()),
+        "ExposedPorts": Value::from_iter(config.ports.iter().map(|port| (port_key(port), json!({})))),
+        "HostConfig": host_config(config)?,
+        "NetworkingConfig": aliases,
+    }))
+}
+
+fn host_config(config: &Config) -> Result<Value, Refusal> {
+    let bindings = |key: String| {
+        let same = config.ports.iter().filter(|port| port_key(port) == key);
+        let bindings =
+            same.map(|port| json!({ "HostIp": port.bind, "HostPort": text(&port.host) }));
+        (key.clone(), Value::from_iter(bindings))
+    };
+    let tmpfs = config.tmpfs.iter().map(|tmpfs| (tmpfs.guest.as_str(), tmpfs.mount_options()));
+    let memory = config.limits.memory.map(Size::bytes);
+    Ok(json!({
+        "Memory": memory,
+        // The total with swap, which by default is twice the limit.
+        "MemorySwap": memory,
+        "NanoCpus": config.limits.cpus.map(|cpus| i64::from(cpus.millis()) * 1_000_000),
+        "PidsLimit": config.limits.processes,
+        "ShmSize": config.limits.shm.map(Size::bytes),
+        "CapDrop": texts(&config.dropped_capabilities),
+        "CapAdd": texts(&config.added_capabilities),
+        "ExtraHosts": texts(&config.extra_hosts),
+        "Init": config.init.then_some(true),
+        "ReadonlyRootfs": config.read_only,
+        "NetworkMode": network_mode(config),
+        "PortBindings": Map::from_iter(config.ports.iter().map(port_key).map(bindings)),
+        "Tmpfs": Value::from_iter(tmpfs),
+        "Mounts": mounts(config)?,
+    }))
+}
+
+fn mounts(config: &Config) -> Result<Vec<Value>, Refusal> {
+    let mount = |kind: &str, source: Option<String>, target: &GuestPath, read_only: bool| json!({ "Type": kind, "Source": source, "Target": target.as_str(), "ReadOnly": read_only });
+    let binds = config.mounts.iter().map(|bind| {
+        let source = bind.host.to_str().ok_or_else(|| Refusal::NotText(bind.host.clone()))?;
+        Ok(mount("bind", Some(source.to_owned()), &bind.guest, bind.read_only))
+    });
+    let volumes = config
+        .volumes
+        .iter()
+        .map(|it| Ok(mount("volume", text(&it.name), &it.guest, it.read_only)));
+    binds.chain(volumes).collect()
+}
+
+/// Gives what [`container`] returned a volume that a checkpoint saved, unless a mount replaces it.
+///
+/// A volume whose files are in the image needs no mount, except under a read-only root.
+pub fn restore_volume(settings: &mut Value, volume: &GuestPath, is_in_image: bool) {
+    let is_read_only = settings["HostConfig"]["ReadonlyRootfs"] == true;
+    let Some(Value::Array(mounts)) = settings.pointer_mut("/HostConfig/Mounts") else { return };
+    // The engine fills a new volume from the image. One that a tar will fill must start empty,
+    // or it would get back the files that the guest had deleted.
+    let options = json!({ "NoCopy": !is_in_image });
+    match mounts.iter_mut().find(|mount| mount["Target"] == volume.as_str()) {
+        Some(anonymous) if anonymous["Source"].is_null() => anonymous["VolumeOptions"] = options,
+        None if !is_in_image || is_read_only => {
+            mounts.push(
+                json!({ "Type": "volume", "Target": volume.as_str(), "VolumeOptions": options }),
+            );
+        }
+        _ => {}
+    }
+}
+
+fn network_mode(config: &Config) -> Option<String> {
+    match config.policy {
+        NetworkPolicy::Default => text(&config.network),
+        _ => Some("none".to_owned()),
+    }
+}
+
+pub(crate) fn port_key(port: &Port) -> String {
+    format!("{}/{}", port.guest, port.protocol)
+}
+
+fn text(value: &Option<impl ToString>) -> Option<String> {
+    value.as_ref().map(ToString::to_string)
+}
+
+fn texts(values: impl IntoIterator<Item = impl ToString>) -> Vec<String> {
+    values.into_iter().map(|value| value.to_string()).collect()
+}

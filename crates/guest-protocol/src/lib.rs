@@ -1,0 +1,15 @@
+#![doc = include_str!("../README.md")]
+
+pub mod accounts;
+pub mod command;
+pub mod copy;
+pub mod evidence;
+pub mod log;
+pub mod pax;
+pub mod session;
+mod shell;
+pub mod sockets;
+pub mod workload;
+
+pub use sandbox_spec as spec;
+pub use shell::{SHELL, quote, script};

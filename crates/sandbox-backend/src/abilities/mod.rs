@@ -1,0 +1,59 @@
+//! What a backend may have beyond [`Backend`](crate::Backend), each a small trait of its own.
+
+mod archives;
+mod cleanup;
+mod egress;
+mod networks;
+
+use std::fmt;
+
+pub use archives::{Archives, Loaded};
+pub use cleanup::{Cleanup, shell_words};
+pub use egress::{EgressProbes, MakeProbe, PROBE_LIFETIME, Placement, Subject};
+pub use networks::Networks;
+
+/// The abilities that a backend has. The default is none, and each call that needs one is then refused.
+#[derive(Clone, Copy, Default)]
+#[non_exhaustive]
+pub struct Extras<'a> {
+    /// Exports and imports.
+    pub archives: Option<&'a dyn Archives>,
+    /// Clean-up after a killed owner. Without it, what that leaves stays until a prune.
+    pub cleanup: Option<&'a dyn Cleanup>,
+    /// Egress checks.
+    pub egress: Option<&'a dyn EgressProbes>,
+    /// Shared networks.
+    pub networks: Option<&'a dyn Networks>,
+}
+
+impl<'a> Extras<'a> {
+    /// Adds [`Archives`].
+    #[must_use]
+    pub fn archives(self, archives: &'a dyn Archives) -> Self {
+        Self { archives: Some(archives), ..self }
+    }
+
+    /// Adds [`Cleanup`].
+    #[must_use]
+    pub fn cleanup(self, cleanup: &'a dyn Cleanup) -> Self {
+        Self { cleanup: Some(cleanup), ..self }
+    }
+
+    /// Adds [`EgressProbes`].
+    #[must_use]
+    pub fn egress(self, egress: &'a dyn EgressProbes) -> Self {
+        Self { egress: Some(egress), ..self }
+    }
+
+    /// Adds [`Networks`].
+    #[must_use]
+    pub fn networks(self, networks: &'a dyn Networks) -> Self {
+        Self { networks: Some(networks), ..self }
+    }
+}
+
+impl fmt::Debug for Extras<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Extras").finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,96 @@
+//! The kinds of error to branch on.
+
+/// What went wrong.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// A value is malformed, or options conflict.
+    Invalid,
+    /// The backend cannot do this. Nothing was changed.
+    Unsupported,
+    /// The backend is not installed, too old, unreachable or unable to boot.
+    Unavailable,
+    /// There is no such sandbox, checkpoint, port or guest file.
+    NotFound,
+    /// A sandbox of that name exists.
+    NameTaken,
+    /// The sandbox is stopped or hibernating.
+    NotRunning,
+    /// The sandbox is paused.
+    Paused,
+    /// The image is not there, and may not or cannot be pulled.
+    ImageMissing,
+    /// A host file, socket or variable that the sandbox needs is gone.
+    HostResourceMissing,
+    /// The checkpoint's state is gone.
+    ArtifactMissing,
+    /// The checkpoint belongs to another backend.
+    WrongBackend,
+    /// A host port is in use.
+    PortInUse,
+    /// The image lacks a program that is needed.
+    MissingTool,
+    /// The backend could not find the workload's program. On msb such a workload exits with 127.
+    WorkloadMissing,
+    /// The sandbox did not become ready.
+    NotReady,
+    /// An on-boot command failed.
+    OnBootFailed,
+    /// The closure that fills a seed failed.
+    SeedFailed,
+    /// A command in the guest failed.
+    CommandFailed,
+    /// A deadline passed.
+    Timeout,
+    /// An input or an output is past its limit.
+    LimitExceeded,
+    /// The guest showed signs of both a resume and a cold boot.
+    EvidenceMismatch,
+    /// An egress check that the spec requires did not say `filtered`.
+    NotFiltered,
+    /// An archive is damaged, or is not one.
+    BadArchive,
+    /// An archive asks for something that was not granted.
+    NotGranted,
+    /// The home folder cannot be used, or a record in it cannot be read.
+    Store,
+    /// A host file cannot be read or written.
+    Io,
+    /// The backend failed in another way.
+    Backend,
+}
+
+impl ErrorKind {
+    /// A stable name, such as `not-found`.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Invalid => "invalid",
+            Self::Unsupported => "unsupported",
+            Self::Unavailable => "unavailable",
+            Self::NotFound => "not-found",
+            Self::NameTaken => "name-taken",
+            Self::NotRunning => "not-running",
+            Self::Paused => "paused",
+            Self::ImageMissing => "image-missing",
+            Self::HostResourceMissing => "host-resource-missing",
+            Self::ArtifactMissing => "artifact-missing",
+            Self::WrongBackend => "wrong-backend",
+            Self::PortInUse => "port-in-use",
+            Self::MissingTool => "missing-tool",
+            Self::WorkloadMissing => "workload-missing",
+            Self::NotReady => "not-ready",
+            Self::OnBootFailed => "on-boot-failed",
+            Self::SeedFailed => "seed-failed",
+            Self::CommandFailed => "command-failed",
+            Self::Timeout => "timeout",
+            Self::LimitExceeded => "limit-exceeded",
+            Self::EvidenceMismatch => "evidence-mismatch",
+            Self::NotFiltered => "not-filtered",
+            Self::BadArchive => "bad-archive",
+            Self::NotGranted => "not-granted",
+            Self::Store => "store",
+            Self::Io => "io",
+            Self::Backend => "backend",
+        }
+    }
+}

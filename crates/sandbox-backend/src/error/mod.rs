@@ -1,0 +1,205 @@
+//! The one error type, and the kinds to branch on.
+
+mod conversions;
+mod kind;
+#[cfg(feature = "msb")]
+mod msb;
+mod remedy;
+
+use std::error::Error as StdError;
+use std::fmt::{self, Display};
+use std::io;
+use std::panic::{RefUnwindSafe, UnwindSafe};
+use std::path::Path;
+use std::sync::Arc;
+
+use checkpoint_registry::archive::{MissingGrants, Need};
+use egress_probe::Report;
+
+pub use kind::ErrorKind;
+pub use remedy::Remedy;
+
+/// A result whose error is this crate's.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// A failure. Its text names the cause and the way out; branch on [`Error::kind`].
+#[derive(Clone)]
+pub struct Error {
+    kind: ErrorKind,
+    message: String,
+    remedy: Option<Remedy>,
+    source: Option<Arc<dyn StdError + Send + Sync>>,
+}
+
+// The source is only ever read.
+impl UnwindSafe for Error {}
+impl RefUnwindSafe for Error {}
+
+impl Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+impl StdError for Error {
+    fn source(&self) -> Option<&(dyn StdError + 'static)> {
+        self.source.as_deref().map(|source| source as _)
+    }
+}
+
+/// This is what `unwrap` and a failing `main` print, so it keeps the message's lines.
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:?}: {}", self.kind, self.message)
+    }
+}
+
+impl Error {
+    /// An error for a backend or a provider of your own to return.
+    pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
+        Self { kind, message: message.into(), remedy: None, source: None }
+    }
+
+    /// An error with the text of `source`, which it keeps.
+    pub fn of(kind: ErrorKind, source: impl StdError + Send + Sync + 'static) -> Self {
+        Self::new(kind, source.to_string()).with_source(source)
+    }
+
+    /// Keeps what it was made from, for [`Error::find`] and [`StdError::source`].
+    #[must_use]
+    pub fn with_source(self, source: impl Into<Box<dyn StdError + Send + Sync>>) -> Self {
+        Self { source: Some(source.into().into()), ..self }
+    }
+
+    /// The first of its sources that is a `T`, such as an [`io::Error`].
+    pub fn find<T: StdError + 'static>(&self) -> Option<&T> {
+        std::iter::successors(self.source(), |&error| error.source())
+            .find_map(<dyn StdError>::downcast_ref)
+    }
+
+    /// What went wrong.
+    pub fn kind(&self) -> ErrorKind {
+        self.kind
+    }
+
+    /// What msb said, classified, if this is a failure of msb.
+    #[cfg(feature = "msb")]
+    pub fn msb_failure(&self) -> Option<&msb_classify::Failure> {
+        self.find()
+    }
+
+    /// The check that failed a start, if the kind is [`ErrorKind::NotFiltered`].
+    pub fn egress_report(&self) -> Option<&Report> {
+        self.find::<NotFiltered>().map(|source| &source.0)
+    }
+
+    /// What an archive asked for in vain. It is empty unless the kind is [`ErrorKind::NotGranted`].
+    pub fn missing_grants(&self) -> &[Need] {
+        self.find::<MissingGrants>().map_or(&[], |source| &source.needs)
+    }
+
+    /// The call of the library that its text recommends, for a program that has its own word for that.
+    pub fn remedy(&self) -> Option<&Remedy> {
+        self.remedy.as_ref()
+    }
+
+    /// Ends the text with the way out.
+    #[must_use]
+    pub fn advising(self, remedy: Remedy) -> Self {
+        let separator = if remedy == Remedy::Grant { "\n" } else { "; " };
+        let message = format!("{}{separator}{remedy}", self.message);
+        Self { message, remedy: Some(remedy), ..self }
+    }
+
+    /// Starts the text with what was being done.
+    #[must_use]
+    pub fn context(self, context: impl Display) -> Self {
+        Self { message: format!("{context}: {}", self.message), ..self }
+    }
+
+    /// Adds a line to the text.
+    #[must_use]
+    pub fn noting(self, note: impl Display) -> Self {
+        Self { message: format!("{}\n{note}", self.message), ..self }
+    }
+
+    /// For `map_err`: names the host file that a call failed on.
+    pub fn at(path: &Path) -> impl Fn(io::Error) -> Self {
+        move |cause| Self::from(cause).context(path.display())
+    }
+
+    /// The sandbox `name` is stopped.
+    pub fn not_running(name: impl Display) -> Self {
+        Self::new(
+            ErrorKind::NotRunning,
+            format!("the sandbox {name} is not running; start it first"),
+        )
+    }
+
+    /// The sandbox `name` is hibernating.
+    pub fn hibernating(name: impl Display) -> Self {
+        Self::new(
+            ErrorKind::NotRunning,
+            format!("the sandbox {name} is hibernating; wake it first"),
+        )
+    }
+
+    /// The sandbox `name` is paused.
+    pub fn paused(name: impl Display) -> Self {
+        Self::new(
+            ErrorKind::Paused,
+            format!("the sandbox {name} is paused; try again once it has been resumed"),
+        )
+    }
+
+    /// The sandbox `name` has been removed, with its record.
+    pub fn removed(name: impl Display) -> Self {
+        Self::new(ErrorKind::NotFound, format!("the sandbox {name} has been removed"))
+    }
+
+    /// The sandbox `name` had to be filtered, and `report` does not say that it is.
+    pub fn not_filtered(name: impl Display, report: Report) -> Self {
+        let message =
+            format!("{name} must be filtered before its workload starts, but is {report}");
+        Self::new(ErrorKind::NotFiltered, message).with_source(NotFiltered(report))
+    }
+
+    /// The sandbox `name` is recorded, and the backend no longer has it.
+    pub fn gone(name: impl Display) -> Self {
+        Self::new(
+            ErrorKind::NotFound,
+            format!("the sandbox {name} no longer exists; remove it to free its name"),
+        )
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("the egress check's verdict is {}", .0.verdict)]
+struct NotFiltered(Report);
+
+/// Treats an error of one kind as the absence of a result.
+pub fn unless<T>(kind: ErrorKind, result: Result<T>) -> Result<Option<T>> {
+    match result {
+        Err(error) if error.kind == kind => Ok(None),
+        result => result.map(Some),
+    }
+}
+
+/// Treats a missing file as the absence of a result.
+pub fn if_present<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+    match result {
+        Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(None),
+        result => result.map(Some),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn unwrap_prints_the_message_with_its_lines() {
+        let error = Error::new(ErrorKind::NotReady, "it exited").noting("  | \"why\"");
+        assert_eq!(format!("{error:?}"), "NotReady: it exited\n  | \"why\"");
+    }
+}

@@ -1,0 +1,42 @@
+//! The ways out that are calls of the library.
+
+use std::fmt;
+
+use sandbox_spec::{CheckpointName, SandboxName};
+
+/// A call that an error's text recommends. It displays as that part of the text.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Remedy {
+    /// List the sandboxes.
+    ListSandboxes,
+    /// List the checkpoints.
+    ListCheckpoints,
+    /// Restore a checkpoint under the name of the sandbox that it was taken from.
+    Restore(CheckpointName, SandboxName),
+    /// Export a checkpoint.
+    Export,
+    /// Grant what an archive asks for, or replace that.
+    Grant,
+    /// Close a network with firewall rules.
+    CloseNetwork,
+}
+
+impl fmt::Display for Remedy {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::ListSandboxes => f.write_str("`Client::list` lists them"),
+            Self::ListCheckpoints => f.write_str("`Client::checkpoints` lists them"),
+            Self::Restore(_, name) => {
+                write!(f, "`Client::restore_with` and the name {name} bring it back")
+            }
+            Self::Export => f.write_str("`Client::export` writes one"),
+            Self::Grant => f.write_str(
+                "add those to the `Grants`, or replace a mount or the policy in the options",
+            ),
+            Self::CloseNetwork => {
+                f.write_str("or close a network with the rules of `Client::firewall`")
+            }
+        }
+    }
+}

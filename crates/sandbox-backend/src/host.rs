@@ -1,0 +1,52 @@
+//! What a backend needs of the caller's machine.
+
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::path::{Path, PathBuf};
+
+use sandbox_spec::Port;
+
+use crate::{Error, ErrorKind, Result};
+
+/// A variable of this process, as a path. An empty one counts as unset.
+pub fn path_variable(name: &str) -> Option<PathBuf> {
+    std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
+}
+
+/// Like [`path_variable`], as text.
+pub fn variable(name: &str) -> Option<String> {
+    path_variable(name).map(|value| value.to_string_lossy().into_owned())
+}
+
+/// Where a port that is published on this machine is reached.
+pub fn local_address(port: &Port) -> Result<SocketAddr> {
+    let host = port
+        .host
+        .ok_or_else(|| Error::new(ErrorKind::NotRunning, format!("{port} has no host port yet")))?;
+    let address = match port.bind {
+        IpAddr::V4(Ipv4Addr::UNSPECIFIED) => Ipv4Addr::LOCALHOST.into(),
+        IpAddr::V6(Ipv6Addr::UNSPECIFIED) => Ipv6Addr::LOCALHOST.into(),
+        bind => bind,
+    };
+    Ok(SocketAddr::new(address, host.get()))
+}
+
+/// The SSH agent's socket as it is now. Its path changes when the host reboots, so none is stored.
+pub fn agent_socket() -> Result<PathBuf> {
+    let socket = path_variable("SSH_AUTH_SOCK")
+        .ok_or_else(|| missing("SSH_AUTH_SOCK is not set; start an SSH agent"))?;
+    resolve(&socket, "the SSH agent's socket")
+}
+
+/// The real path of something that a sandbox needs. `what` names it in the error.
+pub fn resolve(path: &Path, what: &str) -> Result<PathBuf> {
+    path.canonicalize().map_err(|cause| {
+        missing(format!(
+            "cannot find {}, {what}: {cause}; put it there, or name another path",
+            path.display()
+        ))
+    })
+}
+
+fn missing(message: impl Into<String>) -> Error {
+    Error::new(ErrorKind::HostResourceMissing, message)
+}

@@ -1,0 +1,128 @@
+//! What is handed to a backend, and what it hands back.
+
+use std::any::Any;
+use std::net::SocketAddr;
+use std::path::Path;
+
+use async_trait::async_trait;
+use checkpoint_registry::Artifact;
+use sandbox_spec::{GuestPath, Port};
+
+use crate::Result;
+
+/// What sets a backend apart. The common code asks these, and never a backend's name.
+#[derive(Debug, Clone, Copy, Default)]
+#[non_exhaustive]
+pub struct Capabilities {
+    /// Each sandbox has a kernel of its own.
+    pub vm_isolation: bool,
+    /// A checkpoint can hold memory and processes.
+    pub full_checkpoints: bool,
+    /// A capture is consistent only while the guest is frozen.
+    pub captures_frozen: bool,
+    /// Files can be copied without the guest's help, except to and from its memory.
+    pub copies_from_outside: bool,
+    /// Its own errors cannot pass for a command's, so an image with no shell can run one.
+    pub execs_without_shell: bool,
+    /// Dropping a [`Channel`] kills its command.
+    pub exec_dies_with_channel: bool,
+    /// An exec fails if its command leaves input unread, so the guest must discard that.
+    pub exec_needs_input_read: bool,
+    /// A command that dies of a signal has the exit code 128 plus its number, with no shell's help.
+    pub exec_reports_signals: bool,
+    /// Host ports are chosen when a sandbox is made, so only a new one can have others.
+    pub fixes_ports_at_create: bool,
+    /// The workload is a [`SupervisedWorkload`](crate::SupervisedWorkload), and not process 1.
+    /// With `vm_isolation` that is taken for granted.
+    pub supervises_workload: bool,
+    /// It cannot look at an image before a start, so none is inspected or pulled beforehand.
+    ///
+    /// The record's workload then has no words, and [`create`](crate::Backend::create) completes it
+    /// with [`Instance::adopt_image`](crate::Instance::adopt_image).
+    pub pulls_at_create: bool,
+}
+
+/// Saved state, and the folder that a backend may keep it in.
+#[derive(Debug, Clone, Copy)]
+#[non_exhaustive]
+pub struct Saved<'a> {
+    /// Its id and scope.
+    pub artifact: &'a Artifact,
+    /// A private folder on the caller's machine.
+    pub folder: &'a Path,
+}
+
+impl<'a> Saved<'a> {
+    /// Saved state from its parts.
+    pub fn new(artifact: &'a Artifact, folder: &'a Path) -> Self {
+        Self { artifact, folder }
+    }
+}
+
+/// Guest ports that this process carries to local addresses, for as long as this value lives.
+#[derive(Debug)]
+pub struct Forwarding {
+    addresses: Vec<(Port, SocketAddr)>,
+    _guard: Box<dyn Any + Send + Sync>,
+}
+
+impl Forwarding {
+    /// Dropping `guard` must close the addresses.
+    pub fn new(addresses: Vec<(Port, SocketAddr)>, guard: impl Any + Send + Sync) -> Self {
+        Self { addresses, _guard: Box::new(guard) }
+    }
+
+    /// Where `port` is reached, if it is one of these.
+    pub fn address(&self, port: &Port) -> Option<SocketAddr> {
+        self.addresses.iter().find(|(forwarded, _)| forwarded == port).map(|(_, address)| *address)
+    }
+}
+
+/// The volumes that a capture holds.
+#[derive(Debug, Clone, Default)]
+#[non_exhaustive]
+pub struct Captured {
+    /// All of them.
+    pub volumes: Vec<GuestPath>,
+    /// Those whose files are in the image.
+    pub volumes_in_image: Vec<GuestPath>,
+}
+
+impl Captured {
+    /// A capture from its parts.
+    pub fn new(volumes: Vec<GuestPath>, volumes_in_image: Vec<GuestPath>) -> Self {
+        Self { volumes, volumes_in_image }
+    }
+}
+
+/// Holds a guest still for a capture.
+#[async_trait]
+pub trait Pause: Send + Sync {
+    /// Freezes the guest, if this capture needs that.
+    async fn begin(&self) -> Result<()>;
+
+    /// Lets it run on, if it is meant to. After a failure, the caller does this itself.
+    async fn end(&self) -> Result<()>;
+}
+
+/// What is at a guest path.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum FileKind {
+    /// Nothing.
+    Missing,
+    /// A folder.
+    Folder,
+    /// Anything else.
+    File,
+}
+
+/// The result of a step that has a fallback.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Attempt {
+    /// It worked.
+    Done,
+    /// It did not, for this reason, and the sandbox is as it was.
+    Declined(String),
+}

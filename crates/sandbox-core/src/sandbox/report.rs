@@ -1,0 +1,59 @@
+//! What a failing test needs to know about its sandbox.
+
+use std::fmt::Write;
+use std::thread;
+use std::time::Duration;
+
+use guest_protocol::log::last_lines;
+use sandbox_backend::background::within;
+use tokio::runtime::Builder;
+
+use crate::{Sandbox, State};
+
+/// A backend that hangs may be why the test failed.
+const PATIENCE: Duration = Duration::from_secs(10);
+
+impl Sandbox {
+    /// Its image, ports, state and last log lines, as text for a person.
+    ///
+    /// This goes to stderr by itself when a panic drops the handle that owns the sandbox.
+    pub async fn report(&self) -> String {
+        let record = &self.instance().record;
+        let mut text = format!("sandbox {} on {}", record.name, record.location.backend);
+        let _ = write!(text, "\nimage: {}", record.config.image);
+        for port in &record.ports {
+            let address = self.address_of(port);
+            let address = address.map_or_else(|error| error.to_string(), |found| found.to_string());
+            let _ = write!(text, "\nport:  {}/{} at {address}", port.guest, port.protocol);
+        }
+        let _ = match within(PATIENCE, "asking for it", self.inspect()).await.map(|info| info.state)
+        {
+            Ok(State::Exited(Some(code))) => write!(text, "\nstate: exited with {code}"),
+            Ok(state) => write!(text, "\nstate: {state}"),
+            Err(error) => write!(text, "\nstate: unknown: {error}"),
+        };
+        let tail = within(PATIENCE, "reading it", async { self.logs().await?.text().await }).await;
+        let _ = match tail.map(|log| last_lines(log.as_bytes())) {
+            Ok(tail) if tail.is_empty() => write!(text, "\nlog:   empty"),
+            Ok(tail) => write!(text, "\nlog:{tail}"),
+            Err(error) => write!(text, "\nlog:   unknown: {error}"),
+        };
+        text
+    }
+}
+
+/// Blocks, so that the report is in the test's captured output before the test ends.
+pub(super) fn report_if_panicking(sandbox: &Sandbox) {
+    if !thread::panicking() {
+        return;
+    }
+    // This thread may be a runtime's own, and a second panic on it would abort the process.
+    thread::scope(|scope| {
+        // On a runtime of its own, since the one that has panicked may be the background's.
+        let print = || {
+            let runtime = Builder::new_current_thread().enable_all().build();
+            runtime.map(|runtime| eprintln!("\n{}", runtime.block_on(sandbox.report())))
+        };
+        let _ = thread::Builder::new().spawn_scoped(scope, print).map(|thread| thread.join());
+    });
+}
