@@ -10,6 +10,11 @@ fuzz_target!(|stdout: &str| {
     check(reply::status, stdout);
     check(reply::inspect, stdout);
     check(reply::image, stdout);
+    check(reply::snapshots, stdout);
+    check(reply::head, stdout);
+    if let Ok(inspection) = reply::inspect(stdout) {
+        let _ = msb_cmd::Probe::copying(&inspection.effective().network);
+    }
 });
 
 fn check<T: PartialEq + std::fmt::Debug>(parse: fn(&str) -> Result<T, ReplyError>, stdout: &str) {

@@ -1,11 +1,7 @@
 //! A session's framing: an answer is the same however it is cut, and a command's bytes come back exactly.
 #![no_main]
 
-#[path = "../../crates/sandbox-core/src/session/answer.rs"]
-#[allow(dead_code)]
-mod answer;
-
-use answer::Answer;
+use guest_protocol::session::Answer;
 use libfuzzer_sys::fuzz_target;
 
 /// Short, so that the fuzzer can forge it.

@@ -11,7 +11,7 @@ use tempfile::TempDir;
 use crate::cargo::{cargo, target_folder};
 use crate::process::CommandExt;
 use crate::site::Choice;
-use crate::{PURE_CRATES, demo, root};
+use crate::{LAYERS, PURE_CRATES, demo, root};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 
@@ -52,7 +52,7 @@ fn from_git(scratch: &Path) -> Result<PathBuf> {
 }
 
 fn from_packages(scratch: &Path) -> Result<PathBuf> {
-    let names = PURE_CRATES.into_iter().chain(["sandbox-core", "sandkeep"]);
+    let names = PURE_CRATES.into_iter().chain(LAYERS.concat());
     // The installation below builds each of them, so cargo need not do so too.
     let mut package = cargo(["package", "--allow-dirty", "--no-verify", "--target-dir"]);
     package.arg(scratch).args(names.clone().map(|name| format!("--package={name}"))).run()?;
@@ -108,7 +108,7 @@ fn depend_on_each_library(scratch: &Path) -> Result<()> {
         for (mention, dependency) in [
             ("tokio::", &["tokio", "-F", "macros,rt"][..]),
             ("tempfile::", &["tempfile"]),
-            ("sandbox_spec::", &["sandbox-spec", "--git", &url]),
+            ("serde_json::", &["serde_json"]),
             ("relaykit::", &["relaykit", "--git", &url]),
         ] {
             if code.contains(mention) && dependency[0] != name {

@@ -33,6 +33,14 @@ const PURE_CRATES: [&str; 8] = [
     "sandbox-spec",
 ];
 
+/// The crates above those, from the bottom up. Each may depend only on the layers below its own.
+const LAYERS: [&[&str]; 4] = [
+    &["sandbox-backend"],
+    &["backend-docker", "backend-msb", "sandbox-jobs"],
+    &["sandbox-core"],
+    &["sandkeep"],
+];
+
 /// The project's own tasks.
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]

@@ -6,7 +6,7 @@ use checkpoint_registry::NetworkRecord;
 use sandbox_backend::abilities::{Cleanup, shell_words};
 use sandbox_backend::{Backend, Error, ErrorKind, Instance, Result};
 
-use crate::container::name_filter;
+use crate::container::{CONTAINER_ID, name_filter};
 use crate::{Docker, ID_LABEL};
 
 impl Cleanup for Docker {
@@ -19,24 +19,29 @@ impl Cleanup for Docker {
     }
 
     fn network_removal(&self, network: &NetworkRecord) -> Result<String> {
-        self.script(&["network", network.name().as_str()])
+        self.script(&shell_words(["network", network.name().as_str()])?)
     }
 }
 
 impl Docker {
     fn on_container(&self, verb: &str, sandbox: &Instance) -> Result<String> {
         let label = format!("{ID_LABEL}={}", sandbox.record.id);
-        self.script(&[verb, &label, &name_filter(sandbox), sandbox.record.name.as_str()])
+        let words = [verb, &label, &name_filter(sandbox), sandbox.record.name.as_str()];
+        self.script(&format!(
+            "{} {}",
+            shell_words(words)?,
+            shell_words([sandbox.folder.join(CONTAINER_ID)])?
+        ))
     }
 
-    fn script(&self, target: &[&str]) -> Result<String> {
+    fn script(&self, target: &str) -> Result<String> {
         let has_tool = env::split_paths(&env::var_os("PATH").unwrap_or_default())
             .any(|folder| ["curl", "docker"].iter().any(|tool| folder.join(tool).is_file()));
         if !has_tool {
             let message = "neither curl nor docker is on PATH; install one";
             return Err(Error::new(ErrorKind::Unavailable, message));
         }
-        let (host, target) = (shell_words([self.location().endpoint])?, shell_words(target)?);
+        let host = shell_words([self.location().endpoint])?;
         Ok(format!("set -- {host} {target}\n{}", include_str!("cleanup.sh")))
     }
 }

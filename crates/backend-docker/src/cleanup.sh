@@ -1,5 +1,5 @@
 #!/bin/sh
-# cleanup.sh HOST remove|thaw LABEL NAME-FILTER NAME | HOST network NAME
+# cleanup.sh HOST remove|thaw LABEL NAME-FILTER NAME ID-FILE | HOST network NAME
 host=$1
 
 # api METHOD PATH [CURL-OPTION]...
@@ -26,7 +26,11 @@ client() {
 command -v curl >/dev/null && tool=curl || tool=docker
 if [ "$2" != network ]; then
     case $tool in
-    curl) found=$(containers "{\"label\":[\"$3\"],\"name\":[\"$4\"]}") && [ "$found" != "[]" ] && id=$5 ;;
+    curl)
+        # Only a create that was cut off leaves no id.
+        id=$(cat "$6") || id=$5
+        found=$(containers "{\"label\":[\"$3\"],\"name\":[\"$4\"]}") && [ "$found" != "[]" ]
+        ;;
     docker) id=$(client ps -aq -f "label=$3" -f "name=$4") && [ -n "$id" ] ;;
     esac || exit 1
 fi

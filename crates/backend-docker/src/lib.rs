@@ -26,6 +26,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use checkpoint_registry::{Id, Location};
+pub use docker_api as api;
 use docker_api::reply::Info;
 use sandbox_backend::{
     Attached, Attempt, Backend, Capabilities, Captured, Channel, Error, ExecRequest, Extras,

@@ -4,8 +4,11 @@ use std::io::{BufRead, BufReader, Read, Write};
 use std::os::unix::net::UnixListener;
 use std::sync::{Arc, Mutex};
 
+use bollard::models::ContainerCreateBody;
 use checkpoint_registry::{SandboxRecord, Stored};
 use sandbox_backend::{Attempt, Backend, Instance, State, Timeouts};
+use sandbox_spec::Spec;
+use serde_json::Value;
 use tempfile::TempDir;
 
 use crate::Docker;
@@ -107,4 +110,35 @@ async fn a_restore_names_its_dump_in_the_query_and_is_retried() {
         *engine.requests.lock().unwrap(),
         ["POST /containers/c1/start?checkpoint=0000000000000001"; 2]
     );
+}
+
+/// bollard drops a key that it does not know, and the engine would too.
+#[test]
+fn every_setting_is_one_that_the_engine_has() {
+    fn assert_kept(ours: &Value, sent: &Value, path: &str) {
+        match ours {
+            Value::Object(fields) if !fields.is_empty() => {
+                fields.iter().for_each(|(key, value)| assert_kept(value, &sent[key], key))
+            }
+            Value::Array(items) => {
+                items.iter().zip(0..).for_each(|(item, at)| assert_kept(item, &sent[at], path))
+            }
+            _ => assert!(!ours.is_null() && ours == sent, "{path}: {ours} became {sent}"),
+        }
+    }
+    let spec =
+        Spec::new("image").command(["serve"]).env("A", "b").workdir("/w").user("1").hostname("h");
+    let spec =
+        spec.stop_signal("INT").label("k", "v").port("8080:80").network("n").alias("a").init();
+    let spec =
+        spec.memory("1G").cpus(2).max_processes(9).shm_size("1M").tmpfs("/t").mount("/a", "/b");
+    let spec = spec
+        .volume("v", "/v")
+        .add_capability("KILL")
+        .drop_capability("CHOWN")
+        .extra_host("h:192.0.2.1");
+    let config = spec.build().unwrap();
+    let ours = docker_api::settings::container(&config, config.command.as_ref().unwrap()).unwrap();
+    let body: ContainerCreateBody = serde_json::from_value(ours.clone()).unwrap();
+    assert_kept(&ours, &serde_json::to_value(body).unwrap(), "");
 }

@@ -23,13 +23,14 @@ use msb_classify::{Recovery, Step, classify, reply};
 use sandbox_backend::host::local_address;
 use sandbox_backend::{
     Backend, Capabilities, Channel, Error, ErrorKind, ExecRequest, Extras, ImageInfo, Instance,
-    Logs, Reporter, Result, Saved, State, Stopped, Timeouts, async_trait, unless,
+    Logs, Remedy, Reporter, Result, Saved, State, Stopped, Timeouts, async_trait, unless,
 };
 use sandbox_spec::{Config, GuestPath, ImageRef, Port, Signal};
 use tokio::sync::OnceCell;
 
 use crate::boot::machine;
 
+pub use msb_classify::{Cause, Failure};
 pub use msb_cmd::Invocation;
 pub use runner::{Attach, Program, Runner};
 
@@ -83,7 +84,10 @@ impl Backend for Msb {
     }
 
     fn check(&self, config: &Config) -> Result<()> {
-        msb_cmd::check(config)?;
+        msb_cmd::check(config).map_err(|refusal| match refusal.what.contains("terminal") {
+            true => Error::from(refusal).advising(Remedy::ExecInteractively),
+            false => refusal.into(),
+        })?;
         let hidden = config
             .mounts
             .iter()

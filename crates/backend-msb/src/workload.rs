@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use futures_util::{FutureExt, stream};
 use guest_protocol::script;
-use guest_protocol::workload::Log;
+use guest_protocol::workload::{Log, Mounts};
 use msb_cmd::SSH_AGENT_PORT;
 use sandbox_backend::{
     Backend, Channel, Chunk, Error, ErrorKind, Exec, ExecRequest, Guest, Instance, Logs, Result,
@@ -75,7 +75,7 @@ impl Msb {
     }
 
     pub(super) async fn prepare_guest(&self, sandbox: &Instance, log: Log) -> Result<()> {
-        let prepared = self.workload(sandbox).prepare(log).await;
+        let prepared = self.workload(sandbox).prepare(log, Mounts::ByGuest).await;
         // As root and in `/`, only the shell itself can fail to start.
         let no_shell = || {
             Error::new(

@@ -4,6 +4,7 @@ use sandbox_spec::{Config, Signal, Size};
 
 use crate::{command, script};
 
+const PREPARE: &str = include_str!("scripts/prepare.sh");
 const WORKLOAD: &str = include_str!("scripts/workload.sh");
 
 /// What becomes of the log of the boot before.
@@ -15,14 +16,26 @@ pub enum Log {
     Continued,
 }
 
-/// The argv that makes the log's files and the workdir, mounts each tmpfs and sizes `/dev/shm`.
+/// Who mounts the spec's tmpfs folders, and sizes `/dev/shm`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Mounts {
+    /// The backend has done so.
+    ByBackend,
+    /// The guest's root does, which needs the right to mount.
+    ByGuest,
+}
+
+/// The argv that makes the log's files and the workdir.
 ///
 /// It leaves a guest alone that has been prepared since its boot.
-pub fn prepare(config: &Config, log: Log) -> Vec<String> {
+pub fn prepare(config: &Config, log: Log, mounts: Mounts) -> Vec<String> {
     let log = if log == Log::Fresh { "fresh" } else { "continued" };
     let workdir = config.workdir.as_ref().map_or("/", |path| path.as_str());
+    if mounts == Mounts::ByBackend {
+        return script(PREPARE, &[log, workdir, ""]);
+    }
     let shm = config.limits.shm.map(|size: Size| size.bytes().to_string()).unwrap_or_default();
-    let mut argv = script(include_str!("scripts/prepare.sh"), &[log, workdir, &shm]);
+    let mut argv = script(PREPARE, &[log, workdir, &shm]);
     let mut tmpfs: Vec<_> = config.tmpfs.iter().collect();
     tmpfs.sort_by_key(|tmpfs| &tmpfs.guest);
     argv.extend(tmpfs.into_iter().flat_map(|it| [it.guest.to_string(), it.mount_options()]));

@@ -41,7 +41,7 @@ pub fn check(config: &Config) -> Result<(), Refusal> {
     refuse(
         config.stdin || config.terminal,
         "stdin or a terminal for the workload",
-        "give it an idle workload such as `sleep infinity`, and exec a command that has them",
+        "a command can have them, so give it an idle workload such as `sleep infinity`",
     )?;
     refuse(
         config.network.is_some(),

@@ -81,3 +81,27 @@ proptest! {
         prop_assert!(!call.to_string().contains("secret"));
     }
 }
+
+#[test]
+fn no_option_is_dropped_in_silence() {
+    let name = "vm".parse().unwrap();
+    let create = |config: &_| Boot::new(&name, config).create();
+    let base = || Spec::new("alpine");
+    let plain = create(&base().build().unwrap()).unwrap();
+    for (option, spec) in [
+        ("shm", base().shm_size("1M")),
+        ("copies", base().copy("/a", "/b")),
+        ("files", base().copy_bytes("text", "/b")),
+        ("require_filtered", base().require_filtered(Default::default())),
+        ("env", base().env("A", "b")),
+        ("tmpfs", base().tmpfs("/t")),
+    ] {
+        let config = spec.build().unwrap();
+        assert_eq!(create(&config).unwrap(), plain);
+        assert_eq!(
+            msb_cmd::left_to_caller(&config).iter().map(|it| it.0).collect::<Vec<_>>(),
+            [option]
+        );
+    }
+    assert!(create(&base().ssh_agent().build().unwrap()).unwrap_err().what.contains("socket"));
+}

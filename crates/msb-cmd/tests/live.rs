@@ -78,16 +78,29 @@ mod msb_parser {
             (sandbox::stop(&name, 5), "sandbox-not-found"),
             (sandbox::kill(&name), "sandbox-not-found"),
             (sandbox::remove(&name), "sandbox-not-found"),
+            (
+                sandbox::copy_in(&folder, &name, &walls.mounts[0].guest).unwrap(),
+                "sandbox-not-found",
+            ),
+            (
+                sandbox::copy_out(&name, &walls.mounts[0].guest, &absent).unwrap(),
+                "sandbox-not-found",
+            ),
             (image::inspect(&walls.image), "image-missing"),
+            (image::remove(&walls.image), "image-missing"),
             (snapshot::create(&name, &folder, &group, true).unwrap(), "sandbox-not-found"),
             (snapshot::remove(&absent).unwrap(), "snapshot-not-found"),
             (snapshot::save(&absent, &folder.join("out")).unwrap(), "snapshot-not-found"),
         ] {
             assert_eq!(answer(&folder, &call), kind, "{call}");
         }
-        for call in
-            [image::load(&absent).unwrap(), snapshot::load(&absent, &folder, &group).unwrap()]
-        {
+        for call in [
+            image::load(&absent).unwrap(),
+            snapshot::load(&absent, &folder, &group).unwrap(),
+            snapshot::head(&group),
+            snapshot::list(),
+            sandbox::list(&named.labels),
+        ] {
             assert_ne!(answer(&folder, &call), "usage", "{call}");
         }
     }

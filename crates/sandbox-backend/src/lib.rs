@@ -31,4 +31,7 @@ pub use progress::{Progress, Reporter};
 pub use state::{NotExecutable, State, Stopped};
 pub use timeouts::Timeouts;
 pub use values::{Attempt, Capabilities, Captured, FileKind, Forwarding, Pause, Saved};
-pub use {checkpoint_registry as registry, sandbox_spec as spec};
+pub use {
+    checkpoint_registry as registry, egress_probe as egress, guest_protocol as protocol,
+    sandbox_spec as spec,
+};

@@ -25,6 +25,7 @@ fn as_verb(remedy: &Remedy) -> Option<String> {
         Remedy::Restore(checkpoint, name) => {
             format!("`sandkeep restore {checkpoint} --name {name}` brings it back")
         }
+        Remedy::ExecInteractively => "then use `exec -it NAME -- sh`".into(),
         Remedy::Export => "`sandkeep checkpoint export` writes one".into(),
         Remedy::Grant => {
             "add those flags or --grant-all, or replace a mount with -v and the policy with --net"

@@ -84,9 +84,14 @@ pub(super) fn list(programs: &[Program]) -> Result<Vec<Job<'_>>> {
                 }
             }
             Kind::Example => {
-                let pure = crate::PURE_CRATES.contains(&program.package());
-                let needs = if pure { Needs::Nothing } else { Needs::Backend(Backend::Docker) };
-                jobs.push(Job { program, path: format!("examples::{}", program.name), needs });
+                let (needs, group) = match program.package() {
+                    "checkpoint-registry" | "relay-mount" => (Needs::Nothing, "examples"),
+                    "backend-msb" | "msb-classify" | "msb-cmd" => (Needs::MsbParser, "examples"),
+                    // It dials a target.
+                    "egress-probe" => (Needs::Backend(Backend::Docker), "examples::lab"),
+                    _ => (Needs::Backend(Backend::Docker), "examples"),
+                };
+                jobs.push(Job { program, path: format!("{group}::{}", program.name), needs });
             }
             Kind::Binary => {}
         }

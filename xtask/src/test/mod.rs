@@ -138,10 +138,13 @@ fn run_on_parser(jobs: &[&Job<'_>], tally: &mut Tally) {
     if jobs.is_empty() {
         return;
     }
-    match crate::lab::packaged_msb() {
-        Ok(msb) => run_jobs("msb's parser", jobs, WORKERS, tally, |job, _| {
+    // Short, for msb refuses a home whose sockets' paths would be too long.
+    let with_homes = |msb| Ok((msb, tempfile::tempdir_in("/tmp")?));
+    match crate::lab::packaged_msb().and_then(with_homes) {
+        Ok((msb, homes)) => run_jobs("msb's parser", jobs, WORKERS, tally, |job, index| {
             let mut command = Command::new("env");
             command.arg(variable("MSB_PATH", &msb));
+            command.arg(variable("MSB_HOME", homes.path().join(index.to_string())));
             job.complete(command)
         }),
         Err(error) => jobs.iter().for_each(|job| tally.skip(job, &format!("{error:#}"))),

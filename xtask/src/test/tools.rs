@@ -8,7 +8,8 @@ use crate::process::CommandExt;
 use crate::site::{has_static_busybox, on_path};
 
 /// Each program, and the Debian package that has it. The labs install their own.
-const PROGRAMS: [(&str, &str); 8] = [
+const PROGRAMS: [(&str, &str); 9] = [
+    ("curl", "curl"),
     ("dash", "dash"),
     ("git", "git"),
     ("npm", "npm"),

@@ -41,6 +41,16 @@ fn new_and_retyped_keys_are_ignored() {
     check!(reply::inspect, "inspect-with-mount-and-policy");
     check!(reply::inspect, "inspect-rule-alone");
     check!(reply::image, "image-inspect-json");
+    check!(reply::snapshots, "snapshot-ls-json");
+    check!(reply::head, "snapshot-head-json");
+}
+
+#[test]
+fn a_groups_head_is_among_the_snapshots() {
+    let head = reply::head(&stdout_of("snapshot-head-json")).unwrap();
+    let listed = reply::snapshots(&stdout_of("snapshot-ls-json")).unwrap();
+    let found = listed.iter().find(|snapshot| snapshot.id == head.head).unwrap();
+    assert_eq!((found.group.as_ref(), &*found.scope), (Some(&head.group), "disk"));
 }
 
 #[test]

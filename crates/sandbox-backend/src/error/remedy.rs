@@ -20,6 +20,8 @@ pub enum Remedy {
     Grant,
     /// Close a network with firewall rules.
     CloseNetwork,
+    /// Give a command the input or the terminal that the workload cannot have.
+    ExecInteractively,
 }
 
 impl fmt::Display for Remedy {
@@ -30,6 +32,7 @@ impl fmt::Display for Remedy {
             Self::Restore(_, name) => {
                 write!(f, "`Client::restore_with` and the name {name} bring it back")
             }
+            Self::ExecInteractively => f.write_str("then use `Exec::stdin` or `Exec::terminal`"),
             Self::Export => f.write_str("`Client::export` writes one"),
             Self::Grant => f.write_str(
                 "add those to the `Grants`, or replace a mount or the policy in the options",

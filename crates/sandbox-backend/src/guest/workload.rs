@@ -1,7 +1,7 @@
 //! The workload of a backend that boots an idle guest.
 
 use futures_util::stream;
-use guest_protocol::workload::{self, Log, Status};
+use guest_protocol::workload::{self, Log, Mounts, Status};
 use sandbox_spec::Signal;
 
 use super::{Exec, Guest};
@@ -20,9 +20,9 @@ impl SupervisedWorkload {
         Self(guest)
     }
 
-    /// Follows each boot: makes the log's files and the workdir, mounts each tmpfs and sizes `/dev/shm`.
-    pub async fn prepare(&self, log: Log) -> Result<()> {
-        let script = workload::prepare(&self.0.instance.record.config, log);
+    /// Follows each boot: makes the log's files and the workdir.
+    pub async fn prepare(&self, log: Log, mounts: Mounts) -> Result<()> {
+        let script = workload::prepare(&self.0.instance.record.config, log, mounts);
         self.0.require("prepare the guest", Exec::system(script)).await.map(drop)
     }
 

@@ -4,6 +4,7 @@ use std::net::SocketAddr;
 use std::sync::PoisonError;
 
 use sandbox_backend::Instance;
+use sandbox_backend::background::finish;
 use sandbox_spec::{Port, Protocol};
 
 use super::Sandbox;
@@ -54,7 +55,12 @@ impl Sandbox {
         let forwarding = || self.forwarding.lock().unwrap_or_else(PoisonError::into_inner);
         // The old one may hold the host ports that the spec asks for.
         forwarding().take();
-        let opened = self.backend.forward_ports(&self.instance()).await?;
+        let (backend, instance) = (self.backend.clone(), self.instance());
+        if instance.record.config.ports.is_empty() {
+            return Ok(());
+        }
+        // On our own runtime, where its tasks go on while the caller blocks on the port.
+        let opened = finish(async move { backend.forward_ports(&instance).await }).await?;
         *forwarding() = opened;
         Ok(())
     }

@@ -12,7 +12,7 @@ use sandbox_core::{ErrorKind, Result};
 use tempfile::TempDir;
 use tokio_util::compat::{FuturesAsyncReadCompatExt, FuturesAsyncWriteCompatExt};
 
-use crate::contract::jobs;
+use sandbox_contract::jobs;
 
 /// Can only run a script.
 struct Minimal(TempDir);

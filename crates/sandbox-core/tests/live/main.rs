@@ -1,8 +1,7 @@
-//! The contract that both backends keep, and what is particular to each.
+//! The contract on both backends, and what is particular to each.
 //!
 //! On Docker each clause has a sandbox of its own. On msb they share one, since boots are scarce.
 
-mod contract;
 mod docker;
 // relayfile-mount, which the tests of jobs run, is fetched for this platform only.
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]

@@ -78,13 +78,13 @@ async fn a_failed_save_keeps_the_old_checkpoint_and_the_sandbox() {
 async fn a_failed_recreate_names_the_checkpoint_that_holds_the_state() {
     let (_home, fake, keep, mut sandbox) = agent().await;
     fake.inject("msb restore", Fault::After(recorded("restore-no-kvm")));
-    let message = sandbox.recreate().await.unwrap_err().to_string();
+    let error = sandbox.recreate().await.unwrap_err();
 
     let saved = keep.newest_checkpoint("agent").await.unwrap();
-    assert!(
-        message.contains(&format!("sandkeep restore {} --name agent", saved.name)),
-        "{message}"
-    );
+    assert!(error.to_string().contains(&format!("{} holds the state", saved.name)), "{error}");
+    let remedy = sandbox_core::Remedy::Restore(saved.name.clone(), saved.source.clone());
+    assert_eq!(error.remedy(), Some(&remedy));
+    assert_eq!(error.msb_failure().map(|failure| failure.kind()), Some("boot-crash"));
     let back = keep.restore_with(&saved, &RestoreOptions::named("agent").unwrap()).await.unwrap();
     drop(sandbox);
     keep.settle().await;

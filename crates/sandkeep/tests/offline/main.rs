@@ -60,6 +60,39 @@ fn exit_codes_tell_whose_failure_it_was() {
 }
 
 #[test]
+fn with_json_a_failure_ends_stderr_with_an_object() {
+    let keep = without_backends();
+    for (line, kind, message) in [
+        (
+            "--json inspect absent",
+            "not-found",
+            "there is no sandbox absent; `sandkeep ls` lists them",
+        ),
+        ("--debug --json rm absent", "not-found", "there is no sandbox absent"),
+        ("--json doctor --bogus", "invalid", "unexpected argument '--bogus'"),
+        ("stop ../x --json", "invalid", "invalid sandbox name"),
+        ("--json run -d alpine", "unavailable", "no backend can start a sandbox here\n"),
+    ] {
+        let ran = keep.run(line);
+        let last: serde_json::Value =
+            serde_json::from_str(ran.stderr.lines().last().unwrap()).unwrap();
+        assert_eq!((&*ran.stdout, last["error"]["kind"].as_str()), ("", Some(kind)), "{ran:?}");
+        assert!(last["error"]["message"].as_str().unwrap().contains(message), "{ran:?}");
+    }
+    assert!(!keep.run("inspect absent").stderr.contains('{'));
+}
+
+#[test]
+fn debug_lines_have_times() {
+    let ran = with_scripted_msb().run("--debug run -d --name box alpine");
+    let mut lines = ran.stderr.lines().filter(|line| line.contains("DEBUG")).peekable();
+    assert!(lines.peek().is_some(), "{ran:?}");
+    for line in lines {
+        line.split(' ').next().unwrap().parse::<sandbox_core::registry::jiff::Timestamp>().unwrap();
+    }
+}
+
+#[test]
 fn eight_processes_start_while_msbs_database_is_busy() {
     let keep = with_scripted_msb();
     let starts: Vec<_> =

@@ -11,51 +11,33 @@ use sandbox_core::{
 use testkit::Image;
 
 use super::{docker, exists};
-use crate::contract::{checkpoint, copy, exec, lifecycle};
 use crate::support::{
     Home, IDLE, after, eventually, http_get, idle, live, refused, refused_with, running, sh, unique,
 };
 
-macro_rules! clauses {
-    ($($part:ident::$name:ident),* $(,)?) => {$(
-        live! {
-            on docker:
-
-            async fn $name(home) {
-                $part::$name(&home.start(idle().tmpfs("/scratch:1M")).await.unwrap()).await;
-            }
-        }
-    )*};
+sandbox_contract::suite! {
+    #[ignore = "needs Docker"]
+    on Client::builder().backend("docker");
+    commands, terminals, copies, lifecycle, jobs, checkpoints
 }
-
-clauses![
-    exec::keeps_streams_apart,
-    exec::passes_text_as_text,
-    exec::reports_the_guests_failures_as_results,
-    exec::kills_on_timeout_and_on_drop,
-    exec::streams_and_takes_signals,
-    exec::gives_a_terminal,
-    copy::moves_folders_both_ways,
-    copy::reaches_guest_memory,
-];
 
 live! {
     on docker:
 
-    async fn honours_its_spec_through_a_restart(home) {
-        lifecycle::honours_its_spec_through_a_restart(&home).await;
-    }
+    async fn a_second_removal_spares_a_container_that_was_made_from_its_checkpoint(home) {
+        let name = unique("d.b");
+        let source = home.start(idle().name(&name)).await.unwrap();
+        let image = format!("sandkeep-checkpoint:{}", source.checkpoint("saved").await.unwrap().artifact.id);
+        let strangers = [format!("{name}-debug"), name.replace('.', "x")];
+        strangers.iter().for_each(|stranger| drop(docker(&["create", "--name", stranger, &image])));
 
-    async fn a_short_workload_is_a_result(home) {
-        lifecycle::a_short_workload_is_a_result(&home).await;
-    }
-
-    async fn a_failed_start_says_why_and_leaves_nothing(home) {
-        lifecycle::a_failed_start_says_why_and_leaves_nothing(&home).await;
-    }
-
-    async fn copies_are_whole_and_independent(home) {
-        checkpoint::copies_are_whole_and_independent(&home, 4).await;
+        let second = home.get(&name).await.unwrap();
+        source.remove().await.unwrap();
+        second.remove().await.unwrap();
+        for stranger in &strangers {
+            assert!(exists("container", stranger), "{stranger}");
+            docker(&["rm", stranger]);
+        }
     }
 
     async fn a_change_to_one_copy_reaches_neither_the_others_nor_the_checkpoint(home) {

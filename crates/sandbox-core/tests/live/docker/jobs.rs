@@ -7,8 +7,8 @@ use sandbox_core::job::{Orchestrator, Provision, Script};
 use sandbox_core::relay::{Mount, Options};
 use sandbox_core::{Client, ErrorKind, Spec};
 
-use crate::contract::jobs::{self, leftovers, paths};
 use crate::support::{Home, unique};
+use sandbox_contract::jobs::{self, leftovers, paths};
 
 const IMAGE: &str = "busybox:lab";
 

@@ -12,7 +12,7 @@ use std::{future, thread};
 use sandbox_core::{Client, Sandbox, Spec, State};
 
 use super::{docker, exists};
-use crate::support::{Home, after, eventually, parents_home, run, tell, unique};
+use crate::support::{Home, Rerun, after, eventually, parents_home, run, tell, unique};
 
 /// A `PATH` that has only these programs.
 fn path_with(home: &Home, programs: &[&str]) -> String {

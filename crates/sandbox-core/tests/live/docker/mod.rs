@@ -1,6 +1,7 @@
 //! The tests that need Docker.
 
 mod backend;
+mod blocking;
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 mod jobs;
 mod leaks;

@@ -10,7 +10,7 @@ use sandbox_core::testing::Pool;
 use sandbox_core::{Client, ErrorKind, Result, State};
 
 use super::{docker, exists};
-use crate::support::{Home, eventually, parents_home, read, serving, succeeds};
+use crate::support::{Home, Rerun, eventually, parents_home, read, serving, succeeds};
 
 #[tokio::test]
 #[ignore = "needs Docker"]

@@ -2,7 +2,7 @@
 
 use sandbox_core::{Result, blocking};
 
-use crate::support::{Home, parents_home, serving};
+use crate::support::{Home, Rerun, parents_home, serving};
 
 /// The report must be in the output that the test harness captured.
 fn check_failed_child(state: &str) {

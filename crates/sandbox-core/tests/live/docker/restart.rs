@@ -15,7 +15,7 @@ use tokio::task::spawn_blocking;
 use tokio::time::{sleep, timeout};
 
 use super::docker;
-use crate::support::{Home, noise, parents_home, sh, succeeds};
+use crate::support::{Home, Rerun, noise, parents_home, sh, succeeds};
 
 /// Enough that a copy of it is still under way when the signal comes.
 const BIG: usize = 96 << 20;

@@ -5,7 +5,7 @@ use std::fs;
 use sandbox_core::{ErrorKind, Result};
 
 use super::docker;
-use crate::support::{Home, parents_home, read, serving, succeeds, unique};
+use crate::support::{Home, Rerun, parents_home, read, serving, succeeds, unique};
 
 #[tokio::test]
 #[ignore = "needs Docker"]

@@ -7,7 +7,7 @@ use sandbox_core::{ErrorKind, Result, Spec};
 use testkit::Image;
 
 use super::docker;
-use crate::support::{Home, eventually, parents_home, read, serving, succeeds};
+use crate::support::{Home, Rerun, eventually, parents_home, read, serving, succeeds};
 
 #[tokio::test]
 #[ignore = "needs Docker"]

@@ -11,7 +11,7 @@ use sandbox_core::blocking::{self, block_on};
 use sandbox_core::{Result, State};
 
 use super::{docker, exists};
-use crate::support::{Home, eventually, parents_home, read, serving, succeeds};
+use crate::support::{Home, Rerun, eventually, parents_home, read, serving, succeeds};
 
 #[tokio::test]
 #[ignore = "needs Docker"]

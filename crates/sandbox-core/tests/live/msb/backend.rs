@@ -2,8 +2,8 @@
 
 use sandbox_core::{Capture, Mechanism, OnBoot, Outcome, Sandbox, Spec, State};
 
-use crate::contract::{checkpoint, copy, exec, lifecycle};
 use crate::support::{http_get, idle, live, running, sh};
+use sandbox_contract::{checkpoint, copy, exec, lifecycle};
 
 /// Each of its parts leaves a line in `/boots` when it starts.
 fn stateful() -> Spec {

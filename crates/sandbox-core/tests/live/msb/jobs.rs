@@ -6,8 +6,8 @@ mod slow {
     use sandbox_core::job::Orchestrator;
     use sandbox_core::relay::{Mount, Options};
 
-    use crate::contract::jobs;
     use crate::support::Home;
+    use sandbox_contract::jobs;
 
     #[tokio::test]
     #[ignore = "needs msb with KVM"]

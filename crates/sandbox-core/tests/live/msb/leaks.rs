@@ -7,7 +7,7 @@ mod slow {
     use sandbox_core::{ErrorKind, Ready};
 
     use crate::support::{
-        Home, after, eventually, parents_home, refused_with, run, sh, tell, unique,
+        Home, Rerun, after, eventually, parents_home, refused_with, run, sh, tell, unique,
     };
 
     fn msb_lists(name: &str) -> bool {

@@ -8,26 +8,34 @@ use std::{env, thread};
 
 use sandbox_core::Client;
 
-use super::home::{Home, builder};
+use super::{Home, builder};
 
 const PARENTS_HOME: &str = "SANDKEEP_TEST_PARENTS_HOME";
 
-impl Home {
+pub(crate) trait Rerun {
     /// Runs the calling test again in a new process, where [`parents_home`] gives this home.
-    pub(crate) fn child(&self) -> Child {
+    fn child(&self) -> Child;
+
+    /// A child that can [`tell`] the test things, and that the test can kill.
+    fn owner(&self, env: &[(&str, &str)]) -> Owner;
+
+    /// The command for a child. The test harness names each thread after its test's path.
+    fn rerun(&self) -> Command;
+}
+
+impl Rerun for Home {
+    fn child(&self) -> Child {
         self.rerun().spawn().unwrap()
     }
 
-    /// A child that can [`tell`] the test things, and that the test can kill.
-    pub(crate) fn owner(&self, env: &[(&str, &str)]) -> Owner {
+    fn owner(&self, env: &[(&str, &str)]) -> Owner {
         let mut rerun = self.rerun();
         rerun.arg("--nocapture").envs(env.iter().copied()).process_group(0);
         let mut child = rerun.spawn().unwrap();
         Owner { output: BufReader::new(child.stdout.take().unwrap()), child }
     }
 
-    /// The command for a child. The test harness names each thread after its test's path.
-    pub(crate) fn rerun(&self) -> Command {
+    fn rerun(&self) -> Command {
         let mut command = Command::new(env::current_exe().unwrap());
         command
             .args(["--ignored", "--exact", thread::current().name().unwrap()])
@@ -38,7 +46,7 @@ impl Home {
     }
 }
 
-/// Set in a process that [`Home::child`] or [`Home::owner`] started.
+/// Set in a process that [`Rerun::child`] or [`Rerun::owner`] started.
 pub(crate) fn parents_home(backend: &str) -> Option<Client> {
     env::var_os(PARENTS_HOME).map(|home| builder(backend).home(home).build().unwrap())
 }

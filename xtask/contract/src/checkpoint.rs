@@ -13,8 +13,8 @@ const SEED: &str = "rm /data/from-image; head -c 300000 /dev/urandom >/data/tabl
 const SHOW: &str = "cd /data; ls; sha256sum table; stat -c '%n %u:%g %a %h %N' . own/hard own/soft | grep -v '^\\. '; stat -c '%a %u' . own
     echo $WHO $PWD; cat /host/file; grep -c ' /scratch ' /proc/mounts";
 
-/// Two boots, and one for each copy.
-pub(crate) async fn copies_are_whole_and_independent(home: &Home, copies: usize) {
+/// A checkpoint holds its volumes and spec, and each copy is its own. Two boots, and one for each copy.
+pub async fn copies_are_whole_and_independent(home: &Home, copies: usize) {
     let host = home.scratch("host");
     fs::create_dir(&host).unwrap();
     fs::write(host.join("file"), "mounted\n").unwrap();
@@ -52,8 +52,12 @@ pub(crate) async fn copies_are_whole_and_independent(home: &Home, copies: usize)
     changed.remove().await.unwrap();
     home.settle().await;
     assert_eq!(home.home().join("artifacts").read_dir().unwrap().count(), 1);
-    let mut options = RestoreOptions::default();
-    options.env.set("WHO", "copy").unwrap();
+    let mistaken = RestoreOptions::default().port("eighty").name("fine");
+    assert!(
+        refused(home.restore_with(&replacement, &mistaken).await, ErrorKind::Invalid)
+            .contains("eighty")
+    );
+    let options = RestoreOptions::default().env("WHO", "copy");
     let last = home.restore_with(&replacement, &options).await.unwrap();
     assert_eq!(sh(&last, SHOW).await, seeded.replace("source", "copy"));
     assert_eq!(http_get(last.address(80).unwrap(), "/page"), "changed");

@@ -1,5 +1,7 @@
 //! Rules for the repository, as tests.
 
+mod layers;
+
 use std::fs;
 use std::path::{Path, PathBuf};
 

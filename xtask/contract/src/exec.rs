@@ -27,7 +27,8 @@ async fn sleepers(sandbox: &Sandbox, seconds: u32) -> usize {
         .count()
 }
 
-pub(crate) async fn keeps_streams_apart(sandbox: &Sandbox) {
+/// Both streams and the input carry any bytes, and buffered output has a limit.
+pub async fn keeps_streams_apart(sandbox: &Sandbox) {
     let bytes = noise(10 << 20);
     let output = sandbox.exec(Exec::shell("cat >/tmp/big; cat /tmp/big >&2 & cat /tmp/big; wait; printf '\\377' >&2; rm /tmp/big; exit 7").input(bytes.clone())).await.unwrap();
     assert_eq!(output.code(), Some(7));
@@ -40,7 +41,8 @@ pub(crate) async fn keeps_streams_apart(sandbox: &Sandbox) {
     );
 }
 
-pub(crate) async fn passes_text_as_text(sandbox: &Sandbox) {
+/// No word or variable is read by a shell, or shown by a wrapper.
+pub async fn passes_text_as_text(sandbox: &Sandbox) {
     let awkward = "-x 'a' \"b\" $HOME `c` \\ é\n;";
     let show = [
         "sh",
@@ -86,7 +88,8 @@ pub(crate) async fn passes_text_as_text(sandbox: &Sandbox) {
     refused(sandbox.spawn_detached(["/absent"]).await, ErrorKind::MissingTool);
 }
 
-pub(crate) async fn reports_the_guests_failures_as_results(sandbox: &Sandbox) {
+/// A guest's failure is never taken for the backend's.
+pub async fn reports_the_guests_failures_as_results(sandbox: &Sandbox) {
     let words = "error: database error: database is locked";
     let output = sandbox
         .exec(Exec::shell(format!("echo ran >>/tmp/runs; echo '{words}' >&2; exit 1")))
@@ -103,7 +106,8 @@ pub(crate) async fn reports_the_guests_failures_as_results(sandbox: &Sandbox) {
     refused(sandbox.exec(Exec::new(["true"]).workdir("/absent")).await, ErrorKind::Invalid);
 }
 
-pub(crate) async fn kills_on_timeout_and_on_drop(sandbox: &Sandbox) {
+/// A timeout and a drop each end all of a command's processes.
+pub async fn kills_on_timeout_and_on_drop(sandbox: &Sandbox) {
     let stubborn = Exec::shell("trap '' TERM; echo before; sleep 600 & sleep 600")
         .timeout(Duration::from_secs(2));
     let output = sandbox.exec(stubborn).await.unwrap();
@@ -126,7 +130,8 @@ pub(crate) async fn kills_on_timeout_and_on_drop(sandbox: &Sandbox) {
     assert_eq!(prompt.wait().await.unwrap(), Exit::Code(4));
 }
 
-pub(crate) async fn streams_and_takes_signals(sandbox: &Sandbox) {
+/// A command is talked to and signalled while it runs.
+pub async fn streams_and_takes_signals(sandbox: &Sandbox) {
     let script = "read -r line; trap 'echo bye >&2; exit 9' INT; echo \"got $line\"; while :; do sleep 1; done";
     let mut process = sandbox.spawn(Exec::shell(script).piped_stdin()).await.unwrap();
     let mut stdin = process.take_stdin().unwrap();
@@ -138,7 +143,8 @@ pub(crate) async fn streams_and_takes_signals(sandbox: &Sandbox) {
     assert_eq!(process.wait().await.unwrap(), Exit::Code(9));
 }
 
-pub(crate) async fn gives_a_terminal(sandbox: &Sandbox) {
+/// A terminal has its size, is resized, and sees the end of its input.
+pub async fn gives_a_terminal(sandbox: &Sandbox) {
     let script = "stty size; read -r _; until [ \"$(stty size)\" = '40 120' ]; do sleep 0.2; done; printf '\\001resized' >&2; exit 3";
     let mut process = sandbox
         .spawn(

@@ -4,6 +4,7 @@ use std::fs;
 use std::net::UdpSocket;
 use std::time::Duration;
 
+use futures_util::TryStreamExt;
 use sandbox_core::{ErrorKind, OnBoot, PullPolicy, Ready, Sandbox, Spec, State};
 use testkit::Image;
 
@@ -13,12 +14,12 @@ async fn log(sandbox: &Sandbox) -> String {
     sandbox.logs().await.unwrap().text().await.unwrap()
 }
 
-/// Two boots.
-pub(crate) async fn honours_its_spec_through_a_restart(home: &Home) {
+/// Each option holds after a start, and again after a stop and a start. Two boots.
+pub async fn honours_its_spec_through_a_restart(home: &Home) {
     let host = home.scratch("shared files");
     fs::create_dir(&host).unwrap();
     fs::write(host.join("page"), "from the host").unwrap();
-    let entry = "#!/bin/sh\necho \"$1 $(id -un) $PWD $FROM_IMAGE $FROM_SPEC $(cat /etc/copied)\"\necho warning >&2\n\
+    let entry = "#!/bin/sh\necho \"$1 $(id -un) $PWD $FROM_IMAGE $FROM_SPEC $(cat /etc/copied) $(/new/written)\"\necho warning >&2\n\
                  httpd -p 8080 -h /www\ntrap '[ -e /tmp/stubborn ] || exit 5' TERM\nwhile :; do sleep 1; done";
     let image = Image::busybox("contract-options:1")
         .file("/entry", entry, 0o755)
@@ -34,13 +35,14 @@ pub(crate) async fn honours_its_spec_through_a_restart(home: &Home) {
         .port(8080)
         .port("9999/udp");
     let spec = spec.mount_read_only(&host, "/www").copy(host.join("page"), "/etc/copied");
+    let spec = spec.copy_bytes_with_mode("#!/bin/sh\necho and bytes", "/new/written", 0o755);
     let spec = spec.on_boot(OnBoot::shell("id -un >>/boots").as_user("root".parse().unwrap()));
     let sandbox = home
         .start(spec.ready(Ready::exec(["wget", "-qO-", "http://127.0.0.1:8080/page"])))
         .await
         .unwrap();
 
-    let banner = "default nobody /etc a b from the host\n";
+    let banner = "default nobody /etc a b from the host and bytes\n";
     assert!(log(&sandbox).await.contains(banner) && log(&sandbox).await.contains("warning\n"));
     assert_eq!(
         sh(&sandbox, "df -k /scratch /dev/shm | awk 'NR > 1 { print $2 }'; touch /scratch/x").await,
@@ -83,19 +85,23 @@ pub(crate) async fn honours_its_spec_through_a_restart(home: &Home) {
     refused(attached.exec(["true"]).await, ErrorKind::NotFound);
 }
 
-/// One boot.
-pub(crate) async fn a_short_workload_is_a_result(home: &Home) {
+/// A workload that has ended has its log and exit code. One boot.
+pub async fn a_short_workload_is_a_result(home: &Home) {
     let spec = running("unused")
         .entrypoint(["sh", "-c"])
         .command(["echo first; sleep 2; echo last; exit 3"]);
     let sandbox = home.start(spec).await.unwrap();
-    assert_eq!(sandbox.follow_logs().await.unwrap().text().await.unwrap(), "first\nlast\n");
+    let chunks: Vec<_> = sandbox.follow_logs().await.unwrap().try_collect().await.unwrap();
+    assert_eq!(
+        chunks.iter().flat_map(|chunk| chunk.bytes().to_vec()).collect::<Vec<_>>(),
+        b"first\nlast\n"
+    );
     assert_eq!(sandbox.wait().await.unwrap(), Some(3));
     assert_eq!(sandbox.inspect().await.unwrap().state, State::Exited(Some(3)));
 }
 
-/// Three boots.
-pub(crate) async fn a_failed_start_says_why_and_leaves_nothing(home: &Home) {
+/// Each way that a start fails has its kind and its evidence. Three boots.
+pub async fn a_failed_start_says_why_and_leaves_nothing(home: &Home) {
     refused(
         home.start(Spec::new("absent:1").pull(PullPolicy::Never)).await,
         ErrorKind::ImageMissing,

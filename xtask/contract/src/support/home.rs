@@ -9,22 +9,30 @@ use sandbox_core::{Checkpoint, Client, ClientBuilder, Result, Spec, Timeouts, bl
 use tempfile::TempDir;
 
 /// Whatever is recorded in it is removed when this is dropped.
-pub(crate) struct Home {
+#[derive(Debug)]
+pub struct Home {
     client: Client,
     folder: TempDir,
 }
 
 impl Home {
-    pub(crate) fn on(backend: &str) -> Self {
+    /// One on a built-in backend.
+    pub fn on(backend: &str) -> Self {
         Self::with(builder(backend), "home")
     }
 
+    /// One on the backend that `builder` names.
+    pub fn using(builder: ClientBuilder) -> Self {
+        Self::with(patient(builder), "home")
+    }
+
     /// One whose path a clean-up script has to quote.
-    pub(crate) fn awkward(backend: &str) -> Self {
+    pub fn awkward(backend: &str) -> Self {
         Self::with(builder(backend), "it's $home")
     }
 
-    pub(crate) fn with(builder: ClientBuilder, name: &str) -> Self {
+    /// One with these settings, in a folder of this name.
+    pub fn with(builder: ClientBuilder, name: &str) -> Self {
         let folder = TempDir::new().unwrap();
         let home = folder.path().join(name);
         fs::create_dir(&home).unwrap();
@@ -32,31 +40,33 @@ impl Home {
     }
 
     /// A path in the home, which a child process can work out too.
-    pub(crate) fn path(&self, name: &str) -> PathBuf {
+    pub fn path(&self, name: &str) -> PathBuf {
         self.home().join(name)
     }
 
     /// A path beside the home.
-    pub(crate) fn scratch(&self, name: &str) -> PathBuf {
+    pub fn scratch(&self, name: &str) -> PathBuf {
         self.folder.path().join(name)
     }
 
-    pub(crate) async fn names(&self) -> Vec<String> {
+    /// The names of its sandboxes.
+    pub async fn names(&self) -> Vec<String> {
         self.list().await.unwrap().items.iter().map(|info| info.name.to_string()).collect()
     }
 
-    pub(crate) async fn load(&self, image: testkit::Image) -> Spec {
+    /// Loads the image, and returns a spec of it.
+    pub async fn load(&self, image: testkit::Image) -> Spec {
         assert_eq!(self.load_image(image.write()).await.unwrap(), [image.tag()]);
         Spec::new(image.tag()).memory("256M")
     }
 
     /// A checkpoint whose `/data` says `seeded`.
-    pub(crate) async fn seeded(&self, spec: Spec) -> Result<Checkpoint> {
+    pub async fn seeded(&self, spec: Spec) -> Result<Checkpoint> {
         self.seed("", spec, async |it| Ok(it.write_file("/data", "seeded").await?)).await
     }
 
     /// Removes the checkpoints, and checks that nothing is left.
-    pub(crate) async fn finish(self) {
+    pub async fn finish(self) {
         assert_eq!(self.names().await, [""; 0]);
         for checkpoint in self.checkpoints().await.unwrap().items {
             assert!(self.remove_checkpoint(&checkpoint.name).await.unwrap());
@@ -68,11 +78,14 @@ impl Home {
     }
 }
 
+/// The settings of [`Home::on`].
+pub fn builder(backend: &str) -> ClientBuilder {
+    patient(Client::builder().backend(backend))
+}
+
 /// An emulated or busy machine needs longer than the default to become ready.
-pub(super) fn builder(backend: &str) -> ClientBuilder {
-    let mut timeouts = Timeouts::default();
-    timeouts.ready = Duration::from_secs(180);
-    Client::builder().backend(backend).timeouts(timeouts)
+fn patient(builder: ClientBuilder) -> ClientBuilder {
+    builder.timeouts(Timeouts::default().ready(Duration::from_secs(180)))
 }
 
 impl Deref for Home {

@@ -5,8 +5,10 @@ use std::time::Duration;
 
 use relaykit::{Release, Server, TOKEN};
 use sandbox_core::ErrorKind;
-use sandbox_core::job::{Bundle, Orchestrator, Script};
+use sandbox_core::job::{Bundle, Orchestrator, Provision, Script};
 use sandbox_core::relay::{Draft, Mount, Options, Reason};
+
+use crate::support::Home;
 
 const AWKWARD: &str = "it's \"Ёあ\" $HOME `id` \\ %s\n\n";
 
@@ -19,11 +21,21 @@ fn long() -> String {
     format!("600.{}", RandomState::new().hash_one(()) % 1_000_000)
 }
 
-async fn said(job: &Orchestrator, script: impl Into<Script>) -> String {
+async fn output_of(job: &Orchestrator, script: impl Into<Script>) -> String {
     job.run(script).await.unwrap().ensure_success().unwrap().text().into()
 }
 
-pub(crate) async fn scripts(job: &Orchestrator) {
+/// [`scripts`], [`files_and_timeouts`] and [`sessions`], in a sandbox that the client provisions. One boot.
+pub async fn runs_scripts_and_sessions(home: &Home) {
+    let job = Orchestrator::provision(&**home, Provision::new("busybox:lab")).await.unwrap();
+    scripts(&job).await;
+    files_and_timeouts(&job).await;
+    sessions(&job).await;
+    job.tear_down().await.unwrap();
+}
+
+/// Scripts get their folder and variables, and give their output in order.
+pub async fn scripts(job: &Orchestrator) {
     let script = r#"echo 1; echo 2 >&2; cat; printf '%s|%s\377' "$PWD" "$TEXT"; exit 7"#;
     let run = job.run(Script::new(script).cwd("/etc").env("TEXT", AWKWARD)).await.unwrap();
     assert_eq!(run.output, [b"1\n2\n/etc|", AWKWARD.as_bytes(), b"\xff"].concat());
@@ -38,7 +50,8 @@ pub(crate) async fn scripts(job: &Orchestrator) {
     assert_eq!(refusal.kind(), ErrorKind::Invalid);
 }
 
-pub(crate) async fn files_and_timeouts(job: &Orchestrator) {
+/// Bundles arrive whole, and a timeout kills.
+pub async fn files_and_timeouts(job: &Orchestrator) {
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(folder.path().join("a b"), "from a path").unwrap();
     let bundle = Bundle::new().bytes("/job/src/raw", b"\0\xff").path("/job/src", folder.path());
@@ -57,10 +70,11 @@ pub(crate) async fn files_and_timeouts(job: &Orchestrator) {
         .timeout(Duration::from_secs(3));
     let run = job.run(script).await.unwrap();
     assert_eq!((run.exit_code, Some(run.text().trim())), (None, run.command_id.as_deref()));
-    assert_eq!(said(job, Script::new(SLEEPERS).env("LONG", long)).await, "0\n");
+    assert_eq!(output_of(job, Script::new(SLEEPERS).env("LONG", long)).await, "0\n");
 }
 
-pub(crate) async fn sessions(job: &Orchestrator) {
+/// A session keeps its state, also after a script that ends its shell.
+pub async fn sessions(job: &Orchestrator) {
     let main = |text: &str| Script::new(text).session("main");
     let check = async |text: &str, output: &[u8], code: i32| {
         let run = job.run(main(text)).await.unwrap();
@@ -80,7 +94,7 @@ pub(crate) async fn sessions(job: &Orchestrator) {
         )
         .await;
     };
-    said(
+    output_of(
         job,
         main("plain=$TEXT; export SHARED=kept; greet() { echo hi; }")
             .cwd("/etc")
@@ -88,13 +102,16 @@ pub(crate) async fn sessions(job: &Orchestrator) {
     )
     .await;
     let long = long();
-    said(job, main("").env("LONG", &long)).await;
+    output_of(job, main("").env("LONG", &long)).await;
     check("greet\ngreet", b"hi\nhi\n", 0).await;
     check(r"printf 'a\0\377'; printf b >&2; printf c >/dev/stderr; false", b"a\0\xffbc", 1).await;
     check("cat; read -r line", b"", 1).await;
     check("exec >/dev/null; echo hidden", b"", 0).await;
-    assert_eq!(said(job, Script::new("echo ${plain-unset}").session("other")).await, "unset\n");
-    assert!(said(job, main("head -c 1000000 /dev/zero")).await == "\0".repeat(1_000_000));
+    assert_eq!(
+        output_of(job, Script::new("echo ${plain-unset}").session("other")).await,
+        "unset\n"
+    );
+    assert!(output_of(job, main("head -c 1000000 /dev/zero")).await == "\0".repeat(1_000_000));
 
     for text in [
         "if then",
@@ -114,7 +131,7 @@ pub(crate) async fn sessions(job: &Orchestrator) {
     check("echo bye; exit 3", b"bye\n", 3).await;
     state_holds().await;
 
-    said(job, main("sleep $LONG & (while echo noise; do sleep 0.02; done) & noisy=$!")).await;
+    output_of(job, main("sleep $LONG & (while echo noise; do sleep 0.02; done) & noisy=$!")).await;
     check("sleep 0.2; kill $noisy; echo quiet", b"quiet\n", 0).await;
 
     for text in [
@@ -135,12 +152,13 @@ pub(crate) async fn sessions(job: &Orchestrator) {
     check(&format!("LONG={long}; {SLEEPERS}; echo ${{plain-unset}}"), b"0\nunset\n", 0).await;
 }
 
-pub(crate) fn paths(drafts: &[Draft]) -> Vec<&str> {
+/// The path of each draft.
+pub fn paths(drafts: &[Draft]) -> Vec<&str> {
     drafts.iter().map(|draft| draft.path.as_str()).collect()
 }
 
 /// A mount from start to stop, with a draft for each fate.
-pub(crate) async fn delivery(
+pub async fn delivery(
     job: &Orchestrator,
     server: &Server,
     mut options: Options,
@@ -153,12 +171,12 @@ pub(crate) async fn delivery(
     let binary = install.map(|release| release.fetch().unwrap());
     job.start_relay(&mount, TOKEN, binary.as_deref()).await.unwrap();
 
-    said(job, in_mount("cp slack/channels/C1/messages/1700.json slack/draft-1.json")).await;
+    output_of(job, in_mount("cp slack/channels/C1/messages/1700.json slack/draft-1.json")).await;
     let report = job.flush_relay(&mount).await.unwrap();
     assert_eq!(paths(&report.delivered), ["/slack/draft-1.json"], "{report:#?}");
 
     let drafts = "for fate in dead forbidden slow unrouted; do echo hi >slack/draft-$fate.json; done; echo last >github/create.json";
-    said(job, in_mount(drafts)).await;
+    output_of(job, in_mount(drafts)).await;
     let report = job.stop_relay(&mount).await.unwrap();
     assert_eq!(
         paths(&report.delivered),
@@ -180,12 +198,12 @@ pub(crate) async fn delivery(
 }
 
 /// Lists the mount's processes, tokens and uploads that are in a guest.
-pub(crate) async fn leftovers(job: &Orchestrator) -> String {
+pub async fn leftovers(job: &Orchestrator) -> String {
     let list = "grep -ls 'relayfile-moun[t]' /proc/[0-9]*/cmdline; ls -d /dev/shm/sandkeep-relay-* /tmp/relayfile-* 2>/dev/null; true";
-    said(job, list).await
+    output_of(job, list).await
 }
 
 /// The address at which a guest finds its host.
-pub(crate) async fn gateway(job: &Orchestrator) -> String {
-    said(job, "ip route | awk '/default/ { print $3 }'").await.trim().into()
+pub async fn gateway(job: &Orchestrator) -> String {
+    output_of(job, "ip route | awk '/default/ { print $3 }'").await.trim().into()
 }

@@ -7,38 +7,42 @@ use std::time::Duration;
 use sandbox_core::{Exec, Ready, Sandbox, Spec};
 
 /// Ends at once when asked to, which `sleep` as process 1 does not.
-pub(crate) const IDLE: &str = "trap 'exit 0' TERM; sleep 3600 & wait";
+pub const IDLE: &str = "trap 'exit 0' TERM; sleep 3600 & wait";
 
-pub(crate) fn running(script: &str) -> Spec {
+/// A workload that runs `script`.
+pub fn running(script: &str) -> Spec {
     Spec::new("busybox:lab").memory("256M").command(["sh", "-c", script])
 }
 
-pub(crate) fn idle() -> Spec {
+/// A workload that stays up.
+pub fn idle() -> Spec {
     running(IDLE)
 }
 
 /// A workload that runs `script` and then stays up.
-pub(crate) fn after(script: &str) -> Spec {
+pub fn after(script: &str) -> Spec {
     running(&format!("{script}\n{IDLE}"))
 }
 
 /// A workload that notes in `/stopped` that it was asked to end, and is ready once it would.
-pub(crate) fn serving() -> Spec {
+pub fn serving() -> Spec {
     running("trap 'echo cleanly >/stopped; exit' TERM; echo serving; sleep 3600 & wait")
         .ready(Ready::log("serving"))
 }
 
 /// The output of a script that must succeed.
-pub(crate) async fn sh(sandbox: &Sandbox, script: &str) -> String {
+pub async fn sh(sandbox: &Sandbox, script: &str) -> String {
     let output = sandbox.exec(Exec::shell(script)).await.unwrap();
     output.ensure_success().unwrap().stdout_text().trim().to_owned()
 }
 
-pub(crate) async fn read(sandbox: &Sandbox, path: &str) -> String {
+/// The text of a guest file.
+pub async fn read(sandbox: &Sandbox, path: &str) -> String {
     String::from_utf8(sandbox.read_file(path).await.unwrap()).unwrap()
 }
 
-pub(crate) fn http_get(address: SocketAddr, path: &str) -> String {
+/// The body of the answer to a `GET`.
+pub fn http_get(address: SocketAddr, path: &str) -> String {
     let mut connection = TcpStream::connect(address).unwrap();
     connection.set_read_timeout(Some(Duration::from_secs(60))).unwrap();
     connection.write_all(format!("GET {path} HTTP/1.0\r\n\r\n").as_bytes()).unwrap();
@@ -48,6 +52,6 @@ pub(crate) fn http_get(address: SocketAddr, path: &str) -> String {
 }
 
 /// Every byte value, so that nothing can pass for text.
-pub(crate) fn noise(length: usize) -> Vec<u8> {
+pub fn noise(length: usize) -> Vec<u8> {
     (0..length).map(|index| (index * 7 + index / 251) as u8).collect()
 }

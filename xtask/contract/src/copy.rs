@@ -9,7 +9,8 @@ use tokio::io::AsyncWriteExt;
 
 use crate::support::{eventually, noise, refused, sh};
 
-pub(crate) async fn moves_folders_both_ways(sandbox: &Sandbox) {
+/// Copies follow `cp -R`.
+pub async fn moves_folders_both_ways(sandbox: &Sandbox) {
     let host = tempfile::tempdir().unwrap();
     let (tree, long) = (host.path().join("-a tree"), "é".repeat(70));
     fs::create_dir_all(tree.join("empty")).unwrap();
@@ -46,7 +47,8 @@ pub(crate) async fn moves_folders_both_ways(sandbox: &Sandbox) {
     refused(sandbox.write_file("/new", "x").await, ErrorKind::Invalid);
 }
 
-pub(crate) async fn reaches_guest_memory(sandbox: &Sandbox) {
+/// Copies reach a tmpfs, and one that is dropped leaves the old file.
+pub async fn reaches_guest_memory(sandbox: &Sandbox) {
     sh(sandbox, "ln -s /scratch /via-link").await;
     for (written, seen) in
         [("/scratch/a", "/scratch/a"), ("/via-link/b", "/scratch/b"), ("/dev/shm/c", "/dev/shm/c")]

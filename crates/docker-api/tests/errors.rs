@@ -1,0 +1,108 @@
+//! The engine's refusals: recorded ones, and the same provoked on a live engine.
+//!
+//! With `RECORD=1`, the live test writes `captures/docker-RELEASE.jsonl` anew.
+
+use std::fmt::Write;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use docker_api::errors::{Cause, NotStarted, classify};
+use serde_json::Value;
+
+fn captures() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("captures")
+}
+
+fn reading(case: &str, text: &str) -> String {
+    let failure = classify(text);
+    match failure.program_reason() {
+        _ if case.starts_with("exec") => format!("{:?}", NotStarted::classify(text)),
+        Some(reason) => format!("{:?}: {reason}", failure.cause),
+        None => format!("{:?}", failure.cause),
+    }
+}
+
+#[test]
+fn each_recorded_refusal_is_read() {
+    let mut files: Vec<_> = captures().read_dir().unwrap().map(|it| it.unwrap().path()).collect();
+    files.sort();
+    let mut table = String::new();
+    for file in files {
+        for line in fs::read_to_string(file).unwrap().lines() {
+            let capture: Value = serde_json::from_str(line).unwrap();
+            let [docker, case, text] =
+                ["docker", "case", "text"].map(|key| capture[key].as_str().unwrap());
+            writeln!(table, "{docker:14} {case:22} {}", reading(case, text)).unwrap();
+        }
+    }
+    insta::assert_snapshot!(table);
+}
+
+#[test]
+fn a_programs_name_cannot_pass_for_another_cause() {
+    let text = r#"unable to start container process: exec: "no such image": executable file not found in $PATH: unknown"#;
+    assert_eq!(classify(text).cause, Cause::ProgramMissing);
+}
+
+mod docker {
+    use std::net::TcpListener;
+    use std::process::Command;
+
+    use serde_json::json;
+
+    use super::*;
+
+    /// What the client printed, without its own words around the engine's.
+    fn docker(line: &str) -> String {
+        let output = Command::new("docker").args(line.split(' ')).output().unwrap();
+        let printed = String::from_utf8([output.stderr, output.stdout].concat()).unwrap();
+        let first = printed.lines().next().unwrap_or_default();
+        first.trim_start_matches("Error response from daemon: ").to_owned()
+    }
+
+    #[test]
+    #[ignore = "needs Docker"]
+    fn each_refusal_is_read_as_it_is_worded_today() {
+        let name = format!("errors-{}", std::process::id());
+        let taken = TcpListener::bind("127.0.0.1:0").unwrap();
+        let start = |options: &str| {
+            docker(&format!("rm -f {name}"));
+            docker(&format!("create --name {name} {options}"));
+            docker(&format!("start {name}"))
+        };
+        let then = |first: &str, second: &str| {
+            start("busybox:lab sleep 600");
+            docker(&first.replace("NAME", &name));
+            docker(&second.replace("NAME", &name))
+        };
+        let port = format!("-p {}:80 busybox:lab true", taken.local_addr().unwrap());
+        let bind = "create --mount type=bind,src=/absent,dst=/a busybox:lab";
+        let cases = [
+            ("no-container", docker("start absent"), "NoSuchContainer"),
+            ("no-image", docker("create --pull=never absent:1"), "NoSuchImage"),
+            ("no-bind-source", docker(bind), "BindSourceMissing"),
+            ("no-network", start("--network absent busybox:lab true"), "NoSuchNetwork"),
+            ("port-taken", start(&port), "PortInUse"),
+            ("program-not-on-path", start("busybox:lab absent"), "ProgramMissing"),
+            ("program-missing", start("busybox:lab /no/such"), "ProgramMissing"),
+            ("program-is-a-folder", start("busybox:lab /bin"), "ProgramNotRunnable"),
+            ("name-taken", then("ps", "create --name NAME busybox:lab"), "NameTaken"),
+            ("stopped", then("kill NAME", "kill NAME"), "NotRunning"),
+            ("paused", then("pause NAME", "exec NAME true"), "Paused"),
+            ("exec-no-shell", then("exec NAME rm /bin/sh", "exec NAME /bin/sh"), "NoShell"),
+            ("exec-no-workdir", then("ps", "exec -w /absent NAME /bin/sh"), "Other"),
+            ("exec-no-user", then("ps", "exec -u absent NAME /bin/sh"), "Other"),
+        ];
+        docker(&format!("rm -f {name}"));
+
+        let (version, mut lines) = (docker("version --format {{.Server.Version}}"), String::new());
+        for (case, text, cause) in cases {
+            assert!(reading(case, &text).starts_with(cause), "{case}: {text}");
+            writeln!(lines, "{}", json!({ "docker": version, "case": case, "text": text }))
+                .unwrap();
+        }
+        if std::env::var_os("RECORD").is_some() {
+            fs::write(captures().join(format!("docker-{version:.2}.jsonl")), lines).unwrap();
+        }
+    }
+}

@@ -1,0 +1,115 @@
+//! Imports point down only: between crates, and between the modules of those that act.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+
+use super::{crates, group, rust_files, tokens};
+use crate::cargo::cargo;
+use crate::process::CommandExt;
+use crate::{LAYERS, PURE_CRATES, root};
+
+/// Libraries that reach a backend, and the only crates that may name them.
+const CONFINED: [(&str, &[&str]); 4] = [
+    ("bollard", &["backend-docker"]),
+    ("docker-api", &["backend-docker"]),
+    ("msb-classify", &["backend-msb", "msb-cmd", "sandbox-backend"]),
+    ("msb-cmd", &["backend-msb", "sandbox-backend"]),
+];
+
+type Imports = BTreeMap<String, BTreeSet<String>>;
+
+fn layer(name: &str) -> Option<usize> {
+    let above = LAYERS.iter().position(|layer| layer.contains(&name)).map(|index| index + 1);
+    above.or(PURE_CRATES.contains(&name).then_some(0))
+}
+
+#[test]
+fn a_crate_depends_only_on_the_layers_below_it() {
+    for folder in crates() {
+        let name = folder.file_name().unwrap().to_str().unwrap();
+        let own = layer(name).unwrap_or_else(|| panic!("{name} is in no layer"));
+        let mut tree =
+            cargo(["tree", "--all-features", "--edges=normal", "--prefix=none", "--depth=1"]);
+        let tree = tree.args(["--package", name]).read().unwrap();
+        for dependency in tree.lines().skip(1).filter_map(|line| line.split(' ').next()) {
+            let is_below = layer(dependency).is_none_or(|other| other < own.max(1));
+            let is_free =
+                CONFINED.iter().all(|(it, users)| *it != dependency || users.contains(&name));
+            assert!(is_below && is_free, "{name} must not depend on {dependency}");
+        }
+    }
+}
+
+/// Which top-level modules each one names. `sources` pairs a module with the text of one of its files.
+fn imports(lib: &str, sources: &[(String, String)]) -> Imports {
+    let modules: BTreeSet<_> = sources.iter().map(|(module, _)| module.as_str()).collect();
+    let mut homes: BTreeMap<_, _> = modules.iter().map(|module| (*module, *module)).collect();
+    let lib = tokens(lib);
+    for (at, _) in lib.iter().enumerate().filter(|(_, token)| **token == "use") {
+        if let [module, ":", ":", names @ ..] = &lib[at + 1..]
+            && modules.contains(module)
+        {
+            let is_name = |name: &&&str| name.starts_with(char::is_alphabetic);
+            homes.extend(group(names).iter().filter(is_name).map(|name| (*name, *module)));
+        }
+    }
+    let mut imports = Imports::new();
+    for (module, source) in sources {
+        let source = tokens(source);
+        for (at, _) in source.iter().enumerate().filter(|(_, token)| **token == "crate") {
+            let [":", ":", names @ ..] = &source[at + 1..] else { continue };
+            let named = group(names).iter().filter_map(|name| homes.get(name));
+            let others = named.filter(|other| *other != module).map(|other| (*other).to_owned());
+            imports.entry(module.clone()).or_default().extend(others);
+        }
+    }
+    imports
+}
+
+/// What is left once every module that leads into no circle has been taken away.
+fn circles(mut imports: Imports) -> Imports {
+    loop {
+        let before = imports.clone();
+        imports.values_mut().for_each(|named| named.retain(|other| before.contains_key(other)));
+        imports.retain(|_, named| !named.is_empty());
+        if imports == before {
+            return imports;
+        }
+    }
+}
+
+#[test]
+fn no_modules_import_each_other() {
+    for name in ["sandbox-backend", "sandbox-jobs", "sandbox-core"] {
+        let src = root().join("crates").join(name).join("src");
+        let source = |file: std::path::PathBuf| {
+            let top = file.strip_prefix(&src).unwrap().with_extension("");
+            let module = top.iter().next().unwrap().to_str().unwrap().to_owned();
+            (module, fs::read_to_string(file).unwrap())
+        };
+        let sources: Vec<_> = rust_files(&src).into_iter().map(source).collect();
+        let mut imports = imports(&fs::read_to_string(src.join("lib.rs")).unwrap(), &sources);
+        assert!(imports.len() > 3, "{name}: {imports:?}");
+        // The one exception: a client makes sandboxes, and each keeps its client.
+        imports.entry("sandbox".into()).or_default().remove("client");
+        assert_eq!(circles(imports.clone()), Imports::new(), "in {name}");
+        // Which must not hide a circle that passes through both.
+        if let Some(through_sandbox) = imports.remove("sandbox") {
+            imports.entry("client".into()).or_default().extend(through_sandbox);
+            assert_eq!(circles(imports), Imports::new(), "in {name}");
+        }
+    }
+}
+
+#[test]
+fn a_circle_is_found_through_a_name_that_the_root_exports() {
+    let with_b = |b: &str| {
+        let sources = [("a", "use crate::{b::One, Error};"), ("b", b), ("c", "crate::a::f()")];
+        let sources = sources.map(|(module, text)| (module.to_owned(), text.to_owned()));
+        circles(imports("pub use a::{Two}; pub use other::Error;", &sources)).len()
+    };
+    assert_eq!(
+        (with_b("use crate::{Error, Two};"), with_b("use crate::Error; // crate::a")),
+        (3, 0)
+    );
+}
