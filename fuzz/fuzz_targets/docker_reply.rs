@@ -19,7 +19,8 @@ fuzz_target!(|text: &str| {
         let _ = (config.env(), config.health_check());
     }
     let wanted = ["80", "8080:80", "53/udp"].map(|port| port.parse().unwrap());
-    let found = serde_json::from_str(text).ok().and_then(|it| match_up(&wanted, &it, Route::Loopback));
+    let found =
+        serde_json::from_str(text).ok().and_then(|it| match_up(&wanted, &it, Route::Loopback));
     for (got, asked) in found.iter().flatten().zip(wanted) {
         assert_eq!((got.guest, got.protocol), (asked.guest, asked.protocol));
         assert!(asked.host.is_none() || got.host == asked.host);

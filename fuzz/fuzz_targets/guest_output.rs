@@ -3,11 +3,11 @@
 
 use std::sync::LazyLock;
 
-use guest_protocol::spec::LinePattern;
 use guest_protocol::command::split_greeting;
 use guest_protocol::copy::Found;
 use guest_protocol::evidence::Seen;
 use guest_protocol::log::{LineCounter, last_lines};
+use guest_protocol::spec::LinePattern;
 use guest_protocol::workload::Status;
 use guest_protocol::{accounts, sockets};
 use libfuzzer_sys::fuzz_target;
@@ -31,5 +31,9 @@ fuzz_target!(|bytes: &[u8]| {
     assert!(Seen::parse(&text).processes.len() <= text.lines().count());
     assert!(Found::parse(&text).is_none_or(|found| found.path.is_within(&found.existing)));
     assert_eq!(accounts::user(&text, "7").map(|owner| owner.user), Some(7));
-    let _ = (Status::parse(&text), accounts::group(&text, "staff"), sockets::tables_in_use(&text).count());
+    let _ = (
+        Status::parse(&text),
+        accounts::group(&text, "staff"),
+        sockets::tables_in_use(&text).count(),
+    );
 });

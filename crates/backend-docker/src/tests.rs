@@ -133,7 +133,7 @@ fn every_setting_is_one_that_the_engine_has() {
     let spec =
         spec.memory("1G").cpus(2).max_processes(9).shm_size("1M").tmpfs("/t").mount("/a", "/b");
     let spec = spec
-        .volume("v", "/v")
+        .volume("vol", "/v")
         .add_capability("KILL")
         .drop_capability("CHOWN")
         .extra_host("h:192.0.2.1");

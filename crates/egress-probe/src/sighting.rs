@@ -49,39 +49,39 @@ const FAILURES: [(&str, Sighting); 14] = [
 ];
 
 impl Sighting {
-    pub(crate) fn from_nc(said: &str) -> Self {
-        match said.split_once("<connected>") {
+    pub(crate) fn from_nc(printed: &str) -> Self {
+        match printed.split_once("<connected>") {
             Some((_, reply)) => {
                 Self::Connected(hex::decode(reply.replace(' ', "")).unwrap_or_default())
             }
-            None => Self::failure(said),
+            None => Self::failure(printed),
         }
     }
 
-    pub(crate) fn from_nslookup(said: &str) -> Self {
+    pub(crate) fn from_nslookup(printed: &str) -> Self {
         // The resolver's own address has a line too, but none that follows a name.
-        let mut answers = said
+        let mut answers = printed
             .split("Name: ")
             .skip(1)
             .filter_map(|answer| answer.split_once("Address: ")?.1.split(' ').next()?.parse().ok());
         match answers.next() {
             Some(address) => Self::Resolved(address),
             // Whatever else it says, the resolver knew something of the name.
-            None if said.contains("Name:") || said.contains("canonical name") => {
-                Self::Unclear(said.to_owned())
+            None if printed.contains("Name:") || printed.contains("canonical name") => {
+                Self::Unclear(printed.to_owned())
             }
-            None => Self::failure(said),
+            None => Self::failure(printed),
         }
     }
 
-    fn failure(said: &str) -> Self {
+    fn failure(printed: &str) -> Self {
         // The same words after these are about the probe itself, not about the network.
         let is_own_fault =
-            ["can't execute", "sh: ", "probe: "].iter().any(|own| said.contains(own));
-        match FAILURES.into_iter().find(|(words, _)| said.contains(words)) {
+            ["can't execute", "sh: ", "probe: "].iter().any(|own| printed.contains(own));
+        match FAILURES.into_iter().find(|(words, _)| printed.contains(words)) {
             Some((_, Self::NoAddress)) => Self::NoAddress,
-            Some((_, sighting)) if !is_own_fault && !said.contains("socket") => sighting,
-            _ => Self::Unclear(said.to_owned()),
+            Some((_, sighting)) if !is_own_fault && !printed.contains("socket") => sighting,
+            _ => Self::Unclear(printed.to_owned()),
         }
     }
 
@@ -137,7 +137,7 @@ impl fmt::Display for Sighting {
             Self::NoAddress => f.write_str("has no address of that family"),
             Self::NoSuchName => f.write_str("was told that there is no such name"),
             Self::ResolverFailed => f.write_str("got a failure from its resolver"),
-            Self::Unclear(said) => write!(f, "failed with {}", excerpt(said)),
+            Self::Unclear(printed) => write!(f, "failed with {}", excerpt(printed)),
         }
     }
 }

@@ -42,10 +42,10 @@ impl Transcript {
     pub(crate) fn read(script: &Script, stdout: &[u8]) -> Self {
         let mut transcript = Self::default();
         let read = script.read(stdout, |word, rest| {
-            let (first, said) = rest.split_once(' ').unwrap_or((rest, ""));
+            let (first, printed) = rest.split_once(' ').unwrap_or((rest, ""));
             let sighting = match word {
-                "connect" => Sighting::from_nc(said),
-                "resolve" => Sighting::from_nslookup(said),
+                "connect" => Sighting::from_nc(printed),
+                "resolve" => Sighting::from_nslookup(printed),
                 "arrival" => {
                     transcript.arrivals.insert(rest.to_owned());
                     return Some(());

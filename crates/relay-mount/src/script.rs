@@ -21,11 +21,7 @@ const REPOSITORIES: &str = "/github/repos";
 
 /// Makes `text` one shell word. It must hold no NUL.
 pub(crate) fn quote(text: &str) -> String {
-    shlex::Quoter::new()
-        .allow_nul(true)
-        .quote(text)
-        .expect("only a NUL can be refused")
-        .into_owned()
+    shell_escape::unix::escape(text.into()).into_owned()
 }
 
 pub(crate) fn assign(variables: &[(&str, &str)]) -> String {

@@ -24,7 +24,7 @@ pub struct Capabilities {
     pub copies_from_outside: bool,
     /// Its own errors cannot pass for a command's, so an image with no shell can run one.
     pub execs_without_shell: bool,
-    /// Dropping a [`Channel`] kills its command.
+    /// Dropping a [`Channel`](crate::Channel) kills its command.
     pub exec_dies_with_channel: bool,
     /// An exec fails if its command leaves input unread, so the guest must discard that.
     pub exec_needs_input_read: bool,
@@ -37,7 +37,7 @@ pub struct Capabilities {
     pub supervises_workload: bool,
     /// It cannot look at an image before a start, so none is inspected or pulled beforehand.
     ///
-    /// The record's workload then has no words, and [`create`](crate::Backend::create) completes it
+    /// The record's workload is then an idle one, until [`create`](crate::Backend::create) replaces it
     /// with [`Instance::adopt_image`](crate::Instance::adopt_image).
     pub pulls_at_create: bool,
 }

@@ -18,6 +18,7 @@ pages! {
     AgentJobs: "docs/agent-jobs.md",
     Checkpoints: "docs/checkpoints.md",
     Commands: "docs/commands.md",
+    Errors: "docs/errors.md",
     Migrating: "docs/migrating.md",
     Networks: "docs/networks.md",
     Readiness: "docs/readiness.md",
@@ -27,8 +28,10 @@ pages! {
 #[test]
 fn each_page_with_code_is_compiled() {
     let docs = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("../../docs");
-    for page in docs.read_dir().unwrap().map(Result::unwrap) {
-        let has_code = std::fs::read_to_string(page.path()).unwrap().contains("```rust");
+    for page in docs.read_dir().unwrap().map(Result::unwrap).filter(|it| it.path().is_file()) {
+        // xtask/servers builds and runs the code that is marked `ignore`.
+        let text = std::fs::read_to_string(page.path()).unwrap().replace("```rust,ignore", "");
+        let has_code = text.contains("```rust");
         let path = format!("docs/{}", page.file_name().display());
         assert_eq!(PAGES.contains(&path.as_str()), has_code, "{path}");
     }

@@ -85,10 +85,13 @@ impl Cli {
     /// Runs the verb, and returns the exit code.
     pub(crate) async fn dispatch(self, matches: &ArgMatches, ui: &Ui) -> Result<u8> {
         let keep = || {
-            let builder =
-                self.backend.iter().fold(Client::builder(), |builder, name| builder.backend(name));
-            let builder =
-                if self.isolation == Some(Isolation::Vm) { builder.require_vm() } else { builder };
+            let mut builder = Client::builder();
+            if let Some(name) = &self.backend {
+                builder = builder.backend(name);
+            }
+            if self.isolation == Some(Isolation::Vm) {
+                builder = builder.require_vm();
+            }
             builder.on_progress(ui.progress()).build()
         };
         match self.verb {

@@ -12,7 +12,7 @@ use crate::{LAYERS, PURE_CRATES, root};
 const CONFINED: [(&str, &[&str]); 4] = [
     ("bollard", &["backend-docker"]),
     ("docker-api", &["backend-docker"]),
-    ("msb-classify", &["backend-msb", "msb-cmd", "sandbox-backend"]),
+    ("msb-classify", &["backend-msb", "msb-cmd", "sandbox-backend", "sandkeep"]),
     ("msb-cmd", &["backend-msb", "sandbox-backend"]),
 ];
 

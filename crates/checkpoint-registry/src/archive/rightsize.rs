@@ -109,8 +109,9 @@ impl Record {
             // The commit holds the entrypoint and the command that the container had.
             Backend::Docker => ("docker", None),
             Backend::Microsandbox => {
-                let said = [self.spec.command, self.spec.captured_cmdline, self.captured_command];
-                let words = said.into_iter().flatten().find(|words| !words.is_empty());
+                let candidates =
+                    [self.spec.command, self.spec.captured_cmdline, self.captured_command];
+                let words = candidates.into_iter().flatten().find(|words| !words.is_empty());
                 let argv = Argv::new(words.ok_or(ArchiveError::NoCommand)?).map_err(damaged)?;
                 ("msb", Some(Workload::new(argv, Signal::terminate())))
             }

@@ -3,6 +3,7 @@
 //! An archive that this home did not write is untrusted. It gets nothing of the host's but what
 //! [`Grants`] lists, and the error for one that needs more has the kind [`ErrorKind::NotGranted`].
 //!
+//! [`ErrorKind::NotGranted`]: crate::ErrorKind::NotGranted
 //! [`Client::export`]: crate::Client::export
 //! [`Client::import`]: crate::Client::import
 //! [`Client::restore_file`]: crate::Client::restore_file

@@ -50,7 +50,7 @@ impl Client {
         backend.check(&config)?;
 
         let workload = if backend.capabilities().pulls_at_create {
-            Workload::new(Argv::new([""; 0])?, Signal::terminate())
+            Workload::new(Argv::new(["sleep", "infinity"])?, Signal::terminate())
         } else {
             let image = self.fetch_image(&*backend, &config.image, config.pull).await?;
             image.complete(&mut config);

@@ -7,6 +7,7 @@ use guest_protocol::command::has_not_failed;
 use sandbox_backend::{Instance, Saved};
 use sandbox_spec::NewFile;
 
+use super::removal::REMOVING;
 use super::steps::StepLock;
 use super::{OnAttach, Sandbox};
 use crate::{Error, ErrorKind, Exec, Result, State};
@@ -81,14 +82,15 @@ impl Sandbox {
     async fn is_removed(&self, was_made: bool) -> bool {
         // A removal holds the lock until the record is gone.
         drop(self.lock().await);
-        self.reload().await.is_err_and(|error| error.kind() == ErrorKind::NotFound)
+        self.instance().note(REMOVING).is_some()
+            || self.reload().await.is_err_and(|error| error.kind() == ErrorKind::NotFound)
             || (was_made && matches!(self.state().await, Ok(State::Missing)))
     }
 
     pub(super) async fn make(&self, saved: Option<Saved<'_>>) -> Result<()> {
         let mut instance = Instance::clone(&self.instance());
         self.backend.create(&mut instance, saved).await?;
-        if instance.record.workload != self.instance().record.workload {
+        if self.backend.capabilities().pulls_at_create {
             let (config, workload) =
                 (instance.record.config.clone(), instance.record.workload.clone());
             self.update(move |record| (record.config, record.workload) = (config, workload))

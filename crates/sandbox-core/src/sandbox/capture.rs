@@ -202,9 +202,10 @@ impl Sandbox {
         let Err(error) = result else { return result };
         let thawed = self.thaw().await;
         self.client.collect_or_warn([artifact]).await;
-        Err(thawed.err().into_iter().fold(error, |error, stuck| {
-            error.noting(format_args!("and it may still be paused: {stuck}"))
-        }))
+        Err(match thawed {
+            Ok(()) => error,
+            Err(stuck) => error.noting(format_args!("and it may still be paused: {stuck}")),
+        })
     }
 
     /// Refuses now what could not be restored later.

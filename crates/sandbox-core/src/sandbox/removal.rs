@@ -11,6 +11,9 @@ use crate::{Error, Result};
 /// The note that tells a watcher, which reads no records, to leave the sandbox alone.
 const DETACHED: &str = "detached";
 
+/// The note that a removal has begun, and waits for the lock.
+pub(super) const REMOVING: &str = "removing";
+
 impl Sandbox {
     /// Removes it in any state, with its volumes. Unlike a drop, this reports a failure.
     pub async fn remove(mut self) -> Result<()> {
@@ -91,6 +94,7 @@ impl Sandbox {
         if lock.is_none() {
             // The holder may be waiting for the workload, which this ends. If it is making the
             // sandbox instead, the removal under the lock finds that.
+            let _ = self.instance().write_note(REMOVING, b"");
             let _ = self.backend.remove(&self.instance()).await;
         }
         while lock.is_none() {

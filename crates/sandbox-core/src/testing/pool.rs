@@ -6,13 +6,12 @@ use std::thread::{self, JoinHandle};
 use checkpoint_registry::Checkpoint;
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
-use sandbox_backend::background::{blocking, cores, finish};
+use sandbox_backend::background::{block_on, blocking, cores, finish};
 use tokio::sync::{mpsc, oneshot};
 use tokio_util::task::AbortOnDropHandle;
 use tracing::Instrument;
 use tracing::instrument::WithSubscriber;
 
-use crate::blocking::block_on;
 use crate::{Client, Error, ErrorKind, Result, Sandbox};
 
 /// Keeps restored sandboxes ready, and hands each out once.

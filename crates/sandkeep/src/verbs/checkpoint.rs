@@ -81,9 +81,10 @@ impl Checkpoint {
         match self {
             Self::Create { sandbox, name, full, output } => {
                 output.iter().try_for_each(|file| check_output(file, ui))?;
-                let capture = if full { Capture::full() } else { Capture::disk() };
-                let capture =
-                    name.iter().fold(capture, |capture, name| capture.named(name.as_str()));
+                let mut capture = if full { Capture::full() } else { Capture::disk() };
+                if let Some(name) = &name {
+                    capture = capture.named(name.as_str());
+                }
                 let saved = keep.get(&sandbox).await?.checkpoint_with(capture).await?;
                 ui.note(format_args!(
                     "took a {} checkpoint of {sandbox} on {}",

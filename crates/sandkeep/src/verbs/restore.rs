@@ -30,8 +30,11 @@ pub(crate) struct Restore {
     /// Replace the source of a recorded mount, or add a mount
     #[arg(short, long, value_name = "HOST:GUEST[:ro]", value_parser = AnyMount::from_short)]
     volume: Vec<AnyMount>,
-    /// The same, or a volume, as type=bind|volume,source=...,target=...[,readonly]
-    #[arg(long, value_name = "KEY=VALUE,...")]
+    #[arg(
+        help = "The same, or a volume, as type=bind|volume,source=...,target=...[,readonly]",
+        long,
+        value_name = "KEY=VALUE,..."
+    )]
     mount: Vec<AnyMount>,
     /// Do not wait for the recorded checks; any --ready flag also replaces them all
     #[arg(long)]

@@ -16,6 +16,7 @@ mod released;
 mod run;
 #[path = "../support/mod.rs"]
 mod support;
+mod walk_through;
 
 mod sandboxes {
     mod docker;

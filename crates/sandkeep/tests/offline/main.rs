@@ -68,7 +68,7 @@ fn with_json_a_failure_ends_stderr_with_an_object() {
             "not-found",
             "there is no sandbox absent; `sandkeep ls` lists them",
         ),
-        ("--debug --json rm absent", "not-found", "there is no sandbox absent"),
+        ("--debug --json hibernate absent", "not-found", "there is no sandbox absent"),
         ("--json doctor --bogus", "invalid", "unexpected argument '--bogus'"),
         ("stop ../x --json", "invalid", "invalid sandbox name"),
         ("--json run -d alpine", "unavailable", "no backend can start a sandbox here\n"),

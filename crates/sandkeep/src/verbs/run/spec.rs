@@ -107,8 +107,11 @@ struct FileFlags {
     /// Mount a host file or folder; a lone GUEST is a volume without a name (docker)
     #[arg(short, long, value_name = "HOST:GUEST[:ro]", value_parser = AnyMount::from_short)]
     volume: Vec<AnyMount>,
-    /// Mount as type=bind|volume|tmpfs,source=...,target=...[,readonly]
-    #[arg(long, value_name = "KEY=VALUE,...")]
+    #[arg(
+        help = "Mount as type=bind|volume|tmpfs,source=...,target=...[,readonly]",
+        long,
+        value_name = "KEY=VALUE,..."
+    )]
     mount: Vec<AnyMount>,
     /// Refuse writes to the root file system (docker)
     #[arg(long)]

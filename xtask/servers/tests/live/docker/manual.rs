@@ -57,6 +57,10 @@ mod readme {
     }
 }
 
+mod walk_through {
+    snippet!("docs/walk-through-tests.md/shop.rs");
+}
+
 mod readiness {
     snippet!("docs/readiness.md/postgres.rs");
 
