@@ -244,7 +244,7 @@ fn the_report_reads_well_and_quotes_what_a_peer_sent() {
       host      172.18.0.1:25261  denied (timeout): the guest timed out; our listener heard only the host
     not tested: ipv6, as the guest has no IPv6 route
     not tested: dns, as no name was given
-    remedy: drop the network's traffic to the outside in the DOCKER-USER chain of iptables; `sandkeep egress rules` prints the rules
+    remedy: drop the network's traffic to the outside in the DOCKER-USER chain of iptables
     "#);
 }
 
