@@ -20,6 +20,15 @@ pub(crate) fn status(error: &Engine) -> Option<u16> {
 impl Docker {
     pub(crate) fn failed(&self, error: Engine) -> Error {
         match error {
+            // The reply to a HEAD has no body.
+            Engine::DockerResponseServerError { status_code, message } if message.is_empty() => {
+                Error::new(
+                    ErrorKind::Backend,
+                    format!(
+                        "docker answered with the status {status_code}; its log has the reason"
+                    ),
+                )
+            }
             Engine::DockerResponseServerError { message, .. }
             | Engine::DockerStreamError { error: message } => of_failure(classify(&message)),
             Engine::RequestTimeoutError => Error::new(

@@ -63,6 +63,8 @@ pub async fn passes_text_as_text(sandbox: &Sandbox) {
     // As `pgrep -f` would: only the command itself may hold its words.
     let listed = sandbox
         .exec([
+            // By its path, or busybox's shell would run it without an exec.
+            "/bin/busybox",
             "find",
             "/proc",
             "-maxdepth",

@@ -6,7 +6,7 @@ use guest_protocol::copy::{Found, MERGE_TOOLS, locate};
 use sandbox_spec::{Config, GuestPath};
 
 use crate::guest::{Exec, Guest};
-use crate::{Error, ErrorKind, FileKind, Result};
+use crate::{Error, ErrorKind, FileKind, Result, unless};
 
 /// As many links as Linux follows.
 const MOST_LINKS: usize = 40;
@@ -54,7 +54,9 @@ impl Guest {
                 if !has_outside || touches_memory || can_merge {
                     return Ok(located);
                 }
-                self.ask_backend(located.path).await
+                // Docker 28.5 cannot look into a container that has a mount behind an absolute link.
+                let outside = self.ask_backend(located.path.clone()).await;
+                Ok(unless(ErrorKind::Backend, outside)?.unwrap_or(located))
             }
             Err(error)
                 if has_outside

@@ -23,7 +23,7 @@ fn a_server_is_looked_at_reaped_for_and_stopped(keep: &Sandkeep) {
     keep.ok(&format!("run -d --name {name} {flags} {IMAGE} sh -c 'seq 5; exec sleep 600'"));
     wait_for("its lines", || keep.ok(&format!("logs --tail 2 {name}")) == "4\n5");
     // As `pgrep -f` would, which this busybox lacks: only the command itself may hold its words.
-    let listed = keep.ok(&format!("exec {name} -- find /proc -maxdepth 2 -name cmdline -exec cat {{}} + -o -name no-such-server"));
+    let listed = keep.ok(&format!("exec {name} -- /bin/busybox find /proc -maxdepth 2 -name cmdline -exec cat {{}} + -o -name no-such-server"));
     assert_eq!(listed.matches("no-such-server").count(), 1, "{listed}");
     assert_eq!(keep.json(&["inspect", &name])["ports"][1]["guest"], 82);
     let mount = keep.shell(&name, "grep ' /t ' /proc/mounts");

@@ -105,6 +105,22 @@ fn a_copy_in_reaches_mounts_under_a_read_only_root() {
 
 #[test]
 #[ignore = "needs Docker"]
+fn copies_work_beside_a_volume_behind_an_absolute_link() {
+    let mut keep = Sandkeep::on("docker");
+    let (name, tag) = (keep.unique("box"), keep.unique("image:1"));
+    let image = Image::busybox(&tag).folder("/real", 0o755, 0).link("/data", "/real");
+    keep.ok(&["image", "load", image.unheld_volume("/data").write().path().to_str().unwrap()]);
+    keep.images.push(tag.clone());
+    keep.ok(&format!("run -d --name {name} {tag} -- sleep 600"));
+
+    on_host(&keep, "echo kept >in");
+    keep.ok(&format!("cp in {name}:/data/f"));
+    keep.ok(&format!("cp {name}:/real/f out"));
+    assert_eq!(on_host(&keep, "cat out"), "kept");
+}
+
+#[test]
+#[ignore = "needs Docker"]
 fn a_copy_gets_its_owner_whoever_writes_it() {
     for flags in ["", "--cap-drop ALL"] {
         let (keep, name) = start(flags);
