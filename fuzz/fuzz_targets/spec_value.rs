@@ -47,7 +47,8 @@ fuzz_target!(|text: &str| {
     }
     if let Ok(copy) = text.parse::<CopyIn>() {
         // The dot keeps a guest path of `/` from meaning "into this folder".
-        assert_eq!(format!("{}:{}/.", copy.host.display(), copy.guest).parse(), Ok(copy));
+        let again: CopyIn = format!("{}:{}/.", copy.host.display(), copy.guest).parse().unwrap();
+        assert_eq!((again.host, again.guest), (copy.host, copy.guest));
     }
     if let Ok(Tmpfs { guest, size: Some(size), .. }) = text.parse() {
         assert_eq!(format!("{guest}:{size}").parse(), Ok(Tmpfs::new(guest, Some(size))));

@@ -17,6 +17,7 @@ serve() {
             read -r -t 0.3 -u 4
             continue
         fi
+        [[ $mark ]] || continue # a nudge
         # Through a file, so that a process left in the background cannot hold the reply open.
         output=$TMPDIR/$mark
         : >"$output"

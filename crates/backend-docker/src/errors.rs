@@ -79,6 +79,11 @@ fn of_failure(failure: Failure) -> Error {
         Cause::NotRunning => ErrorKind::NotRunning,
         Cause::Paused => ErrorKind::Paused,
         Cause::PortInUse => ErrorKind::PortInUse,
+        Cause::ShuttingDown => {
+            let error =
+                Error::of(ErrorKind::Unavailable, failure).context("docker is shutting down");
+            return error.noting("try again once it is back");
+        }
         _ => ErrorKind::Backend,
     };
     Error::of(kind, failure).context("docker")

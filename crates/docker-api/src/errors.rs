@@ -30,6 +30,8 @@ pub enum Cause {
     ProgramNotRunnable,
     /// containerd refused content that it has itself just stored. Another try often works.
     ContentExists,
+    /// The engine is going down, and has let go of containerd.
+    ShuttingDown,
     /// The engine lacks the feature, or has it turned off.
     Unsupported,
     /// Anything else.
@@ -60,6 +62,8 @@ pub fn classify(message: &str) -> Failure {
         ("address already in use", Cause::PortInUse),
         ("already in progress", Cause::RemovalInProgress),
         ("address pool", Cause::NoAddressPool),
+        ("the client connection is closing", Cause::ShuttingDown),
+        ("transport is closing", Cause::ShuttingDown),
         ("not implemented", Cause::Unsupported),
         ("not supported", Cause::Unsupported),
         ("experimental", Cause::Unsupported),

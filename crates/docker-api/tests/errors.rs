@@ -44,6 +44,13 @@ fn a_programs_name_cannot_pass_for_another_cause() {
     assert_eq!(classify(text).cause, Cause::ProgramMissing);
 }
 
+/// As Docker 28 answered a create while it was being stopped, which no test can time.
+#[test]
+fn an_engine_that_is_going_down_is_known() {
+    let text = "Canceled: grpc: the client connection is closing: context canceled";
+    assert_eq!(classify(text).cause, Cause::ShuttingDown);
+}
+
 mod docker {
     use std::net::TcpListener;
     use std::process::Command;

@@ -54,6 +54,8 @@ pub trait Backend: Debug + Send + Sync {
     }
 
     /// What [`Backend::create`] will make beside this sandbox. It goes into the record first.
+    ///
+    /// A companion outlives a hibernation, so a later `create` may find it there.
     fn companions(&self, sandbox: &SandboxRecord) -> Vec<Companion> {
         Vec::new()
     }

@@ -49,16 +49,13 @@ impl Docker {
         into: Saved<'_>,
         flattens: bool,
     ) -> Result<Layers> {
-        let root = async {
-            match flattens {
-                true => self.root_layer(sandbox, volumes, into.folder).await.map(Some),
-                false => self.commit(sandbox, &root_tag(into.artifact.id)).await.map(|()| None),
-            }
+        // One after the other. To read a volume, the engine briefly makes a folder in the root,
+        // which would fail a commit or end up in it.
+        let root = match flattens {
+            true => Some(self.root_layer(sandbox, volumes, into.folder).await?),
+            false => self.commit(sandbox, &root_tag(into.artifact.id)).await.map(|()| None)?,
         };
-        // Each runs to its end: a commit that was cut off would finish after the clean-up.
-        let (root, top) = tokio::join!(root, self.volumes_layer(sandbox, volumes, into.folder));
-        let root = root?;
-        let (top, hold_volumes) = match top? {
+        let (top, hold_volumes) = match self.volumes_layer(sandbox, volumes, into.folder).await? {
             Ok(layer) => (layer, true),
             // Nothing can be uploaded to such a container, so it could never be restored.
             Err(cause) if sandbox.record.config.read_only => return Err(cannot_hold(cause)),
