@@ -146,6 +146,8 @@ impl Client {
 
     /// Like [`finish`], for work that returns a guard. If the caller gives up, [`Client::settle`]
     /// waits for the work, and so for the removal that follows it.
+    ///
+    /// The work must not call `settle`, where it would wait for itself.
     pub(crate) async fn finish_guarded<T: Send + 'static>(
         &self,
         work: impl Future<Output = Result<T>> + Send + 'static,

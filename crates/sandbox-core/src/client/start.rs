@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use checkpoint_registry::store::Lock;
 use checkpoint_registry::{Id, SandboxRecord};
 use jiff::Timestamp;
 use sandbox_backend::background::random_id;
@@ -107,12 +106,33 @@ impl Client {
         record.origin = origin;
         record.companions = backend.companions(&record);
 
-        let client = self.clone();
+        if let Some(sandbox) = self.try_claim(&backend, &record).await? {
+            return Ok(sandbox);
+        }
+        // Its holder may be on its way out.
+        self.settle().await;
+        self.remove_if_abandoned(&record.name).await?;
+        let name = &record.name;
+        self.try_claim(&backend, &record).await?.ok_or_else(|| {
+            Error::new(
+                ErrorKind::NameTaken,
+                format!("the sandbox {name} exists; remove it, or choose another name"),
+            )
+        })
+    }
+
+    /// `None` if the name is taken.
+    async fn try_claim(
+        &self,
+        backend: &Arc<dyn Backend>,
+        record: &SandboxRecord,
+    ) -> Result<Option<Sandbox>> {
+        let (client, backend, record) = (self.clone(), backend.clone(), record.clone());
         self.finish_guarded(async move {
-            let owner = client.insert(&record).await?;
-            let sandbox = Sandbox::new(client, backend, record, Some(owner));
-            sandbox.watch();
-            Ok(sandbox)
+            let stored = record.clone();
+            let owner = client.store(move |store| store.insert_sandbox(&stored)).await?;
+            let sandbox = owner.map(|owner| Sandbox::new(client, backend, record, Some(owner)));
+            Ok(sandbox.inspect(Sandbox::watch))
         })
         .await
     }
@@ -128,25 +148,6 @@ impl Client {
                 Err(Error::new(ErrorKind::Unsupported, message))
             }
             _ => Ok(()),
-        })
-    }
-
-    async fn insert(&self, record: &SandboxRecord) -> Result<Lock> {
-        let try_insert = async || {
-            let record = record.clone();
-            self.store(move |store| store.insert_sandbox(&record)).await
-        };
-        if let Some(owner) = try_insert().await? {
-            return Ok(owner);
-        }
-        self.settle().await;
-        self.remove_if_abandoned(&record.name).await?;
-        let name = &record.name;
-        try_insert().await?.ok_or_else(|| {
-            Error::new(
-                ErrorKind::NameTaken,
-                format!("the sandbox {name} exists; remove it, or choose another name"),
-            )
         })
     }
 }

@@ -1,14 +1,11 @@
 //! Steps that are dropped, or asked for in the wrong phase.
 
 use sandbox_core::msb::{Attach, Runner};
-use sandbox_core::{ErrorKind, Timeouts};
+use sandbox_core::{ErrorKind, RestoreOptions, Timeouts};
 use tokio::sync::oneshot;
 
+use crate::caller::{give_up, run};
 use crate::fake::{Fake, refused, spec};
-
-fn run<T>(work: impl Future<Output = T>) -> T {
-    tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(work)
-}
 
 /// Drops `work` as msb is asked for `verb`, and returns without waiting for what goes on.
 async fn drop_at<T>(fake: &Fake, verb: &'static str, work: impl Future<Output = T>) {
@@ -56,6 +53,24 @@ fn a_fork_that_is_dropped_leaves_no_snapshot() {
     let sandbox = run(keep.start(spec())).unwrap();
     run(drop_at(&fake, "msb snapshot create", sandbox.fork(["child"])));
     assert_eq!(home.path().join("artifacts").read_dir().unwrap().count(), 0);
+}
+
+#[test]
+fn a_start_or_restore_under_a_taken_name_can_be_dropped_at_any_wait() {
+    let fake = Fake::default();
+    let (keep, _home) = fake.client(Timeouts::default());
+    let holder = run(keep.start(spec().name("taken"))).unwrap();
+    let saved = run(holder.checkpoint("saved")).unwrap();
+    let options = RestoreOptions::named("taken").unwrap();
+    for waits in (0..12).cycle().take(60) {
+        let started = run(give_up(Some(waits), keep.start(spec().name("taken"))));
+        let restored = run(give_up(Some(waits), keep.restore_with(&saved, &options)));
+        for result in [started, restored].into_iter().flatten() {
+            refused(result, ErrorKind::NameTaken);
+        }
+    }
+    assert_eq!(run(keep.list()).unwrap().items.len(), 1);
+    assert_eq!(fake.world().machines.len(), 1);
 }
 
 #[tokio::test]

@@ -1,5 +1,6 @@
 //! The executor against a scripted msb, for the faults that a real one will not make on request.
 
+mod caller;
 mod checkpoints;
 mod fake;
 mod lifecycle;

@@ -11,23 +11,17 @@ mod overlap;
 mod storm;
 
 use std::collections::BTreeSet;
-use std::future::poll_fn;
 use std::ops::Range;
 use std::panic::catch_unwind;
-use std::pin::pin;
-use std::task::Poll;
-use std::time::Duration;
 
 use fastrand::Rng;
 
 use self::model::Model;
 use self::operations::{OPERATIONS, Operation};
+use crate::caller::{give_up, run};
 use crate::fake::Health;
 
 const STEPS: usize = 12;
-
-/// Far more than any step needs, since every deadline of the client's is in milliseconds.
-const HANG: Duration = Duration::from_secs(120);
 
 /// Which operations were seen to succeed, and which to fail.
 type Tally = BTreeSet<(Operation, bool)>;
@@ -62,26 +56,6 @@ fn simulate(seed: u64) -> Tally {
     run(model.check_end());
     overlap::simulate(rng);
     tally
-}
-
-/// Drops `work` when it has had to wait that many times.
-async fn give_up<T>(mut waits: Option<usize>, work: impl Future<Output = T>) -> Option<T> {
-    let mut work = pin!(work);
-    poll_fn(|context| match (work.as_mut().poll(context), &mut waits) {
-        (Poll::Ready(result), _) => Poll::Ready(Some(result)),
-        (Poll::Pending, Some(0)) => Poll::Ready(None),
-        (Poll::Pending, left) => {
-            *left = left.map(|left| left - 1);
-            Poll::Pending
-        }
-    })
-    .await
-}
-
-/// On a runtime of its own, whose end waits for whatever a cancelled step left going.
-fn run<T>(work: impl Future<Output = T>) -> T {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
-    runtime.block_on(async { tokio::time::timeout(HANG, work).await.expect("a step hangs") })
 }
 
 fn seeds() -> Range<u64> {

@@ -6,7 +6,7 @@ use sandbox_core::registry::lifecycle::{Phase, Step};
 use sandbox_core::{Client, ErrorKind, Result, Sandbox, Timeouts};
 
 use super::model::{Model, STRANGER, walled};
-use super::{give_up, run};
+use crate::caller::{give_up, run};
 
 const STEPS: [Step; 5] = [Step::Start, Step::Wake, Step::Stop, Step::Hibernate, Step::Capture];
 
