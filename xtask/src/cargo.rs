@@ -13,6 +13,14 @@ use crate::process::CommandExt;
 pub(crate) fn cargo<'a>(args: impl IntoIterator<Item = &'a str>) -> Command {
     let mut command = Command::new(env::var_os("CARGO").unwrap_or("cargo".into()));
     command.current_dir(crate::root()).args(args);
+    // `cargo run` set these for xtask. ring's build script watches them, so with them ring and all
+    // above it would be built again after each plain `cargo` command.
+    for (name, _) in env::vars_os() {
+        let text = name.to_string_lossy();
+        if text.starts_with("CARGO_PKG_") || text.starts_with("CARGO_MANIFEST_") {
+            command.env_remove(&name);
+        }
+    }
     command
 }
 
