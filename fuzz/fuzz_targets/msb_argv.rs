@@ -5,7 +5,7 @@ use std::path::Path;
 
 use libfuzzer_sys::fuzz_target;
 use msb_cmd::{Boot, Exec};
-use sandbox_spec::{Argv, Config, NetworkPolicy, SandboxName, Spec};
+use sandbox_spec::{Argv, Config, SandboxName, Spec};
 
 fuzz_target!(|text: &str| {
     let mut lines = text.lines();
@@ -65,7 +65,7 @@ fn check_boot(args: &[String], config: &Config, subject: &str) {
         assert!(host.starts_with('/'), "msb would take {host:?} for a named volume");
     }
 
-    let closed = config.policy != NetworkPolicy::Default;
+    let closed = !config.policy.reaches_internet();
     assert_eq!(values(args, "--net-default=") == ["deny"], closed);
     let rules = values(args, "--net-rule=").join(",");
     let egress = rules.split_terminator(',').filter(|rule| !rule.starts_with("allow:ingress@"));

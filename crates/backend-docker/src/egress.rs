@@ -102,7 +102,7 @@ impl Docker {
             self.probed_network(name).await?;
         }
         Ok(match (&config.policy, &config.network) {
-            (NetworkPolicy::Allow(_), _) => Place::Gateway,
+            (NetworkPolicy::Allow(_) | NetworkPolicy::Public, _) => Place::Gateway,
             (NetworkPolicy::Default, Some(name)) => Place::Mode(name.to_string()),
             (NetworkPolicy::Default, None) => Place::Mode("default".to_owned()),
             _ => Place::Mode("none".to_owned()),

@@ -15,7 +15,7 @@ use crate::boot::machine;
 impl EgressProbes for Msb {
     async fn placement(&self, subject: Subject<'_>, settings: &Settings) -> Result<Placement> {
         let (probe, allows_public) = match subject {
-            Subject::Spec(config) => (Probe::default(), config.policy == NetworkPolicy::Default),
+            Subject::Spec(config) => (Probe::default(), config.policy.reaches_internet()),
             Subject::Sandbox(sandbox) => {
                 let asked = self.call(&msb_cmd::sandbox::inspect(&machine(sandbox)?)).await;
                 let printed = unless(ErrorKind::NotFound, asked)?;

@@ -109,9 +109,27 @@ impl RestoreOptions {
         self.with(Port::parse_range(&port.to_string()), |options, it| options.ports.extend(it))
     }
 
+    /// Replaces the recorded policy with [the public internet](sandbox_spec::Spec::public_network).
+    #[must_use]
+    pub fn public_network(self) -> Self {
+        self.replace_policy(NetworkPolicy::Public)
+    }
+
+    /// Replaces the recorded policy with [the backend's own](sandbox_spec::Spec::default_network).
+    #[must_use]
+    pub fn default_network(self) -> Self {
+        self.replace_policy(NetworkPolicy::Default)
+    }
+
+    fn replace_policy(self, policy: NetworkPolicy) -> Self {
+        let fits = self.policy.as_ref().map_or(Ok(()), |earlier| earlier.check_beside(&policy));
+        self.with(fits, |options, ()| options.policy = Some(policy))
+    }
+
     /// Replaces the recorded policy with one that denies all but what [`RestoreOptions::allow`] names.
     #[must_use]
     pub fn no_network(mut self) -> Self {
+        self.policy.take_if(|policy| policy.reaches_internet());
         self.policy.get_or_insert(NetworkPolicy::None);
         self
     }
@@ -119,10 +137,9 @@ impl RestoreOptions {
     /// Like [`RestoreOptions::no_network`], and allows this target.
     #[must_use]
     pub fn allow(self, target: impl Display) -> Self {
-        self.with(target.to_string().parse(), |options, rule| {
-            let rules = options.policy.iter().flat_map(NetworkPolicy::rules).cloned();
-            options.policy = Some(NetworkPolicy::Allow(rules.chain([rule]).collect()));
-        })
+        let mut rules = self.policy.as_ref().map_or(Vec::new(), |policy| policy.rules().to_vec());
+        self.with(target.to_string().parse(), |_, rule| rules.push(rule))
+            .replace_policy(NetworkPolicy::Allow(rules))
     }
 
     /// Adds a [host port](sandbox_spec::Spec::host_port). The first replaces the recorded ones.

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::net::{IpAddr, Ipv4Addr};
 
 use ipnet::Ipv4Net;
-use sandbox_spec::{AllowRule, Config, NetworkPolicy, Protocol, Target};
+use sandbox_spec::{AllowRule, Config, Protocol, Target};
 use serde::Deserialize;
 
 use crate::gateway::shared_network;
@@ -12,7 +12,7 @@ use crate::settings::Refusal;
 
 /// Refuses host ports that the rest of the spec walls off.
 pub fn check(config: &Config) -> Result<(), Refusal> {
-    let is_walled = config.policy != NetworkPolicy::Default || egress_gateway::is_needed(config);
+    let is_walled = !config.policy.reaches_internet();
     let is_cut_off = config.network.as_ref().is_some_and(|name| name.as_str() == "none");
     for port in &config.host_ports {
         let opens = |rule: &AllowRule| {
@@ -24,7 +24,7 @@ pub fn check(config: &Config) -> Result<(), Refusal> {
         }
         if is_walled && !config.policy.rules().iter().any(opens) {
             return Err(Refusal::Cannot(
-                "reach a host port past a network policy or a secret's gateway",
+                "reach a host port past an allowlist or a closed network",
                 "also allow the target `host:PORT`",
             ));
         }
@@ -113,10 +113,10 @@ mod tests {
         let calling = || Spec::new("app").host_port(8080);
         assert!(passes(calling()) && passes(calling().allow("host:8000-8999")));
         assert!(passes(Spec::new("app").no_network()));
+        assert!(passes(calling().public_network()) && passes(calling().secret("KEY@example.com")));
         for walled in [
             calling().no_network(),
             calling().network("none"),
-            calling().secret("KEY@example.com"),
             calling().allow("host:8080/udp"),
             calling().allow("example.com:8080"),
             calling().allow("host:8080").host_port(9000),

@@ -7,7 +7,7 @@ use ipnet::IpNet;
 use crate::RESOLVER;
 use crate::commands::secret_hosts;
 use crate::guest::placeholder;
-use crate::walls::{ADDRESS_MARK, HTTP, HTTPS, Walls, listener, reserved};
+use crate::walls::{ADDRESS_MARK, HTTP, HTTPS, Walls, listener};
 
 /// `egress-probe` knows the gateway's own replies by the words in their bodies.
 const SETTINGS: &str = r#"global
@@ -85,8 +85,10 @@ impl Walls<'_> {
         lines.extend([
             format!("{verb} set-var(txn.address) dst if !is_secret !{{ dst ::1 }}"),
             format!("{verb} set-var(txn.mark) int({ADDRESS_MARK}) if is_open4"),
-            format!("{verb} unset-var(txn.address) unless {ALLOWED}"),
         ]);
+        if !self.is_open {
+            lines.push(format!("{verb} unset-var(txn.address) unless {ALLOWED}"));
+        }
         lines.extend(self.judging(verb, HTTPS));
         lines.extend([
             format!("{verb} use-service lua.refuse unless {ALLOWED}"),
@@ -148,8 +150,8 @@ impl Walls<'_> {
     }
 
     fn address_acls(&self, port: u16) -> Vec<String> {
-        [network_acls("is_open", &self.networks_on(port)), network_acls("is_reserved", &reserved())]
-            .concat()
+        let open = network_acls("is_open", &self.networks_on(port));
+        [open, network_acls("is_reserved", &self.closed())].concat()
     }
 
     /// From `txn.name` to `txn.address` and `txn.mark`, whatever address the guest dialled.

@@ -3,13 +3,17 @@
 //! No rule trusts a connection that it once let out, so a revoked one ends at its next packet.
 
 use ipnet::IpNet;
+use sandbox_spec::NetworkPolicy;
 
 use crate::RESOLVER;
-use crate::walls::{Family, HTTP, HTTPS, Opening, Place, RESOLVER_MARK, Walls, listener, reserved};
+use crate::walls::{Family, HTTP, HTTPS, Opening, Place, RESOLVER_MARK, Walls, listener};
 
 /// Makes `nft monitor` print a connection's first packet. The limit keeps a flood from filling the disk.
 const TRACE: &str =
     "ct status ! confirmed limit rate 200/second burst 2000 packets meta nftrace set 1";
+
+/// HAProxy logs its own connections, so those are accepted without a trace.
+const ALLOW: &str = "meta mark vmap { 0 : goto allowed, 1-0xffffffff : accept }";
 
 impl Walls<'_> {
     /// One transaction. It keeps the sets, which hold what the guest has looked up.
@@ -95,15 +99,15 @@ impl Walls<'_> {
         let (by_name, by_address): (Vec<_>, Vec<_>) =
             self.openings.iter().partition(|opening| matches!(opening.to, Place::Name(_)));
         rules.extend(by_address.into_iter().flat_map(accepting));
-        rules.extend(self.is_open.then(|| "goto allowed".to_owned()));
-        rules.extend(matches(&reserved()).iter().map(|to| format!("{to} goto denied")));
+        if self.config.policy != NetworkPolicy::Default {
+            rules.extend(matches(&self.closed()).iter().map(|to| format!("{to} goto denied")));
+        }
         rules.extend(by_name.into_iter().flat_map(accepting));
-        rules.push("goto denied".to_owned());
+        rules.push(if self.is_open { ALLOW } else { "goto denied" }.to_owned());
         rules
     }
 }
 
-/// HAProxy logs its own connections, so those are accepted without a trace.
 fn accepting(opening: &Opening) -> Vec<String> {
     let (protocol, ports) = (opening.protocol, &opening.ports);
     let port = match ports.clone().into_inner() {
@@ -113,8 +117,7 @@ fn accepting(opening: &Opening) -> Vec<String> {
     let name = match &opening.to {
         Place::Name(name) => name,
         Place::Networks(networks) => {
-            let verdict = "meta mark vmap { 0 : goto allowed, 1-0xffffffff : accept }";
-            return matches(networks).iter().map(|to| format!("{to} {port} {verdict}")).collect();
+            return matches(networks).iter().map(|to| format!("{to} {port} {ALLOW}")).collect();
         }
     };
     let checked = [HTTP, HTTPS].into_iter().filter(|port| opening.has_tcp(*port));

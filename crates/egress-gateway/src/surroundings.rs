@@ -23,6 +23,9 @@ pub struct Surroundings {
     pub alias_resolver: Option<IpAddr>,
     /// The addresses that the target `host` stands for.
     pub host: Vec<IpAddr>,
+    /// The addresses of the host's own interfaces, of which some may be public.
+    #[serde(default)]
+    pub host_interfaces: Vec<IpAddr>,
     /// The subnets of a shared network, whose other members the guest may reach.
     pub subnets: Vec<IpNet>,
     /// Whether the guest has an IPv6 address beside its loopback's.

@@ -1,7 +1,7 @@
 //! A policy in the terms that all three programs share.
 
 use std::collections::BTreeSet;
-use std::net::IpAddr;
+use std::net::{IpAddr, Ipv4Addr};
 use std::ops::RangeInclusive;
 
 use ipnet::IpNet;
@@ -26,6 +26,12 @@ pub(crate) const ADDRESS_MARK: u32 = 2;
 /// Set in the mark of each name.
 pub(crate) const NAME_BIT: u32 = 1 << 30;
 
+/// These look public and are not: Azure's services of the host, and GKE's default range for Services.
+const CLOUD_NETWORKS: [(IpAddr, u8); 2] = [
+    (IpAddr::V4(Ipv4Addr::new(168, 63, 129, 16)), 32),
+    (IpAddr::V4(Ipv4Addr::new(34, 118, 224, 0)), 20),
+];
+
 /// A file's name, and its text.
 pub type File = (String, String);
 
@@ -34,7 +40,7 @@ pub type File = (String, String);
 pub struct Walls<'a> {
     pub(crate) config: &'a Config,
     pub(crate) surroundings: &'a Surroundings,
-    /// There is no allowlist: the gateway is there for the secrets alone.
+    /// There is no allowlist: all is reached that is not [`Walls::closed`].
     pub(crate) is_open: bool,
     pub(crate) openings: Vec<Opening>,
     revoked: &'a [AllowRule],
@@ -64,16 +70,25 @@ pub(crate) struct Name {
 impl<'a> Walls<'a> {
     /// The walls of a spec that [`check`](crate::check) has passed.
     pub fn new(config: &'a Config, surroundings: &'a Surroundings) -> Self {
-        let is_open = config.policy == NetworkPolicy::Default;
+        let is_open = config.policy.reaches_internet();
         let everywhere = [IpNet::V4(Default::default()), IpNet::V6(Default::default())];
-        let free = if is_open { everywhere.into() } else { surroundings.neighbours() };
+        let free = match config.policy {
+            NetworkPolicy::Default => everywhere.into(),
+            _ => surroundings.neighbours(),
+        };
         let free = [Protocol::Tcp, Protocol::Udp].map(|protocol| Opening {
             to: Place::Networks(free.clone()),
             protocol,
             ports: 1..=u16::MAX,
         });
         let rules = config.policy.rules().iter().map(|rule| Opening::of(rule, surroundings));
-        let openings = rules.chain(free).collect();
+        // An allowlist has to name these itself, so that `revoke` can take them away.
+        let host_ports = config.host_ports.iter().filter(|_| is_open).map(|port| Opening {
+            to: Place::host(surroundings),
+            protocol: Protocol::Tcp,
+            ports: port.get()..=port.get(),
+        });
+        let openings = rules.chain(host_ports).chain(free).collect();
         Self { config, surroundings, is_open, openings, revoked: &[] }
     }
 
@@ -89,12 +104,29 @@ impl<'a> Walls<'a> {
         let files = [
             ("rules.nft", self.nftables()),
             ("dnsmasq.conf", self.dnsmasq()),
-            ("haproxy.cfg", self.haproxy()),
+            ("haproxy.cfg", if self.needs_proxy() { self.haproxy() } else { Vec::new() }),
             ("actions.lua", vec![include_str!("scripts/actions.lua").to_owned()]),
             ("cuts", revoked.flat_map(|opening| opening.cuts()).collect()),
         ];
         let text = |lines: Vec<String>| lines.iter().map(|line| format!("{line}\n")).collect();
         files.into_iter().map(|(name, lines)| (name.to_owned(), text(lines))).collect()
+    }
+
+    /// An allowlist may gain a name at any time.
+    fn needs_proxy(&self) -> bool {
+        !self.is_open || !self.config.secrets.is_empty()
+    }
+
+    /// What only an opening by address leads to, whatever a name resolves to.
+    pub(crate) fn closed(&self) -> Vec<IpNet> {
+        let mut closed = networks(sandbox_spec::RESERVED_NETWORKS);
+        if self.config.policy == NetworkPolicy::Public {
+            let Surroundings { host, host_interfaces, .. } = self.surroundings;
+            closed.extend(networks(CLOUD_NETWORKS));
+            closed.extend(host.iter().chain(host_interfaces).map(|&address| IpNet::from(address)));
+            closed = IpNet::aggregate(&closed);
+        }
+        closed
     }
 
     pub(crate) fn names(&self) -> BTreeSet<&Name> {
@@ -136,6 +168,12 @@ impl<'a> Walls<'a> {
     }
 }
 
+impl Place {
+    fn host(surroundings: &Surroundings) -> Self {
+        Self::Networks(surroundings.host.iter().map(|&address| address.into()).collect())
+    }
+}
+
 impl Opening {
     fn of(rule: &AllowRule, surroundings: &Surroundings) -> Self {
         let name = |domain: &str, has_subdomains| {
@@ -144,9 +182,7 @@ impl Opening {
         let to = match *rule.target() {
             Target::Domain(ref domain) => name(domain.as_str(), false),
             Target::Suffix(ref domain) => name(domain.as_str(), true),
-            Target::Host => {
-                Place::Networks(surroundings.host.iter().map(|&ip| ip.into()).collect())
-            }
+            Target::Host => Place::host(surroundings),
             Target::Address(address) => Place::Networks(vec![address.into()]),
             Target::Cidr(address, prefix) => Place::Networks(networks([(address, prefix)])),
             _ => Place::Networks(Vec::new()),
@@ -217,11 +253,6 @@ impl Family {
             Self::V6 => 6,
         }
     }
-}
-
-/// Where a name may lead only if an address rule allows it.
-pub(crate) fn reserved() -> Vec<IpNet> {
-    networks(sandbox_spec::RESERVED_NETWORKS)
 }
 
 fn networks(pairs: impl IntoIterator<Item = (IpAddr, u8)>) -> Vec<IpNet> {

@@ -3,7 +3,7 @@
 use std::fmt::Display;
 use std::ops::RangeInclusive;
 
-use sandbox_spec::{AllowRule, Config, NetworkPolicy, Target};
+use sandbox_spec::{AllowRule, Config, Target};
 
 use crate::Invocation;
 
@@ -11,7 +11,7 @@ use crate::Invocation;
 const OPEN_RULES: [&str; 2] = ["allow@dns", "allow:egress@public"];
 
 pub(crate) fn policy(call: Invocation, config: &Config) -> Invocation {
-    let is_open = config.policy == NetworkPolicy::Default;
+    let is_open = config.policy.reaches_internet();
     if is_open && config.host_ports.is_empty() {
         return call;
     }

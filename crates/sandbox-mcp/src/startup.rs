@@ -78,6 +78,7 @@ pub(crate) fn describe(config: &Config) -> String {
     let rules: Vec<_> = config.policy.rules().iter().map(ToString::to_string).collect();
     let reach = match config.policy {
         NetworkPolicy::Default => "It has a network.".to_owned(),
+        NetworkPolicy::Public => "It can reach the internet, but no private address.".to_owned(),
         _ if rules.is_empty() => "It has no network.".to_owned(),
         _ => format!("Of the network it can reach only {}.", rules.join(", ")),
     };

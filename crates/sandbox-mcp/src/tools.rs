@@ -201,7 +201,7 @@ impl Tools {
         let info = sandbox.inspect().await?;
         match info.config.policy {
             NetworkPolicy::None => return Ok("it has no network, so all are denied".into()),
-            NetworkPolicy::Default if info.gateway.is_none() => {
+            NetworkPolicy::Default | NetworkPolicy::Public if info.gateway.is_none() => {
                 return Ok("it has no allowlist, so nothing is logged".into());
             }
             _ => {}

@@ -54,6 +54,8 @@ pub enum NetworkPolicy {
     /// The backend's own default, which reaches the internet.
     #[default]
     Default,
+    /// The internet, but not the host, or any private or link-local address.
+    Public,
     /// Nothing.
     None,
     /// These targets and nothing else.
@@ -65,7 +67,35 @@ impl NetworkPolicy {
     pub fn rules(&self) -> &[AllowRule] {
         match self {
             Self::Allow(rules) => rules,
-            Self::Default | Self::None => &[],
+            Self::Default | Self::Public | Self::None => &[],
+        }
+    }
+
+    /// Whether it reaches the internet at large, which no allowed target can be added to.
+    pub fn reaches_internet(&self) -> bool {
+        matches!(self, Self::Default | Self::Public)
+    }
+
+    /// `default`, `public`, `none` or `allowlist`.
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Default => "default",
+            Self::Public => "public",
+            Self::None => "none",
+            Self::Allow(_) => "allowlist",
+        }
+    }
+
+    /// Refuses to put an allowlist together with a policy that reaches the internet.
+    pub fn check_beside(&self, other: &Self) -> Result<(), SpecError> {
+        match (self, other) {
+            (Self::Allow(_), wide) | (wide, Self::Allow(_)) if wide.reaches_internet() => {
+                Err(SpecError::Conflict(format!(
+                    "an allowed target denies all else, so it conflicts with the network policy {}; choose one",
+                    wide.name()
+                )))
+            }
+            _ => Ok(()),
         }
     }
 }

@@ -16,18 +16,22 @@ use crate::{
 /// No method fails: the first bad value is kept, and [`Spec::build`] returns it.
 #[derive(Debug, Clone)]
 #[must_use]
-pub struct Spec(Result<Config, SpecError>);
+pub struct Spec {
+    config: Result<Config, SpecError>,
+    /// The caller asked for the policy by name, so a secret leaves it as it is.
+    has_chosen_policy: bool,
+}
 
 impl From<Config> for Spec {
     fn from(config: Config) -> Self {
-        Self(Ok(config))
+        Self { config: Ok(config), has_chosen_policy: false }
     }
 }
 
 impl Spec {
     /// A sandbox that runs `image` with the image's own command.
     pub fn new(image: impl AsRef<str>) -> Self {
-        Self(image.as_ref().parse().map(Config::new))
+        Self { config: image.as_ref().parse().map(Config::new), has_chosen_policy: false }
     }
 
     /// A sandbox that runs the image which `build` makes.
@@ -37,11 +41,12 @@ impl Spec {
 
     /// The validated values, or the first thing wrong with them.
     pub fn build(self) -> Result<Config, SpecError> {
-        self.0.and_then(|config| config.check().map(|()| config))
+        self.config.and_then(|config| config.check().map(|()| config))
     }
 
     fn edit(self, change: impl FnOnce(&mut Config) -> Result<(), SpecError>) -> Self {
-        Self(self.0.and_then(|mut config| change(&mut config).map(|()| config)))
+        let config = self.config.and_then(|mut config| change(&mut config).map(|()| config));
+        Self { config, ..self }
     }
 
     fn with<T>(self, value: Result<T, SpecError>, store: impl FnOnce(&mut Config, T)) -> Self {
@@ -242,10 +247,27 @@ impl Spec {
         })
     }
 
+    /// Lets it reach the internet, but not the host, or any private or link-local address.
+    pub fn public_network(self) -> Self {
+        self.choose_policy(NetworkPolicy::Public)
+    }
+
+    /// Gives it the backend's own network, even if it has a secret.
+    ///
+    /// On Docker that reaches the host and its private networks, and on Kubernetes the cluster.
+    pub fn default_network(self) -> Self {
+        self.choose_policy(NetworkPolicy::Default)
+    }
+
+    fn choose_policy(self, policy: NetworkPolicy) -> Self {
+        Self { has_chosen_policy: true, ..self }
+            .edit(|config| config.policy.check_beside(&policy).map(|()| config.policy = policy))
+    }
+
     /// Denies all egress but what [`Spec::allow`] names.
     pub fn no_network(self) -> Self {
         self.edit(|config| {
-            if config.policy == NetworkPolicy::Default {
+            if config.policy.reaches_internet() {
                 config.policy = NetworkPolicy::None;
             }
             Ok(())
@@ -254,9 +276,17 @@ impl Spec {
 
     /// Allows one target, as in `"example.com:443"`, and denies all that is not allowed.
     pub fn allow(self, target: impl Display) -> Self {
-        self.with(target.to_string().parse(), |config, rule| match &mut config.policy {
-            NetworkPolicy::Allow(rules) => rules.push(rule),
-            policy => *policy = NetworkPolicy::Allow(vec![rule]),
+        let has_chosen_policy = self.has_chosen_policy;
+        self.edit(|config| {
+            let rule = target.to_string().parse()?;
+            if has_chosen_policy {
+                config.policy.check_beside(&NetworkPolicy::Allow(Vec::new()))?;
+            }
+            match &mut config.policy {
+                NetworkPolicy::Allow(rules) => rules.push(rule),
+                policy => *policy = NetworkPolicy::Allow(vec![rule]),
+            }
+            Ok(())
         })
     }
 
@@ -293,8 +323,18 @@ impl Spec {
     }
 
     /// Lets the guest send a host variable to some hosts, as in `"API_KEY@api.example.com"`.
+    ///
+    /// With no other policy, it then has [`Spec::public_network`].
     pub fn secret(self, secret: impl AsRef<str>) -> Self {
-        self.with(secret.as_ref().parse(), |config, secret| config.secrets.push(secret))
+        let has_chosen_policy = self.has_chosen_policy;
+        self.with(secret.as_ref().parse(), |config, secret| {
+            // A `Config` that came with a secret has had its policy decided.
+            let is_undecided = !has_chosen_policy && config.secrets.is_empty();
+            if is_undecided && config.policy == NetworkPolicy::Default {
+                config.policy = NetworkPolicy::Public;
+            }
+            config.secrets.push(secret);
+        })
     }
 
     /// Adds a command for the first start and each cold boot.

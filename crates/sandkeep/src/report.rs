@@ -3,7 +3,7 @@
 //! A verb prints the same keys each time: what is absent is `null`, or an empty array.
 
 use sandbox_core::registry::Scope;
-use sandbox_core::spec::{EgressRequirement, NetworkPolicy, Port, Root, Size};
+use sandbox_core::spec::{EgressRequirement, Port, Root, Size};
 use sandbox_core::{Checkpoint, Ready, Sandbox, SandboxInfo, State};
 use serde_json::{Map, Value, json};
 
@@ -74,7 +74,7 @@ pub(crate) fn details(info: &SandboxInfo) -> Value {
         "dropped_capabilities": texts(&config.dropped_capabilities),
         "mounts": mounts.collect::<Value>(),
         "tmpfs": tmpfs.collect::<Value>(),
-        "net": policy_name(&config.policy),
+        "net": config.policy.name(),
         "allow": texts(config.policy.rules()),
         "network": config.network.as_ref().map(ToString::to_string),
         "ssh_agent": config.ssh_agent,
@@ -141,7 +141,7 @@ pub(crate) fn checkpoint(checkpoint: &Checkpoint) -> Value {
         "source": checkpoint.source.as_str(),
         "image": checkpoint.config.image.as_str(),
         "created": checkpoint.created.to_string(),
-        "net": policy_name(&checkpoint.config.policy),
+        "net": checkpoint.config.policy.name(),
         "volumes": texts(&checkpoint.artifact.volumes),
     })
 }
@@ -164,14 +164,6 @@ pub(crate) fn ports(ports: &[Port]) -> Value {
 
 pub(crate) fn texts(values: &[impl ToString]) -> Vec<String> {
     values.iter().map(ToString::to_string).collect()
-}
-
-fn policy_name(policy: &NetworkPolicy) -> &'static str {
-    match policy {
-        NetworkPolicy::Default => "default",
-        NetworkPolicy::None => "none",
-        _ => "allowlist",
-    }
 }
 
 fn object<'a>(pairs: impl Iterator<Item = (&'a str, &'a str)>) -> Map<String, Value> {

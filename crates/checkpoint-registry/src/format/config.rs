@@ -119,6 +119,7 @@ struct StoredCopy {
 #[serde(rename_all = "snake_case")]
 enum StoredPolicy {
     Default,
+    Public,
     None,
     Allow(Vec<Text<AllowRule>>),
 }
@@ -244,6 +245,7 @@ impl StoredConfig {
             copies: config.copies.iter().map(copy).collect(),
             policy: match &config.policy {
                 NetworkPolicy::Default => StoredPolicy::Default,
+                NetworkPolicy::Public => StoredPolicy::Public,
                 NetworkPolicy::None => StoredPolicy::None,
                 NetworkPolicy::Allow(rules) => StoredPolicy::Allow(texts(rules)),
                 _ => return Err(unknown("policy")),
@@ -316,6 +318,7 @@ impl StoredConfig {
         }
         config.policy = match self.policy {
             StoredPolicy::Default => NetworkPolicy::Default,
+            StoredPolicy::Public => NetworkPolicy::Public,
             StoredPolicy::None => NetworkPolicy::None,
             StoredPolicy::Allow(rules) => NetworkPolicy::Allow(values(rules)),
         };

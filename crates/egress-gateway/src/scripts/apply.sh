@@ -26,6 +26,7 @@ make_certificates() {
 }
 
 start_proxy() {
+    [[ -s haproxy.cfg ]] || return 0
     local takeover=()
     [[ $# = 0 || -e leaf.pem ]] || make_certificates "$@"
     # The old process hands over its listeners, and serves its connections to their end.

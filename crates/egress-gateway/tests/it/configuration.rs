@@ -20,11 +20,13 @@ fn every_kind_of_target_and_a_secret() {
 }
 
 #[test]
-fn a_secret_alone_closes_nothing() {
-    let config = allowing(&[]).secret("API_KEY@api.example.test").build().unwrap();
+fn a_secret_on_the_default_network_closes_nothing() {
+    let config =
+        allowing(&[]).secret("API_KEY@api.example.test").default_network().build().unwrap();
     let surroundings = default_bridge();
     let walls = Walls::new(&config, &surroundings);
-    assert!(file(&walls, "rules.nft").contains("\n    goto allowed\n"));
+    assert!(file(&walls, "rules.nft").contains("accept }\n  }\n}"));
+    assert!(!file(&walls, "rules.nft").contains("goto denied"));
     let resolver = file(&walls, "dnsmasq.conf");
     assert!(resolver.contains("\nserver=192.0.2.53\n") && !resolver.contains("\naddress="));
 }

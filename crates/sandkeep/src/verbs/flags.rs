@@ -98,7 +98,7 @@ pub(super) fn split_pair(text: &str) -> (&str, Option<&str>) {
 
 #[derive(Debug, Args)]
 pub(super) struct PolicyFlags {
-    /// What it may reach: none or default; for a new sandbox also host, or a network's name (docker)
+    /// What it may reach: none, public (the internet, but not the host or private addresses) or default; for a new sandbox also host, or a network's name (docker)
     #[arg(long, help_heading = "Network")]
     net: Option<NetworkName>,
     /// Allow one address, CIDR, domain or `host`, with a port, and deny all else
@@ -118,11 +118,12 @@ impl PolicyFlags {
             (None, true) => Ok(None),
             (Some("none"), true) => Ok(Some(NetworkPolicy::None)),
             (Some("default"), true) => Ok(Some(NetworkPolicy::Default)),
+            (Some("public"), true) => Ok(Some(NetworkPolicy::Public)),
             (None | Some("none"), false) => Ok(Some(NetworkPolicy::Allow(self.allow.clone()))),
-            (Some("default"), false) => {
-                invalid("--allow denies all else, so it conflicts with --net default")
+            (Some(wide @ ("default" | "public")), false) => {
+                invalid(&format!("--allow denies all else, so it conflicts with --net {wide}"))
             }
-            (Some(_), _) => invalid("--net takes only none or default here"),
+            (Some(_), _) => invalid("--net takes only none, public or default here"),
         }
     }
 
@@ -131,7 +132,8 @@ impl PolicyFlags {
         mut self,
         network: Option<NetworkName>,
     ) -> Result<(Option<NetworkPolicy>, Option<NetworkName>)> {
-        let named = self.net.take_if(|name| !matches!(name.as_str(), "none" | "default"));
+        let named =
+            self.net.take_if(|name| !matches!(name.as_str(), "none" | "public" | "default"));
         if named.is_some() && network.is_some() {
             let message = "--net and --network each name a network; keep one";
             return Err(Error::new(ErrorKind::Invalid, message));

@@ -38,8 +38,8 @@ pub(super) async fn run(
     let mut config = Config::new(check.image.clone());
     config.policy = policy.clone();
     // A gateway that is made for the probe must be where the sandbox's would.
-    config.network =
-        subject.config().network.clone().filter(|_| matches!(policy, NetworkPolicy::Allow(_)));
+    let has_gateway = matches!(policy, NetworkPolicy::Allow(_) | NetworkPolicy::Public);
+    config.network = subject.config().network.clone().filter(|_| has_gateway);
     let run = Run { client, backend, config, listener_timeout };
     let mut report = run.look(placement, probe).await.unwrap_or_else(Report::from);
     report.engine = Some(engine);

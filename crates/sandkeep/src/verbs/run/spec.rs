@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use clap::{ArgMatches, Args};
 use sandbox_core::spec::{
-    Alias, AnyMount, Argv, Capability, CopyIn, Cpus, ExtraHost, GuestPath, NetworkName, Root,
-    SandboxName, Size, Tmpfs, User, parse_duration,
+    Alias, AnyMount, Argv, Capability, CopyIn, Cpus, ExtraHost, GuestPath, NetworkName,
+    NetworkPolicy, Root, SandboxName, Size, Tmpfs, User, parse_duration,
 };
 use sandbox_core::{PullPolicy, Result, Spec};
 
@@ -207,6 +207,7 @@ impl SpecFlags {
         }
 
         let (policy, joined) = network.policy.resolve_with(network.network)?;
+        let wants_default = policy == Some(NetworkPolicy::Default);
         (config.policy, config.network) = (policy.unwrap_or_default(), joined);
         config.ports = network.publish.into_iter().flat_map(|ports| ports.0).collect();
         (config.aliases, config.extra_hosts) = (network.network_alias, network.add_host);
@@ -215,6 +216,7 @@ impl SpecFlags {
 
         config.on_boot = boot.commands(matches);
         (config.ready, config.ready_timeout) = (ready.checks(), ready.ready_timeout);
-        Ok(network.secret.iter().fold(config.into(), Spec::secret))
+        let spec = network.secret.iter().fold(config.into(), Spec::secret);
+        Ok(if wants_default { spec.default_network() } else { spec })
     }
 }

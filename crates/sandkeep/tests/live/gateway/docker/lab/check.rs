@@ -26,7 +26,7 @@ fn the_verdict_is_the_peers_and_not_the_gateways() {
     keep.fails(&["start", &name], 1, "203.0.113.2:443");
     assert_eq!(keep.json(&["inspect", &name])["state"], "exited");
 
-    let secret = keep.idle("--secret API_KEY@api.example.test", IMAGE);
+    let secret = keep.idle("--net default --secret API_KEY@api.example.test", IMAGE);
     keep.check(&format!("{secret} --target 203.0.113.2:443"))
         .is("open", "outbound=replied host=arrived");
 
