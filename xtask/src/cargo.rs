@@ -65,11 +65,39 @@ impl Program {
     }
 }
 
+/// A library that cargo built.
+pub(crate) struct Library {
+    /// As code names it.
+    pub(crate) name: String,
+    pub(crate) path: PathBuf,
+    /// Its package's folder.
+    pub(crate) folder: PathBuf,
+}
+
+impl Library {
+    fn from_message(message: &Value) -> Option<Self> {
+        let mut files = message["filenames"].as_array()?.iter().filter_map(Value::as_str);
+        Some(Self {
+            name: message["target"]["name"].as_str()?.into(),
+            path: files.find(|file| file.ends_with(".rlib"))?.into(),
+            folder: Path::new(message["manifest_path"].as_str()?).parent()?.into(),
+        })
+    }
+}
+
 /// Runs a cargo command that builds, and returns its programs in a steady order.
 pub(crate) fn build(command: &mut Command) -> Result<Vec<Program>> {
-    let messages = command.arg("--message-format=json-render-diagnostics").read()?;
-    let messages = messages.lines().filter_map(|line| serde_json::from_str(line).ok());
-    let mut programs: Vec<_> = messages.filter_map(|json| Program::from_message(&json)).collect();
+    let mut programs = artifacts(command, Program::from_message)?;
     programs.sort_by(|a, b| (&a.folder, &a.name).cmp(&(&b.folder, &b.name)));
     Ok(programs)
+}
+
+/// Runs a cargo command that builds, and returns its libraries, dependencies included.
+pub(crate) fn libraries(command: &mut Command) -> Result<Vec<Library>> {
+    artifacts(command, Library::from_message)
+}
+
+fn artifacts<T>(command: &mut Command, parse: fn(&Value) -> Option<T>) -> Result<Vec<T>> {
+    let messages = command.arg("--message-format=json-render-diagnostics").read()?;
+    Ok(messages.lines().filter_map(|line| parse(&serde_json::from_str(line).ok()?)).collect())
 }

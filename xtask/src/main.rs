@@ -69,8 +69,8 @@ enum Task {
         #[arg(long)]
         full: bool,
     },
-    /// Check that the release's flags and JSON remain, and that its programs build on our libraries
-    Released,
+    /// Check that the release's flags, JSON and Rust snippets still work, and that old homes open
+    Released(released::Options),
     /// Fuzz the parsers
     Fuzz(fuzz::Options),
     /// Record msb-classify's captures afresh from a real msb
@@ -100,7 +100,7 @@ fn run(task: Task) -> Result<ExitCode> {
         Task::Install(options) => install::run(&options)?,
         Task::Bench(options) => bench::run(&options)?,
         Task::Lint { full } => lint::run(full)?,
-        Task::Released => released::check()?,
+        Task::Released(options) => return released::run(&options),
         Task::Fuzz(options) => fuzz::run(&options)?,
         Task::Captures(options) => captures::run(&options)?,
         Task::GatewayImage { file } => images::GATEWAY.write(&file)?,

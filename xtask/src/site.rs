@@ -35,7 +35,7 @@ impl Backend {
 }
 
 /// Which backend to use, and where.
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 pub(crate) struct Choice {
     /// Use only this backend
     #[arg(long)]

@@ -4,31 +4,42 @@
 
 use std::collections::BTreeSet;
 use std::fs;
-use std::path::Path;
 
 use anyhow::{Result, ensure};
 
-/// Of the snapshots in each test program's folder under `tests`.
-pub(super) fn promises(tests: &Path) -> Result<BTreeSet<String>> {
+use super::{LATEST, git, released_files};
+use crate::process::CommandExt;
+
+pub(super) fn check() -> Result<()> {
+    let released = promises(released_files(is_snapshot)?.into_iter().map(|(_, text)| text))?;
+    let listed = git(["ls-files", "--cached", "--others", "--exclude-standard"]).read()?;
+    let files = listed.lines().filter(|path| is_snapshot(path));
+    // A snapshot that was deleted promises nothing.
+    let todays = promises(files.flat_map(|path| fs::read_to_string(crate::root().join(path))))?;
+    let broken: Vec<_> = released.difference(&todays).map(String::as_str).collect();
+    ensure!(
+        broken.is_empty(),
+        "these held in the release, and must still:\n  {}",
+        broken.join("\n  ")
+    );
+    println!("All {} commands, flags, keys and types of {LATEST:.7} remain.", released.len());
+    Ok(())
+}
+
+fn is_snapshot(path: &str) -> bool {
+    path.starts_with("crates/sandkeep/tests/") && path.ends_with(".snap")
+}
+
+fn promises(snapshots: impl Iterator<Item = String>) -> Result<BTreeSet<String>> {
     let (mut help, mut json) = (BTreeSet::new(), BTreeSet::new());
-    for program in fs::read_dir(tests)? {
-        for file in fs::read_dir(program?.path().join("snapshots")).into_iter().flatten() {
-            let path = file?.path();
-            if path.extension().is_none_or(|extension| extension != "snap") {
-                continue;
-            }
-            match fs::read_to_string(path)?.split_once("\n---\n") {
-                Some((head, body)) if head.contains("expression: pages") => {
-                    help.extend(of_help(body))
-                }
-                Some((head, body)) if head.contains("expression: shapes") => {
-                    json.extend(of_json(body))
-                }
-                _ => {}
-            }
+    for snapshot in snapshots {
+        match snapshot.split_once("\n---\n") {
+            Some((head, body)) if head.contains("expression: pages") => help.extend(of_help(body)),
+            Some((head, body)) if head.contains("expression: shapes") => json.extend(of_json(body)),
+            _ => {}
         }
     }
-    ensure!(!help.is_empty() && !json.is_empty(), "{} lacks its snapshots", tests.display());
+    ensure!(!help.is_empty() && !json.is_empty(), "found no snapshots of --help, or of --json");
     Ok(&help | &json)
 }
 
@@ -39,14 +50,16 @@ fn of_help(pages: &str) -> BTreeSet<String> {
         let indent = line.len() - entry.len();
         if let Some(page) = line.strip_prefix("======== ") {
             verb = page;
-            promises.insert(format!("`{verb}` is a verb"));
+            promises.insert(format!("`{verb}` is a command"));
         } else if indent == 0 {
             heading = line;
         } else if heading == "Commands:" {
             let aliases = entry.split_once("[alias").map_or("", |(_, rest)| rest);
             for alias in aliases.split_whitespace().skip(1) {
-                promises
-                    .insert(format!("`{verb} {}` is a verb", alias.trim_end_matches([',', ']'])));
+                promises.insert(format!(
+                    "`{verb} {}` is a command",
+                    alias.trim_end_matches([',', ']'])
+                ));
             }
         } else if entry.starts_with('-') && indent <= 6 {
             // Such as `-m, --memory <SIZE>`. Two spaces part it from its description.
@@ -107,7 +120,7 @@ Options:
     #[test]
     fn each_loss_in_the_help_is_named_and_no_gain_is() {
         for (from, to, expected) in [
-            (" [alias: ps]", "", "`sk ps` is a verb"),
+            (" [alias: ps]", "", "`sk ps` is a command"),
             ("[alias: ps]", "[aliases: list, ps]", ""),
             ("-q, ", "    ", "`sk ls -q` is short for `--quiet`"),
             ("--quiet", "--quiet <HOW>", "`sk ls --quiet` takes no value"),
@@ -118,7 +131,7 @@ Options:
         ] {
             assert_eq!(lost(of_help, HELP, from, to), expected, "{from}");
         }
-        assert!(lost(of_help, HELP, "= sk ls", "= sk list").contains("`sk ls` is a verb"));
+        assert!(lost(of_help, HELP, "= sk ls", "= sk list").contains("`sk ls` is a command"));
     }
 
     #[test]

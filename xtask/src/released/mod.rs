@@ -1,68 +1,79 @@
-//! Holds today's code to what the last release promised.
+//! Holds today's code to what the releases promised.
 
 mod floor;
-mod workspace;
+mod programs;
+mod snippets;
 
-use std::fs;
-use std::path::PathBuf;
-use std::process::Command;
+use std::process::{Command, ExitCode};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
+use clap::ValueEnum;
 
-use self::workspace::Workspace;
+pub(crate) use self::programs::program_variables;
 use crate::process::CommandExt;
+use crate::site::Choice;
 
-const COMMIT: &str = "7fdb2ab0653e40a64f28ef430adff1170391bb10";
+/// The release whose user docs are promised.
+const LATEST: &str = "3a9511ca76aa3d3613d4559edc4d9605601b34d4";
 
-/// Checks that the release's flags and JSON are still there, and that its programs still build.
-pub(crate) fn check() -> Result<()> {
-    let workspace = Workspace::on_todays_libraries()?;
-    let tests = "crates/sandkeep/tests";
-    let released = floor::promises(&workspace.sources().join(tests))?;
-    let todays = floor::promises(&crate::root().join(tests))?;
-    let broken: Vec<_> = released.difference(&todays).map(String::as_str).collect();
-    ensure!(
-        broken.is_empty(),
-        "these held in the release, and must still:\n  {}",
-        broken.join("\n  ")
-    );
-    println!("All {} verbs, flags, keys and types of {COMMIT:.7} remain.", released.len());
+/// Each release, oldest first. What any of them stored must open.
+const RELEASES: [&str; 2] = ["7fdb2ab0653e40a64f28ef430adff1170391bb10", LATEST];
 
-    let built = workspace.build().context("the release's programs no longer build")?;
-    println!("Its {} programs build against today's libraries.", built.len());
-    Ok(())
+#[derive(clap::Args)]
+pub(crate) struct Options {
+    /// Run only this check
+    check: Option<Check>,
+    #[command(flatten)]
+    choice: Choice,
 }
 
-/// The released command line, on its own libraries. It is built once.
-pub(crate) fn program() -> Result<PathBuf> {
-    let kept = folder().join(format!("sandkeep-{COMMIT}"));
-    if !kept.exists() {
-        eprintln!("building the released sandkeep, {COMMIT:.7}");
-        let built = Workspace::on_its_own_libraries()?.build()?;
-        let partial = kept.with_extension("partial");
-        fs::copy(&built.first().context("the build made no program")?.path, &partial)?;
-        fs::rename(partial, &kept)?;
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Check {
+    /// The released commands, flags and JSON keys remain
+    Interface,
+    /// The Rust code in the released user docs builds against today's libraries
+    Snippets,
+    /// Homes and archives that the released programs write work with today's
+    Homes,
+}
+
+pub(crate) fn run(Options { check, choice }: &Options) -> Result<ExitCode> {
+    let wants = |each| check.is_none_or(|only| only == each);
+    require_history()?;
+    if wants(Check::Interface) {
+        floor::check()?;
     }
-    Ok(kept)
+    if wants(Check::Snippets) {
+        snippets::check()?;
+    }
+    if wants(Check::Homes) {
+        return crate::test::run_released(choice);
+    }
+    Ok(ExitCode::SUCCESS)
 }
 
-/// Fails unless git has the released commit.
-pub(crate) fn require_history() -> Result<()> {
-    let (status, said) = git(["cat-file", "-e", COMMIT]).transcript()?;
-    ensure!(
-        status.success(),
-        "{said}this checkout lacks the released commit, {COMMIT:.7}: use a full clone, or run \
-         `git fetch --unshallow` in a shallow one"
-    );
+/// Fails unless git has the released commits.
+fn require_history() -> Result<()> {
+    for commit in RELEASES {
+        let (status, said) = git(["cat-file", "-e", commit]).transcript()?;
+        ensure!(
+            status.success(),
+            "{said}this checkout lacks the released commit {commit:.7}: use a full clone, or run \
+             `git fetch --unshallow` in a shallow one"
+        );
+    }
     Ok(())
+}
+
+/// The path and text of each file of the latest release whose path is wanted.
+fn released_files(is_wanted: fn(&str) -> bool) -> Result<Vec<(String, String)>> {
+    let listed = git(["ls-tree", "-r", "--name-only", LATEST]).read()?;
+    let read = |path: &str| Ok((path.into(), git(["show", &format!("{LATEST}:{path}")]).read()?));
+    listed.lines().filter(|path| is_wanted(path)).map(read).collect()
 }
 
 fn git<'a>(args: impl IntoIterator<Item = &'a str>) -> Command {
     let mut command = Command::new("git");
     command.current_dir(crate::root()).args(args);
     command
-}
-
-fn folder() -> PathBuf {
-    crate::cargo::target_folder().join("released")
 }

@@ -47,6 +47,11 @@ impl Job<'_> {
         self.path.split("::").any(|own| own == segment)
     }
 
+    /// Building the released programs takes minutes.
+    pub(super) fn is_slow(&self) -> bool {
+        self.has("slow") || self.has("released")
+    }
+
     pub(super) fn needs_servers(&self) -> bool {
         self.program.package().ends_with("servers")
     }

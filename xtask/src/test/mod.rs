@@ -9,13 +9,12 @@ mod tools;
 mod wine;
 
 use std::io::{BufRead, BufReader};
-use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode, Stdio};
 use std::sync::Mutex;
 use std::thread;
 use std::time::Instant;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use relaykit::Release;
 
 use self::boots::BootCounter;
@@ -86,7 +85,7 @@ pub(crate) fn run(options: &Options) -> Result<ExitCode> {
     let programs = build(options.cargo_test().arg("--no-run"))?;
     let mut jobs = job::list(&programs)?;
     jobs.retain(|job| options.wants(job));
-    let slow = jobs.extract_if(.., |job| job.has("slow") && !options.full).count();
+    let slow = jobs.extract_if(.., |job| job.is_slow() && !options.full).count();
     let needing = |needs| jobs.iter().filter(|job| job.needs == needs).collect::<Vec<_>>();
 
     let mut tally = Tally::default();
@@ -118,17 +117,34 @@ pub(crate) fn run(options: &Options) -> Result<ExitCode> {
     if slow > 0 {
         println!("\nSlow tests left for --full: {slow}");
     }
+    Ok(conclude(tally))
+}
+
+/// Runs only the tests that need the released programs, on one Docker engine.
+pub(crate) fn run_released(choice: &Choice) -> Result<ExitCode> {
+    let options = Options { full: false, choice: choice.clone(), package: vec![], filter: None };
+    let programs = build(options.cargo_test().arg("--no-run"))?;
+    let jobs = job::list(&programs)?;
+    let jobs: Vec<_> = jobs.iter().filter(|job| job.has("released")).collect();
+    ensure!(!jobs.is_empty(), "there is no test of the released programs");
+    let (released, mut tally) = (released::program_variables()?, Tally::default());
+    // They use the lab's Compose.
+    run_at(Ok(choice.lab(Backend::Docker)?), jobs, &released, &options, &mut tally)?;
+    Ok(conclude(tally))
+}
+
+fn conclude(tally: Tally) -> ExitCode {
     let in_ci = std::env::var("CI").is_ok_and(|value| value == "true");
     let (summary, success) = tally.finish(in_ci);
     println!("\n{summary}");
-    Ok(if success { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    if success { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }
 
 /// Finds out what is missing before minutes are spent. A part of the suite may not need it.
 fn check_machine(options: &Options) -> Result<()> {
     let with_servers =
         options.package.is_empty() || options.package.iter().any(|name| name.ends_with("servers"));
-    match tools::provide(with_servers).and_then(|()| released::require_history()) {
+    match tools::provide(with_servers) {
         Err(error) if !options.is_whole_suite() => eprintln!("warning: {error:#}"),
         result => result?,
     }
@@ -189,11 +205,11 @@ fn run_on_backend(
     {
         eprintln!("warning: the tests against Postgres and Redis will fail: {error:#}");
     }
-    let released = released_program(&mut jobs, tally);
+    let released = released_programs(&mut jobs, tally);
     let site = options.choice.site(backend);
     // Someone who has an engine of their own gets a lab only by asking.
     let wants_labs = options.full || site.as_ref().is_ok_and(Site::is_lab);
-    run_at(site, jobs.clone(), released.as_deref(), options, tally)?;
+    run_at(site, jobs.clone(), &released, options, tally)?;
 
     jobs.retain(|job| options.full || job.path == NEW_ENGINE_JOURNEY);
     if backend == Backend::Docker
@@ -201,33 +217,32 @@ fn run_on_backend(
         && wants_labs
         && !jobs.is_empty()
     {
-        run_at(Site::lab(backend, Engine::New), jobs.clone(), released.as_deref(), options, tally)?;
+        run_at(Site::lab(backend, Engine::New), jobs.clone(), &released, options, tally)?;
         jobs.retain(|job| options.full && rootless::runs(&job.path));
         for engine in rootless::ENGINES.into_iter().filter(|_| !jobs.is_empty()) {
-            run_at(Site::lab(backend, engine), jobs.clone(), None, options, tally)?;
+            run_at(Site::lab(backend, engine), jobs.clone(), &[], options, tally)?;
         }
     }
     Ok(())
 }
 
-/// Builds it if a job needs it. If that fails, so do those jobs.
-fn released_program(jobs: &mut Vec<&Job<'_>>, tally: &mut Tally) -> Option<PathBuf> {
+/// The variables that name them, if a job needs them. If their build fails, so do those jobs.
+fn released_programs(jobs: &mut Vec<&Job<'_>>, tally: &mut Tally) -> Vec<String> {
     if !jobs.iter().any(|job| job.has("released")) {
-        return None;
+        return Vec::new();
     }
-    let program = released::program();
-    if let Err(error) = &program {
+    released::program_variables().unwrap_or_else(|error| {
         for job in jobs.extract_if(.., |job| job.has("released")) {
             tally.fail(format!("{job}: {error:#}"));
         }
-    }
-    program.ok()
+        Vec::new()
+    })
 }
 
 fn run_at(
     site: Result<Site>,
     mut jobs: Vec<&Job<'_>>,
-    released: Option<&Path>,
+    released: &[String],
     options: &Options,
     tally: &mut Tally,
 ) -> Result<()> {
@@ -258,7 +273,7 @@ fn run_at(
         command.arg(variable("SANDKEEP_HOME", site.scratch().join(index.to_string())));
         let takes_any_backend = job.is_example() || job.needs_servers();
         command.args(takes_any_backend.then(|| variable("SANDKEEP_BACKEND", backend.name())));
-        command.args(released.map(|program| variable("RELEASED_SANDKEEP", program)));
+        command.args(released);
         command.args(mcp.iter().map(|folder| variable("MCP_PACKAGE", folder)));
         command.args(counter.iter().flat_map(BootCounter::wrapper));
         job.complete(command)

@@ -1,4 +1,4 @@
-//! What the released program stored works with today's, and what is plain works the other way too.
+//! What the released programs stored works with today's.
 
 mod docker {
     mod lab;

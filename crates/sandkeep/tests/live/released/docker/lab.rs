@@ -1,14 +1,13 @@
-//! The two programs take turns in one home, on one engine.
+//! A released program and today's take turns in one home, on one engine.
 
 use std::fs;
 
-use serde_json::Value;
 use testkit::Image;
 
 use crate::fixtures::image_id;
 use crate::support::{IMAGE, SANDKEEP, Sandkeep, docker};
 
-/// The released program saved a volume with such a link, though it could not restore one.
+/// 7fdb2ab saved a volume with such a link, though it could not restore one.
 const FILL: &str = "set -e; mkdir -p /log/app /var/lib/app/private; cd /var/lib/app
     echo root >/note; echo line >/log/app/out; head -c 300000 /dev/urandom >/data/random
     ln -s ../../log/app logs; echo secret >private/key; ln private/key key
@@ -19,13 +18,21 @@ const LIST: &str = "set -e; find /note /log /data /var/lib/app | sort | while re
     done; [ ! -e /etc/doomed ]";
 
 impl Sandkeep {
-    /// Runs `steps` with the released program in place of today's.
-    fn as_released<T>(&mut self, steps: impl FnOnce(&Self) -> T) -> T {
-        let program = std::env::var("RELEASED_SANDKEEP");
-        self.launcher = vec![program.expect("run this through `cargo xtask test released::`")];
+    /// Runs `steps` with the program of a release in place of today's.
+    fn as_released<T>(&mut self, commit: &str, steps: impl FnOnce(&Self) -> T) -> T {
+        let program = std::env::var(format!("RELEASED_{commit}"));
+        self.launcher = vec![program.expect("run this through `cargo xtask released`")];
         let result = steps(self);
         self.launcher = vec![SANDKEEP.into()];
         result
+    }
+
+    /// The names of a sandbox's checkpoints, oldest first.
+    #[track_caller]
+    fn taken_from(&self, sandbox: &str) -> Vec<String> {
+        let listed = self.json(&["checkpoint", "ls", "--source", sandbox]);
+        let listed = listed.as_array().unwrap().iter();
+        listed.map(|checkpoint| checkpoint["name"].as_str().unwrap().to_owned()).collect()
     }
 
     /// What `script` prints in a restore of a checkpoint or an archive.
@@ -41,13 +48,23 @@ impl Sandkeep {
 
 #[test]
 #[ignore = "needs Docker"]
-fn its_home_and_its_archive_work_today() {
+fn a_home_and_an_archive_of_7fdb2ab_work_today() {
+    its_home_and_its_archive_work_today("7fdb2ab");
+}
+
+#[test]
+#[ignore = "needs Docker"]
+fn a_home_and_an_archive_of_3a9511c_work_today() {
+    its_home_and_its_archive_work_today("3a9511c");
+}
+
+fn its_home_and_its_archive_work_today(commit: &str) {
     let mut keep = Sandkeep::isolated("docker");
     let (image, [running, stopped]) = (keep.image(), ["up", "down"].map(|it| keep.unique(it)));
     let image_tar = Image::busybox(&image).volume("/data").volume("/var/lib/app");
     let image_tar = image_tar.file("/etc/doomed", &image, 0o644).cmd(["sleep", "3600"]).write();
 
-    let [in_running, in_stopped] = keep.as_released(|keep| {
+    let [in_running, in_stopped] = keep.as_released(commit, |keep| {
         keep.ok(&["image", "load", image_tar.path().to_str().unwrap()]);
         let listings = [&running, &stopped].map(|name| {
             keep.ok(&format!("run -d --name {name} --net none -m 64M -e WORD=kept {image}"));
@@ -67,6 +84,11 @@ fn its_home_and_its_archive_work_today() {
     assert_eq!(keep.in_restore_of("saved", LIST), in_running);
     keep.ok("checkpoint export saved todays.tar");
 
+    assert_eq!(keep.taken_from(&running), ["saved"]);
+    keep.shell(&running, "rm -r /note /data/random /var/lib/app/private");
+    keep.ok(&["rollback", &running]);
+    assert_eq!(keep.shell(&running, LIST), in_running);
+
     keep.ok(&["checkpoint", "create", &stopped, "later"]);
     assert_eq!(keep.in_restore_of("later", LIST), in_stopped);
     keep.ok(&["start", &stopped]);
@@ -74,14 +96,18 @@ fn its_home_and_its_archive_work_today() {
 
     keep.ok(&["rm", &running, &stopped]);
     keep.ok("checkpoint rm saved later");
+    // The rollback's undo checkpoint.
+    for undo in keep.checkpoints() {
+        keep.ok(&["checkpoint", "rm", &undo]);
+    }
     keep.assert_tidy();
     // From here on, an archive's own image is all that there is.
     docker(&["rmi", &image]);
     assert_eq!(image_id(&image), None);
 
-    let walls = "echo $WORD; ls /sys/class/net | grep -c eth || true";
+    let settings = "echo $WORD; ls /sys/class/net | grep -c eth || true";
     for archive in ["released.tar", "todays.tar"] {
-        let found = keep.in_restore_of(archive, &format!("{LIST}; {walls}"));
+        let found = keep.in_restore_of(archive, &format!("{LIST}; {settings}"));
         assert_eq!(found, format!("{in_running}\nkept\n0"), "{archive}");
         keep.clear();
     }
@@ -89,24 +115,36 @@ fn its_home_and_its_archive_work_today() {
 
 #[test]
 #[ignore = "needs Docker"]
-fn it_restores_a_plain_checkpoint_of_todays() {
+fn a_history_and_a_stack_of_3a9511c_work_today() {
     let mut keep = Sandkeep::on("docker");
-    let name = keep.unique("plain");
-    keep.ok(&format!("run -d --name {name} --net none -m 64M -e WORD=kept {IMAGE} -- sleep 3600"));
-    keep.shell(&name, "echo today >/note");
-    keep.ok(&["checkpoint", "create", &name, "plain"]);
-    keep.ok("checkpoint export plain plain.tar");
-    for record in ["checkpoints/default/plain.json", &format!("sandboxes/{name}.json")] {
-        let stored = fs::read(keep.home().join(record)).unwrap();
-        assert_eq!(serde_json::from_slice::<Value>(&stored).unwrap()["format"], 1, "{record}");
-    }
+    let [agent, other, shop, copy] = ["agent", "other", "shop", "copy"].map(|it| keep.unique(it));
+    let service = format!("{{image: '{IMAGE}', command: sleep 3600, volumes: ['data:/data']}}");
+    let compose = format!("services:\n  db: {service}\nvolumes:\n  data:\n");
+    fs::write(keep.path("compose.yaml"), compose).unwrap();
 
-    keep.as_released(|keep| {
-        let read = "echo $WORD $(cat /note)";
-        assert_eq!(keep.shell(&name, read), "kept today");
-        assert_eq!(keep.in_restore_of("plain", read), "kept today");
-        keep.ok(&["rm", &name]);
-        keep.ok("checkpoint rm plain");
-        assert_eq!(keep.in_restore_of("plain.tar", read), "kept today");
+    keep.as_released("3a9511c", |keep| {
+        for name in [&agent, &other] {
+            keep.ok(&format!("run -d --name {name} --net none {IMAGE} -- sleep 3600"));
+        }
+        for (sandbox, turn) in [(&agent, "first"), (&agent, "second"), (&other, "theirs")] {
+            keep.shell(sandbox, &format!("echo {turn} >/note"));
+            keep.ok(&["checkpoint", "create", sandbox, turn, "-m", &format!("the {turn} turn")]);
+        }
+        keep.ok(&["stack", "up", "--name", &shop]);
+        keep.shell(&format!("{shop}-db"), "echo rows >/data/table");
+        keep.ok(&["stack", "checkpoint", &shop, "filled"]);
     });
+
+    assert_eq!(keep.taken_from(&agent), ["first", "second"]);
+    let second = &keep.json(&["checkpoint", "ls", "--source", &agent])[1];
+    assert_eq!([&second["parent"], &second["message"]], ["first", "the second turn"]);
+    keep.shell(&agent, "echo spoilt >/note");
+    keep.ok(&["rollback", &agent]);
+    assert_eq!(keep.shell(&agent, "cat /note"), "second");
+    keep.ok(&["rollback", &agent, "first"]);
+    assert_eq!(keep.shell(&agent, "cat /note"), "first");
+
+    keep.ok(&["stack", "rm", &shop]);
+    keep.ok(&["stack", "restore", "filled", "--name", &copy]);
+    assert_eq!(keep.shell(&format!("{copy}-db"), "cat /data/table"), "rows");
 }
