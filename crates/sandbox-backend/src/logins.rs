@@ -7,6 +7,7 @@ use docker_credential::CredentialRetrievalError::{
     HelperCommunicationError, HelperFailure, NoCredentialConfigured,
 };
 use docker_credential::{DockerCredential, get_credential_from_reader};
+use guest_protocol::log::last_lines;
 use sandbox_spec::ImageRef;
 use serde_json::Value;
 
@@ -15,6 +16,9 @@ use crate::host::{path_variable, variable};
 use crate::{Error, ErrorKind, Result, if_present};
 
 const DOCKER_HUB: &str = "https://index.docker.io/v1/";
+
+/// What a credential helper prints, as it fails, if it has no entry for a server.
+const NO_ENTRY: &str = "credentials not found in native keychain";
 
 /// What gets a user into a registry. Its `Debug` shows none of it.
 #[derive(Clone)]
@@ -56,9 +60,26 @@ fn look_up(mut config: Value, server: &str) -> Result<Option<Login>> {
 
     let login = match get_credential_from_reader(config.to_string().as_bytes(), server) {
         Ok(DockerCredential::IdentityToken(token)) => Login::IdentityToken(token),
+        // Some helpers answer so when they have no entry.
+        Ok(DockerCredential::UsernamePassword(user, password))
+            if user.is_empty() && password.is_empty() =>
+        {
+            return Ok(None);
+        }
         Ok(DockerCredential::UsernamePassword(user, password)) => Login::Password(user, password),
-        // A helper that has nothing for the server fails, and the pull goes on without credentials.
-        Err(NoCredentialConfigured | HelperFailure { .. }) => return Ok(None),
+        Err(NoCredentialConfigured) => return Ok(None),
+        Err(HelperFailure { helper, stdout, stderr }) => {
+            let said = format!("{stdout}\n{stderr}");
+            if said.contains(NO_ENTRY) {
+                return Ok(None);
+            }
+            let message = format!(
+                "{helper} failed to give the credentials for {server}; fix what it reports, or \
+                 take it out of Docker's config.json{}",
+                last_lines(said.trim().as_bytes())
+            );
+            return Err(Error::new(ErrorKind::Denied, message));
+        }
         Err(HelperCommunicationError) => {
             let helper = config["credHelpers"][server].as_str().or(config["credsStore"].as_str());
             let message = format!(
@@ -81,7 +102,7 @@ fn look_up(mut config: Value, server: &str) -> Result<Option<Login>> {
 fn env_config() -> Result<Value> {
     let Some(json) = variable("DOCKER_AUTH_CONFIG") else { return Ok(Value::Null) };
     serde_json::from_str(json.trim_start_matches('\u{feff}')).map_err(|cause| {
-        let message = format!("DOCKER_AUTH_CONFIG is not JSON ({cause}); mend it, or unset it");
+        let message = format!("DOCKER_AUTH_CONFIG is not JSON ({cause}); fix it, or unset it");
         Error::new(ErrorKind::Invalid, message)
     })
 }

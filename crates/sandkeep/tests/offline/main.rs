@@ -4,6 +4,8 @@ mod egress;
 mod files;
 mod interface;
 mod limits;
+#[cfg(unix)]
+mod logins;
 #[path = "../support/mod.rs"]
 mod support;
 
