@@ -28,11 +28,13 @@ pub(super) struct Shell {
     mark: String,
     count: u64,
     buffer: Vec<u8>,
+    /// Why the output could not be read. A pipe says that once, perhaps while no script runs.
+    failure: Option<Error>,
 }
 
 impl Shell {
     pub(super) fn new(pipe: Pipe, mark: String) -> Self {
-        Self { pipe, mark, count: 0, buffer: vec![0; 64 << 10] }
+        Self { pipe, mark, count: 0, buffer: vec![0; 64 << 10], failure: None }
     }
 
     pub(super) async fn serve(
@@ -62,7 +64,8 @@ impl Shell {
                 command = queue.recv() => command,
                 // Background processes would block if nobody read what they print.
                 read = self.pipe.output.read(&mut self.buffer), if is_open => {
-                    is_open = read.is_ok_and(|count| count > 0);
+                    is_open = matches!(read, Ok(1..));
+                    self.failure = read.err().map(Error::from);
                     continue;
                 }
             };
@@ -71,8 +74,8 @@ impl Shell {
                 continue;
             }
             let result = self.run(&mut command).await;
-            let is_lost =
-                result.as_ref().is_err_and(|error| error.kind() != ErrorKind::LimitExceeded);
+            let is_lost = self.failure.is_some()
+                || result.as_ref().is_err_and(|error| error.kind() != ErrorKind::LimitExceeded);
             if is_lost {
                 closing.cancel();
             }
@@ -87,8 +90,8 @@ impl Shell {
         let id = format!("{}-{}", self.mark, self.count);
         self.count += 1;
         let mut answer = Answer::new(&self.mark);
-        // If this fails the output ends too, and may say why.
-        let _ = self.send(session::run(&command.text).as_bytes()).await;
+        self.require_output(&[])?;
+        self.send(session::run(&command.text).as_bytes()).await;
         let whole = tokio::select! {
             biased;
             () = command.result.closed() => None,
@@ -107,7 +110,7 @@ impl Shell {
 
     /// Kills the command and returns what it printed, unless that was too much.
     async fn kill(&mut self, mut answer: Answer) -> Result<Result<Vec<u8>>> {
-        self.send(session::KILL).await.map_err(|_| lost(&[]))?;
+        self.send(session::KILL).await;
         if let Some((output, _)) = self.receive(&mut answer).await? {
             return Ok(Ok(output));
         }
@@ -119,16 +122,28 @@ impl Shell {
         Ok(Err(Error::new(ErrorKind::LimitExceeded, message)))
     }
 
-    async fn send(&mut self, request: &[u8]) -> std::io::Result<()> {
-        self.pipe.input.write_all(request).await?;
-        self.pipe.input.flush().await
+    /// If this fails the output ends too, and says more about why.
+    async fn send(&mut self, request: &[u8]) {
+        if self.pipe.input.write_all(request).await.is_ok() {
+            let _ = self.pipe.input.flush().await;
+        }
+    }
+
+    /// Fails with the transport's own error, if a read has failed.
+    fn require_output(&self, so_far: &[u8]) -> Result<()> {
+        let Some(failure) = self.failure.clone() else { return Ok(()) };
+        let advice = "its variables are lost; open it again";
+        let failure = failure.context("cannot read from the session");
+        Err(failure.noting(format_args!("{advice}{}", last_lines(so_far))))
     }
 
     /// Reads until the answer is whole, or is over the limit. Cancelling this loses nothing.
     async fn receive(&mut self, answer: &mut Answer) -> Result<Option<(Vec<u8>, i32)>> {
         while answer.so_far().len() <= MAX_OUTPUT {
-            let count = self.pipe.output.read(&mut self.buffer).await.unwrap_or(0);
+            let read = self.pipe.output.read(&mut self.buffer).await;
+            let count = read.map_err(|cause| self.failure = Some(cause.into())).unwrap_or(0);
             if count == 0 {
+                self.require_output(answer.so_far())?;
                 return Err(lost(answer.so_far()));
             }
             if let Some(whole) = answer.push(&self.buffer[..count]) {
@@ -142,4 +157,47 @@ impl Shell {
 pub(super) fn lost(output: &[u8]) -> Error {
     let message = "the session has ended, and its variables with it; open it again";
     Error::new(ErrorKind::NotRunning, format!("{message}{}", last_lines(output)))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io;
+
+    use futures_util::stream;
+    use tokio_util::io::StreamReader;
+
+    use super::*;
+
+    /// The failure of a script on a pipe whose first read gives `failure`, or else the end.
+    async fn outcome(failure: Option<io::Error>, fails_while_idle: bool) -> Error {
+        let output = StreamReader::new(stream::iter(failure.map(Err::<&[u8], _>)));
+        let mut shell = Shell::new(Pipe::new(tokio::io::sink(), output), "mark".into());
+        let (result, answer) = oneshot::channel();
+        let mut command = Command { text: "true".into(), timeout: None, result };
+        if !fails_while_idle {
+            return shell.run(&mut command).await.map(drop).unwrap_err();
+        }
+        let (commands, queue) = mpsc::unbounded_channel();
+        let ask = async move {
+            tokio::task::yield_now().await;
+            assert!(commands.send(command).is_ok());
+            answer.await.unwrap().map(drop).unwrap_err()
+        };
+        tokio::join!(shell.serve(queue, CancellationToken::new()), ask).1
+    }
+
+    #[tokio::test]
+    async fn a_failed_read_keeps_its_kind_and_words_and_only_the_end_is_an_end() {
+        for fails_while_idle in [false, true] {
+            let ours = io::Error::other(Error::new(ErrorKind::Unavailable, "no engine"));
+            for (failure, kind, words) in [
+                (Some(ours), ErrorKind::Unavailable, "no engine"),
+                (Some(io::Error::other("the tunnel broke")), ErrorKind::Io, "the tunnel broke"),
+                (None, ErrorKind::NotRunning, "the session has ended"),
+            ] {
+                let error = outcome(failure, fails_while_idle).await;
+                assert!(error.kind() == kind && error.to_string().contains(words), "{error:?}");
+            }
+        }
+    }
 }
