@@ -148,9 +148,7 @@ pub trait Backend: Debug + Send + Sync {
 
     /// Like [`Backend::logs`], leaving out all but the last `lines` of the output so far.
     async fn last_logs(&self, sandbox: &Instance, lines: usize, follow: bool) -> Result<Logs> {
-        let so_far = self.logs(sandbox, false).await?;
-        let again = if follow { Some(self.logs(sandbox, true).await?) } else { None };
-        last_lines(so_far, lines, again).await
+        last_lines(|follow| self.logs(sandbox, follow), lines, follow).await
     }
 
     /// Whether it saw a process killed at the memory limit during this boot.
