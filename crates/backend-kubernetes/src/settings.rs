@@ -27,13 +27,26 @@ impl Settings {
             list("SANDKEEP_KUBERNETES_PULL_SECRETS", |name| Ok(name.to_owned()))?;
         placement.tolerations = list("SANDKEEP_KUBERNETES_TOLERATIONS", str::parse)?;
         list("SANDKEEP_KUBERNETES_NODE_SELECTOR", |label| placement.select(label))?;
-        let waits = variable("SANDKEEP_KUBERNETES_WAIT_FOR_NODES");
         Ok(Self {
             registry: variable("SANDKEEP_REGISTRY"),
             registries: oci_registry::Settings::from_env(),
             placement,
-            waits_for_nodes: waits.is_some_and(|value| !["0", "false"].contains(&&*value)),
+            waits_for_nodes: switch("SANDKEEP_KUBERNETES_WAIT_FOR_NODES")?,
         })
+    }
+}
+
+fn switch(name: &str) -> Result<bool> {
+    parse_switch(&variable(name).unwrap_or_default()).map_err(|error| error.context(name))
+}
+
+fn parse_switch(text: &str) -> Result<bool> {
+    match &*text.trim().to_ascii_lowercase() {
+        "true" | "yes" | "on" | "1" => Ok(true),
+        "false" | "no" | "off" | "0" | "" => Ok(false),
+        _ => {
+            Err(Error::new(ErrorKind::Invalid, format!("cannot use {text:?}; give true or false")))
+        }
     }
 }
 
@@ -43,4 +56,22 @@ fn list<T>(name: &str, parse: impl FnMut(&str) -> Result<T, BadSetting>) -> Resu
     items
         .map(|item| item.map_err(|cause| Error::of(ErrorKind::Invalid, cause).context(name)))
         .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_switch_is_on_only_for_a_word_that_says_so() {
+        for text in ["true", "TRUE", "yes", "on", "1", " true\r\n"] {
+            assert!(parse_switch(text).unwrap(), "{text:?}");
+        }
+        for text in ["false", "False", "no", "off", "0", "", "false\r"] {
+            assert!(!parse_switch(text).unwrap(), "{text:?}");
+        }
+        for text in ["never", "2", "ture"] {
+            assert_eq!(parse_switch(text).unwrap_err().kind(), ErrorKind::Invalid, "{text:?}");
+        }
+    }
 }
