@@ -46,8 +46,10 @@ struct Summary {
 
 impl Docker {
     pub(crate) async fn container(&self, sandbox: &Instance) -> Result<String> {
+        // The note only saves a search by label, so an unreadable one does no harm.
         if let Some(id) = sandbox
             .note(CONTAINER_ID)
+            .unwrap_or_default()
             .and_then(|id| String::from_utf8(id).ok())
             .filter(|id| !id.is_empty())
         {
@@ -113,7 +115,7 @@ impl Docker {
         };
         let created =
             self.api.create_container(Some(options), body).await.map_err(self.about(sandbox))?;
-        sandbox.write_note(CONTAINER_ID, created.id.as_bytes())?;
+        sandbox.write_unsynced_note(CONTAINER_ID, created.id.as_bytes())?;
         for warning in &created.warnings {
             match Warning::classify(warning) {
                 Warning::LimitDiscarded => {

@@ -58,7 +58,7 @@ impl Kubernetes {
         extent: Extent,
         to: &Path,
     ) -> Result<Listing> {
-        let start = parse(sandbox.note(AT_START).ok_or_else(|| unlisted(sandbox))?).await?;
+        let start = parse(sandbox.note(AT_START)?.ok_or_else(|| unlisted(sandbox))?).await?;
         for _ in 0..TRIES {
             let hold = self.hold_still(sandbox).await?;
             let read = self.read_held(sandbox, volumes, &start, extent, to);
@@ -179,7 +179,10 @@ fn unsaved(cause: Unsaved) -> Error {
 }
 
 fn unlisted(sandbox: &Instance) -> Error {
-    let reason = sandbox.note(UNLISTED).unwrap_or_else(|| b"its list is gone".to_vec());
+    let reason = match sandbox.note(UNLISTED) {
+        Ok(reason) => reason.unwrap_or_else(|| b"its list is gone".to_vec()),
+        Err(unreadable) => return unreadable,
+    };
     let reason = String::from_utf8_lossy(&reason);
     let message =
         format!("a checkpoint needs a list of the files from the sandbox's start: {reason}");

@@ -158,7 +158,7 @@ fn mounted_volumes(sandbox: &Instance, image: &Resolved) -> Result<Vec<GuestPath
 }
 
 fn origin(sandbox: &Instance) -> Result<(ImageRef, Vec<GuestPath>)> {
-    let noted = sandbox.note(ORIGIN).and_then(|json| serde_json::from_slice(&json).ok());
+    let noted = sandbox.note(ORIGIN)?.and_then(|json| serde_json::from_slice(&json).ok());
     let (image, volumes): (String, Vec<String>) =
         noted.ok_or_else(|| Error::not_running(&sandbox.record.name))?;
     Ok((image.parse()?, volumes.iter().map(|path| path.parse()).collect::<Result<_, _>>()?))

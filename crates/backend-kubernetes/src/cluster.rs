@@ -5,13 +5,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use k8s_openapi::api::core::v1::Pod;
-use kube::config::{KubeConfigOptions, Kubeconfig, NamedContext};
+use kube::config::{AuthInfo, Kubeconfig, NamedContext};
 use kube::{Api, Client, Config};
 use sandbox_backend::background::{spawn, within};
 use sandbox_backend::{Error, ErrorKind, Result};
 use tokio::sync::OnceCell;
 
-use crate::errors;
+use crate::{client_config, errors};
 
 const CONNECT_LIMIT: Duration = Duration::from_secs(10);
 
@@ -24,11 +24,17 @@ struct Shared {
     namespace: String,
     credentials: Credentials,
     patience: Duration,
-    client: OnceCell<Client>,
+    connection: OnceCell<Connection>,
+}
+
+struct Connection {
+    client: Client,
+    /// The server, and any proxy before it, as an error names them.
+    route: String,
 }
 
 enum Credentials {
-    Context(Box<Kubeconfig>, String),
+    Context(Box<(kube::config::Cluster, AuthInfo)>),
     InCluster(Box<Config>),
 }
 
@@ -44,7 +50,7 @@ impl Cluster {
                 namespace,
                 credentials,
                 patience,
-                client: OnceCell::new(),
+                connection: OnceCell::new(),
             }))
         };
 
@@ -54,8 +60,9 @@ impl Cluster {
             // The user may have switched contexts since the record was made.
             let others = file.contexts.iter().filter(|_| wanted.is_some());
             for named in file.contexts.iter().filter(is_current).chain(others) {
-                if let Some((server, namespace)) = place(file, named).filter(|it| fits(it.0)) {
-                    let credentials = Credentials::Context(file.clone().into(), named.name.clone());
+                if let Some((server, namespace, credentials)) =
+                    place(file, named).filter(|it| fits(it.0))
+                {
                     return Ok(found(server.to_owned(), namespace, credentials));
                 }
             }
@@ -106,30 +113,30 @@ impl Cluster {
     {
         let shared = self.0.clone();
         let work = spawn(async move {
-            let client = shared.client.get_or_try_init(|| shared.connect()).await?.clone();
-            let result = call(Api::namespaced(client, &shared.namespace)).await;
-            result.map_err(|cause| errors::of_call(&shared.server, cause))
+            let Connection { client, route } =
+                shared.connection.get_or_try_init(async || shared.connect()).await?;
+            let result = call(Api::namespaced(client.clone(), &shared.namespace)).await;
+            result.map_err(|cause| errors::of_call(route, cause))
         });
         work?.await.map_err(|cause| Error::of(ErrorKind::Backend, cause))?
     }
 }
 
 impl Shared {
-    async fn connect(&self) -> Result<Client> {
-        let failed = |cause| errors::of_call(&self.server, cause);
+    fn connect(&self) -> Result<Connection> {
         let mut config = match &self.credentials {
             Credentials::InCluster(config) => Config::clone(config),
-            Credentials::Context(file, name) => {
-                let options =
-                    KubeConfigOptions { context: Some(name.clone()), ..Default::default() };
-                let config = Config::from_custom_kubeconfig(*file.clone(), &options).await;
-                config.map_err(|cause| failed(cause.into()))?
-            }
+            Credentials::Context(context) => client_config::of_context(&context.0, &context.1)?,
+        };
+        let route = match config.proxy_url.as_ref().and_then(|proxy| proxy.host()) {
+            Some(proxy) => format!("{} through the proxy at {proxy}", self.server),
+            None => self.server.clone(),
         };
         config.connect_timeout = Some(CONNECT_LIMIT);
         // A command may leave its input unread for as long as it likes.
         config.write_timeout = None;
-        Client::try_from(config).map_err(failed)
+        let client = Client::try_from(config).map_err(|cause| errors::of_call(&route, cause))?;
+        Ok(Connection { client, route })
     }
 }
 
@@ -139,10 +146,16 @@ impl fmt::Debug for Cluster {
     }
 }
 
-/// A context's server and namespace.
-fn place<'a>(file: &'a Kubeconfig, named: &'a NamedContext) -> Option<(&'a str, &'a str)> {
+/// A context's server, namespace and credentials.
+fn place<'a>(
+    file: &'a Kubeconfig,
+    named: &'a NamedContext,
+) -> Option<(&'a str, &'a str, Credentials)> {
     let context = named.context.as_ref()?;
     let cluster = file.clusters.iter().find(|it| it.name == context.cluster)?.cluster.as_ref()?;
     let namespace = context.namespace.as_deref().filter(|name| !name.is_empty());
-    Some((cluster.server.as_deref()?, namespace.unwrap_or("default")))
+    let user = file.auth_infos.iter().find(|it| Some(&it.name) == context.user.as_ref());
+    let user = user.and_then(|it| it.auth_info.clone()).unwrap_or_default();
+    let credentials = Credentials::Context((cluster.clone(), user).into());
+    Some((cluster.server.as_deref()?, namespace.unwrap_or("default"), credentials))
 }

@@ -32,10 +32,10 @@ impl EgressProbes for Kubernetes {
         let mut viewpoint = Viewpoint::StandIn;
         // A stopped sandbox's gateway is closed, which says nothing of its next start.
         if let Subject::Sandbox(sandbox) = subject
-            && sandbox.note(STOPPED).is_none()
+            && !sandbox.has_note(STOPPED)?
             && self.phase(sandbox).await? == Some(Phase::Running)
         {
-            viewpoint = Viewpoint::Inside(Place::of(sandbox).pod);
+            viewpoint = Viewpoint::Inside(Place::of(sandbox)?.pod);
         }
         let platform = Platform::pod(egress_gateway::is_needed(subject.config()));
         let control = self.place_probe(Viewpoint::Control);

@@ -84,7 +84,7 @@ impl Kubernetes {
         has_input: bool,
         terminal: Option<TerminalSize>,
     ) -> Result<Channel> {
-        self.open_at(sandbox, Place::of(sandbox), argv, has_input, terminal).await
+        self.open_at(sandbox, Place::of(sandbox)?, argv, has_input, terminal).await
     }
 
     /// Like [`Kubernetes::open_as_root`], in any container of its pod.

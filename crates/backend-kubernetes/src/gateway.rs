@@ -58,7 +58,7 @@ impl Kubernetes {
         }
         sandbox.remove_note(BOOT)?;
         let secrets = secret_files(sandbox).await?;
-        let pod = self.await_running(sandbox, place_in(sandbox)).await?;
+        let pod = self.await_running(sandbox, place_in(sandbox)?).await?;
         let printed = self.run_in_gateway(sandbox, gateway::close(), &[]).await?;
         let surroundings = gateway::surroundings(&String::from_utf8_lossy(&printed));
         let files = [Walls::new(config, &surroundings).files(), secrets].concat();
@@ -80,7 +80,7 @@ impl Kubernetes {
         if config.secrets.is_empty() || !is_needed(config) {
             return Ok(());
         }
-        let of_image = sandbox.note(OWN_ROOTS).and_then(|it| serde_json::from_slice(&it).ok());
+        let of_image = sandbox.note(OWN_ROOTS)?.and_then(|it| serde_json::from_slice(&it).ok());
         let read = |path| self.read_file(sandbox, path);
         let bundle = guest_bundle(sandbox, of_image.unwrap_or_default(), read).await?;
         self.run_in_gateway(sandbox, trust_command(), &bundle).await.map(drop)
@@ -94,7 +94,7 @@ impl Kubernetes {
 
     /// `None` unless it runs with the policy that we gave it.
     async fn current_boot(&self, sandbox: &Instance) -> Result<Option<Surroundings>> {
-        let noted = sandbox.note(BOOT).and_then(|note| serde_json::from_slice(&note).ok());
+        let noted = sandbox.note(BOOT)?.and_then(|note| serde_json::from_slice(&note).ok());
         let Some((boot, surroundings)): Option<(String, _)> = noted else { return Ok(None) };
         let pod = self.pod(sandbox).await?;
         Ok((pod.as_ref().and_then(gateway::boot) == Some(&boot)).then_some(surroundings))
@@ -111,7 +111,7 @@ impl Kubernetes {
         command: Vec<String>,
         input: &[u8],
     ) -> Result<Vec<u8>> {
-        let (place, argv) = (place_in(sandbox), gateway::confirmed(command));
+        let (place, argv) = (place_in(sandbox)?, gateway::confirmed(command));
         let run = async {
             let channel = self.open_at(sandbox, place, argv, !input.is_empty(), None).await?;
             converse(channel, input, SUCCESS).await
@@ -131,8 +131,8 @@ pub(crate) fn note_own_roots(sandbox: &Instance, image: &Resolved) -> Result<()>
     }
 }
 
-fn place_in(sandbox: &Instance) -> Place {
-    Place { container: CONTAINER.to_owned(), ..Place::of(sandbox) }
+fn place_in(sandbox: &Instance) -> Result<Place> {
+    Ok(Place { container: CONTAINER.to_owned(), ..Place::of(sandbox)? })
 }
 
 #[async_trait]
@@ -157,9 +157,8 @@ impl Gateways for Kubernetes {
     }
 
     async fn egress_log(&self, sandbox: &Instance, follow: bool) -> Result<EgressLog> {
-        let is_stopped = |sandbox: &Instance| sandbox.note(STOPPED).is_some();
-        let follow = follow && !is_stopped(sandbox);
-        let Place { pod, container } = place_in(sandbox);
+        let follow = follow && !sandbox.has_note(STOPPED)?;
+        let Place { pod, container } = place_in(sandbox)?;
         let wanted = LogParams {
             container: Some(container),
             follow,
@@ -172,7 +171,9 @@ impl Gateways for Kubernetes {
         let (sandbox, mut reader) = (sandbox.clone(), LogReader::default());
         // The container outlasts a stop.
         let lines = log.lines().try_take_while(move |line| {
-            future::ok(!(follow && line.ends_with(CLOSED) && is_stopped(&sandbox)))
+            let may_be_last = follow && line.ends_with(CLOSED);
+            let is_last = if may_be_last { sandbox.has_note(STOPPED) } else { Ok(false) };
+            future::ready(is_last.map(|is_last| !is_last).map_err(std::io::Error::other))
         });
         let events = lines.try_filter_map(move |line| {
             let event =

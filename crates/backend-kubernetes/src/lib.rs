@@ -2,6 +2,7 @@
 
 mod capture;
 mod checkpoints;
+mod client_config;
 mod cluster;
 mod egress;
 mod errors;
@@ -160,9 +161,7 @@ impl Backend for Kubernetes {
     }
 
     fn address(&self, _: &Instance, port: &Port) -> Result<SocketAddr> {
-        let message =
-            format!("this handle could not open {port}; free the host port, and get another");
-        Err(Error::new(ErrorKind::PortInUse, message))
+        Err(Error::new(ErrorKind::NotRunning, format!("this handle has not opened {port}")))
     }
 
     async fn forward_ports(&self, sandbox: &Instance) -> Result<Option<Forwarding>> {
@@ -170,9 +169,9 @@ impl Backend for Kubernetes {
     }
 
     async fn require_running(&self, sandbox: &Instance) -> Result<()> {
-        match sandbox.note(STOPPED) {
-            Some(_) => Err(Error::not_running(&sandbox.record.name)),
-            None => Ok(()),
+        match sandbox.has_note(STOPPED)? {
+            true => Err(Error::not_running(&sandbox.record.name)),
+            false => Ok(()),
         }
     }
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 use futures_util::TryStreamExt;
 use k8s_openapi::api::core::v1::Pod;
 use kube::api::{DeleteParams, PostParams, WatchEvent, WatchParams};
-use kubernetes_api::{CONTAINER, Cause, Phase, Plan, pod_name};
+use kubernetes_api::{CONTAINER, Cause, Failure, Phase, Plan, pod_name};
 use sandbox_backend::background::within;
 use sandbox_backend::{Error, ErrorKind, Instance, Result, unless};
 
@@ -22,6 +22,11 @@ pub(crate) const SANDBOX: &str = "sandbox";
 /// The note of a probe that has no pod of its own. It names the pod that it is in.
 const VISITED: &str = "visited";
 
+/// The scheduler can learn of a node's new label or free room before its kubelet does. The kubelet
+/// then rejects the pod for good, so a new one is made after each of these pauses.
+const REJECTION_PAUSES: [Duration; 3] =
+    [Duration::from_millis(250), Duration::from_secs(1), Duration::from_secs(4)];
+
 /// A container.
 #[derive(Clone)]
 pub(crate) struct Place {
@@ -31,17 +36,17 @@ pub(crate) struct Place {
 
 impl Place {
     /// Where a sandbox's commands run.
-    pub(crate) fn of(sandbox: &Instance) -> Self {
+    pub(crate) fn of(sandbox: &Instance) -> Result<Self> {
         let own = pod_name(&sandbox.record.name, sandbox.record.id);
-        match sandbox.note(VISITED) {
+        Ok(match sandbox.note(VISITED)? {
             Some(pod) => Self { pod: String::from_utf8_lossy(&pod).into(), container: own },
             None => Self { pod: own, container: CONTAINER.to_owned() },
-        }
+        })
     }
 
     /// Has a probe's commands run in a container of its own in `pod`.
     pub(crate) fn visit(probe: &Instance, pod: &str) -> Result<Self> {
-        probe.write_note(VISITED, pod.as_bytes()).map(|()| Self::of(probe))
+        probe.write_note(VISITED, pod.as_bytes()).and_then(|()| Self::of(probe))
     }
 }
 
@@ -53,7 +58,7 @@ impl Kubernetes {
         image: &Resolved,
         component: &str,
     ) -> Result<()> {
-        let (place, config) = (Place::of(sandbox), &sandbox.record.config);
+        let (place, config) = (Place::of(sandbox)?, &sandbox.record.config);
         let gateway = self.gateway_image(config).await?;
         let plan = Plan {
             name: &place.pod,
@@ -65,11 +70,21 @@ impl Kubernetes {
             is_detached: sandbox.record.detached,
             placement: &self.settings.placement,
         };
-        let pod = plan.pod();
-        let create =
-            async move |pods: kube::Api<Pod>| pods.create(&PostParams::default(), &pod).await;
-        self.cluster.call(create).await?;
-        self.await_running(sandbox, place).await.map(drop)
+        let mut pauses = REJECTION_PAUSES.into_iter();
+        loop {
+            let pod = plan.pod();
+            let create =
+                async move |pods: kube::Api<Pod>| pods.create(&PostParams::default(), &pod).await;
+            self.cluster.call(create).await?;
+            let Err(error) = self.await_running(sandbox, place.clone()).await else {
+                return Ok(());
+            };
+            let is_rejected = error.find::<Failure>().is_some_and(|it| it.cause == Cause::Rejected);
+            let Some(pause) = pauses.next().filter(|_| is_rejected) else { return Err(error) };
+            tracing::debug!("making the pod again in {pause:?}: {error}");
+            self.delete_pod(sandbox).await?;
+            tokio::time::sleep(pause).await;
+        }
     }
 
     /// Returns the pod as it was once commands could run at `place`.
@@ -118,13 +133,13 @@ impl Kubernetes {
     }
 
     pub(crate) async fn pod(&self, sandbox: &Instance) -> Result<Option<Pod>> {
-        let name = Place::of(sandbox).pod;
+        let name = Place::of(sandbox)?.pod;
         self.cluster.call(async move |pods| pods.get_opt(&name).await).await
     }
 
     /// `None` if there is no such pod.
     pub(crate) async fn phase(&self, sandbox: &Instance) -> Result<Option<Phase>> {
-        let container = Place::of(sandbox).container;
+        let container = Place::of(sandbox)?.container;
         Ok(self.pod(sandbox).await?.map(|pod| Phase::of_container(&pod, &container)))
     }
 
@@ -152,7 +167,7 @@ impl Kubernetes {
 
     /// With no grace, the name is free at once, even if the node is gone.
     pub(crate) async fn delete_pod(&self, sandbox: &Instance) -> Result<()> {
-        let Place { pod: name, container } = Place::of(sandbox);
+        let Place { pod: name, container } = Place::of(sandbox)?;
         if container != CONTAINER {
             self.end_visit(sandbox).await;
             return Ok(());

@@ -37,7 +37,7 @@ impl Kubernetes {
             tasks.spawn(serve(
                 listener,
                 self.cluster.clone(),
-                Place::of(sandbox).pod,
+                Place::of(sandbox)?.pod,
                 port.guest.get(),
             ));
         }

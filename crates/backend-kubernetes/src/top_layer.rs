@@ -61,7 +61,7 @@ impl Kubernetes {
         &self,
         sandbox: &Instance,
     ) -> Option<(Arc<Resolved>, Summary)> {
-        let note = sandbox.note(LAST_CHECKPOINT)?;
+        let note = sandbox.note(LAST_CHECKPOINT).ok()??;
         let mut parts = note.splitn(2, |byte| *byte == b'\n');
         let image = str::from_utf8(parts.next()?).ok()?.parse().ok()?;
         Some((self.look_up(&image, &image).await.ok()?, Summary::decode(parts.next()?)?))

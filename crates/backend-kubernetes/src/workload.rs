@@ -70,7 +70,7 @@ impl Kubernetes {
         loop {
             match self.workload(sandbox).wait().await {
                 Err(error)
-                    if sandbox.note(STOPPED).is_some() && error.kind() == ErrorKind::NotRunning =>
+                    if error.kind() == ErrorKind::NotRunning && sandbox.has_note(STOPPED)? =>
                 {
                     return Ok(None);
                 }

@@ -1,13 +1,13 @@
 //! Booting, stopping and removing a microVM, with recovery driven by the pure policy.
 
-use checkpoint_registry::Scope;
+use checkpoint_registry::{Id, Scope};
 use msb_classify::reply::{self, Status};
 use msb_classify::{Cause, Failure, Recovery, Step, port_conflict};
 use msb_cmd::{Boot, Invocation, Refusal, sandbox};
 use sandbox_backend::background::random_id;
 use sandbox_backend::host::agent_socket;
 use sandbox_backend::{Error, ErrorKind, Instance, Result, Saved, State, unless};
-use sandbox_spec::{Config, PullPolicy, SandboxName};
+use sandbox_spec::{Config, Labels, PullPolicy, SandboxName};
 
 use crate::calls::note_retry;
 use crate::{Launcher, Msb, ports, snapshot};
@@ -17,14 +17,24 @@ pub(crate) const FRESH_NAME: &str = "machine";
 
 /// The sandbox's name in msb. A restored machine can have no label, so the id in it marks it as ours.
 pub(crate) fn machine(sandbox: &Instance) -> Result<SandboxName> {
-    let fresh = sandbox.note(FRESH_NAME).map(|name| String::from_utf8_lossy(&name).parse());
-    Ok(fresh
-        .unwrap_or_else(|| format!("{:.40}-{}", sandbox.record.name, sandbox.record.id).parse())?)
+    let Some(fresh) = sandbox.note(FRESH_NAME)? else {
+        return Ok(format!("{:.40}-{}", sandbox.record.name, sandbox.record.id).parse()?);
+    };
+    String::from_utf8_lossy(&fresh).parse().map_err(|_| {
+        let note = sandbox.folder.join(FRESH_NAME);
+        let advice = "write the name that `msb ls` shows to it, or remove the sandbox";
+        Error::new(
+            ErrorKind::Store,
+            format!("{} holds no machine's name; {advice}", note.display()),
+        )
+    })
 }
 
+/// The fresh name has the id too, so that a removal can find the machine without the note.
 fn rename_machine(sandbox: &Instance) -> Result<()> {
-    sandbox
-        .write_note(FRESH_NAME, format!("{:.40}-{}", sandbox.record.name, random_id()).as_bytes())
+    let (record, random) = (&sandbox.record, random_id().to_string());
+    let name = format!("{:.31}-{}-{random:.8}", record.name, record.id);
+    sandbox.write_note(FRESH_NAME, name.as_bytes())
 }
 
 /// msb stores only the names of a machine's secrets, and reads their values at each boot.
@@ -179,7 +189,36 @@ impl Msb {
     }
 
     pub(super) async fn remove_machine(&self, sandbox: &Instance) -> Result<()> {
-        unless(ErrorKind::NotFound, self.call(&sandbox::remove(&machine(sandbox)?)).await).map(drop)
+        let names = match machine(sandbox) {
+            Ok(name) => vec![name],
+            Err(unknown) => self.search_machines(sandbox, unknown).await?,
+        };
+        for name in &names {
+            unless(ErrorKind::NotFound, self.call(&sandbox::remove(name)).await)?;
+        }
+        Ok(())
+    }
+
+    /// The machines whose names have the sandbox's id, for when its note is unreadable or damaged.
+    async fn search_machines(
+        &self,
+        sandbox: &Instance,
+        unknown: Error,
+    ) -> Result<Vec<SandboxName>> {
+        let listed = self.call(&sandbox::list(&Labels::default())).await?;
+        let listed = reply::sandboxes(&listed.stdout)?.into_iter().map(|machine| machine.name);
+        let id = format!("-{}", sandbox.record.id);
+        let (ours, others): (Vec<_>, Vec<_>) = listed.partition(|name| name.contains(&id));
+        // Older releases put no id in a fresh name, so a namesake may be this sandbox's.
+        let stem = format!("{:.40}-", sandbox.record.name);
+        let is_namesake =
+            |name: &&String| name.strip_prefix(&stem).is_some_and(|it| it.parse::<Id>().is_ok());
+        match others.iter().find(is_namesake).filter(|_| ours.is_empty()) {
+            Some(name) => Err(unknown.noting(format_args!(
+                "if its machine is {name}, run `msb rm --force {name}`; if not, delete that file"
+            ))),
+            None => ours.iter().map(|name| Ok(name.parse()?)).collect(),
+        }
     }
 
     /// The state of the microVM, whatever its workload is doing.

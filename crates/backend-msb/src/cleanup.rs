@@ -27,6 +27,8 @@ impl Msb {
         // A boot that is retried may give the machine another name after this is written.
         let note = shell_words([sandbox.folder.join(FRESH_NAME)])?;
         let (name, verb) = (shell_words([name])?, shell_words(verb)?);
-        Ok(format!("machine=$(cat {note}) || machine={name}\n{verb} \"$machine\""))
+        Ok(format!(
+            "machine={name}\n[ ! -e {note} ] || machine=$(cat {note}) || exit 1\n{verb} \"$machine\""
+        ))
     }
 }

@@ -111,7 +111,7 @@ impl Msb {
     pub(super) async fn workload_state(&self, sandbox: &Instance) -> Result<State> {
         match self.machine_state(sandbox).await? {
             State::Running => self.workload(sandbox).state().await,
-            State::Exited(_) => Ok(State::Exited(last_code(sandbox))),
+            State::Exited(_) => Ok(State::Exited(last_code(sandbox)?)),
             state => Ok(state),
         }
     }
@@ -121,7 +121,7 @@ impl Msb {
             self.require_running(sandbox).await?;
             self.workload(sandbox).wait().await
         };
-        Ok(unless(ErrorKind::NotRunning, waited.await)?.unwrap_or_else(|| last_code(sandbox)))
+        unless(ErrorKind::NotRunning, waited.await)?.map_or_else(|| last_code(sandbox), Ok)
     }
 
     pub(super) async fn signal_workload(&self, sandbox: &Instance, signal: &Signal) -> Result<()> {
@@ -133,7 +133,8 @@ impl Msb {
 
     pub(super) async fn workload_logs(&self, sandbox: &Instance, follow: bool) -> Result<Logs> {
         if let Err(stopped) = self.require_running(sandbox).await {
-            let [Some(stdout), Some(stderr)] = LAST_OUTPUT.map(|note| sandbox.note(note)) else {
+            let [stdout, stderr] = LAST_OUTPUT.map(|note| sandbox.note(note));
+            let (Some(stdout), Some(stderr)) = (stdout?, stderr?) else {
                 return Err(stopped.context("the log is on the guest's disk"));
             };
             return Ok(Logs::new(stream::iter(
@@ -157,6 +158,6 @@ impl Msb {
     }
 }
 
-fn last_code(sandbox: &Instance) -> Option<i32> {
-    String::from_utf8(sandbox.note(LAST_CODE)?).ok()?.parse().ok()
+fn last_code(sandbox: &Instance) -> Result<Option<i32>> {
+    Ok(sandbox.note(LAST_CODE)?.and_then(|code| String::from_utf8(code).ok()?.parse().ok()))
 }

@@ -5,6 +5,7 @@ pub mod guest;
 mod placement;
 mod pod;
 pub mod probe;
+pub mod proxy;
 mod refusal;
 mod status;
 

@@ -27,6 +27,8 @@ pub enum Cause {
     MissingTool,
     /// Its node cannot start its container.
     CannotStart,
+    /// The node that the scheduler chose turned it away. A new pod may be taken.
+    Rejected,
     /// The container that walls it in has failed, so the guest's was never started.
     Gateway,
     /// The cluster evicted, preempted or deleted it.
@@ -55,6 +57,7 @@ impl Cause {
             Self::ImagePull => "the node cannot pull the image",
             Self::MissingTool => "on kubernetes an image needs /bin/sh and sleep",
             Self::CannotStart => "the node cannot start the pod",
+            Self::Rejected => "the node turned the pod away",
             Self::Gateway => "the pod's gateway failed",
             Self::Evicted => "the cluster ended the pod, and its files are gone",
             Self::OutOfMemory => "the pod ran out of memory, and its files are gone",
@@ -67,7 +70,7 @@ impl Cause {
             Self::Unschedulable => "ask for less, or check the node selector and tolerations",
             Self::ImagePull => "check that nodes reach its registry, and have a pull secret",
             Self::MissingTool => "use one that has them",
-            Self::CannotStart => "see `kubectl get events`",
+            Self::CannotStart | Self::Rejected => "see `kubectl get events`",
             Self::Gateway => "it needs its own image, and a node and runtime class with nftables",
             Self::OutOfMemory => "remove the sandbox, and allow the next one more",
             Self::Evicted | Self::Ended => "remove the sandbox, and start or restore another",
@@ -130,7 +133,12 @@ fn gateway_failure(gateway: &ContainerStatus) -> Option<Failure> {
 fn disruption(status: &PodStatus, is_deleted: bool) -> Option<Failure> {
     let has_failed = status.phase.as_deref() == Some("Failed");
     if has_failed && let Some(reason) = status.reason.as_deref() {
-        let cause = if reason == "Evicted" { Cause::Evicted } else { Cause::CannotStart };
+        // The reason names the kubelet's check that failed, and only the message says that one did.
+        let cause = match (reason, status.message.as_deref()) {
+            (_, Some(message)) if message.starts_with("Pod was rejected") => Cause::Rejected,
+            ("Evicted", _) => Cause::Evicted,
+            _ => Cause::CannotStart,
+        };
         return Some(failure(cause, Some(reason), status.message.as_deref()));
     }
     let disrupted = condition(status, "DisruptionTarget", "True", Cause::Evicted);

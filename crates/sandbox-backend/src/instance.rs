@@ -1,10 +1,10 @@
 //! A sandbox as a backend sees it, with the notes that are kept about it.
 
-use std::io::Write;
-use std::path::PathBuf;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
 
 use checkpoint_registry::SandboxRecord;
-use host_system::files::persist;
+use host_system::files::{persist, sync};
 use sandbox_spec::{Secret, SecretValue};
 
 use crate::{Error, ImageInfo, Result, SecretValues, TerminalSize, if_present};
@@ -50,42 +50,72 @@ impl Instance {
     }
 
     /// Whether a checkpoint holds it frozen.
-    pub fn is_frozen(&self) -> bool {
-        self.note(Self::FROZEN).is_some()
+    pub fn is_frozen(&self) -> Result<bool> {
+        self.has_note(Self::FROZEN)
     }
 
-    /// A note in the folder, if there is one.
-    pub fn note(&self, name: &str) -> Option<Vec<u8>> {
-        std::fs::read(self.folder.join(name)).ok()
+    /// A note in the folder, if there is one. A note that cannot be read is an error.
+    pub fn note(&self, name: &str) -> Result<Option<Vec<u8>>> {
+        let path = self.folder.join(name);
+        if_present(std::fs::read(&path)).map_err(Error::at(&path))
     }
 
-    /// Replaces a note.
-    ///
-    /// Notes are not synced: each only saves a question to the backend, or is void after a reboot.
+    /// Whether the folder has this note.
+    pub fn has_note(&self, name: &str) -> Result<bool> {
+        let path = self.folder.join(name);
+        path.try_exists().map_err(Error::at(&path))
+    }
+
+    /// Replaces a note, and returns once it is on the disk.
     pub fn write_note(&self, name: &str, bytes: &[u8]) -> Result<()> {
-        let failed = |cause: std::io::Error| match cause.kind() {
-            std::io::ErrorKind::NotFound => Error::removed(&self.record.name),
-            _ => Error::at(&self.folder)(cause),
+        self.replace_note(name, bytes, sync)
+    }
+
+    /// Like [`Instance::write_note`], but a power cut may leave the note absent, empty or old.
+    ///
+    /// This is faster. Use it for what the backend can be asked again, or what a reboot makes void.
+    pub fn write_unsynced_note(&self, name: &str, bytes: &[u8]) -> Result<()> {
+        self.replace_note(name, bytes, |_| Ok(()))
+    }
+
+    fn replace_note(
+        &self,
+        name: &str,
+        bytes: &[u8],
+        sync: fn(&Path) -> io::Result<()>,
+    ) -> Result<()> {
+        let replace = || {
+            let mut file = tempfile::NamedTempFile::new_in(&self.folder)?;
+            file.write_all(bytes)?;
+            sync(file.path())?;
+            persist(file, &self.folder.join(name))?;
+            sync(&self.folder)
         };
-        let mut file = tempfile::NamedTempFile::new_in(&self.folder).map_err(failed)?;
-        let written = file.write_all(bytes).and_then(|()| persist(file, &self.folder.join(name)));
-        written.map(drop).map_err(failed)
+        replace().map_err(|cause| match cause.kind() {
+            io::ErrorKind::NotFound => Error::removed(&self.record.name),
+            _ => Error::at(&self.folder)(cause),
+        })
     }
 
     /// The size that the workload's terminal starts with, if the caller gave one.
     pub fn terminal_size(&self) -> Option<TerminalSize> {
-        let [columns, rows] = serde_json::from_slice(&self.note(TERMINAL_SIZE)?).ok()?;
+        let [columns, rows] = serde_json::from_slice(&self.note(TERMINAL_SIZE).ok()??).ok()?;
         Some(TerminalSize { columns, rows })
     }
 
     /// Keeps the size that the workload's terminal is to start with.
     pub fn note_terminal_size(&self, size: TerminalSize) -> Result<()> {
-        self.write_note(TERMINAL_SIZE, format!("[{},{}]", size.columns, size.rows).as_bytes())
+        let note = format!("[{},{}]", size.columns, size.rows);
+        self.write_unsynced_note(TERMINAL_SIZE, note.as_bytes())
     }
 
-    /// Deletes a note, if it is there.
+    /// Deletes a note, if it is there, and returns once that is on the disk.
     pub fn remove_note(&self, name: &str) -> Result<()> {
         let removed = if_present(std::fs::remove_file(self.folder.join(name)));
-        removed.map(drop).map_err(Error::at(&self.folder))
+        let synced = removed.and_then(|removed| match removed {
+            Some(()) => if_present(sync(&self.folder)),
+            None => Ok(None),
+        });
+        synced.map(drop).map_err(Error::at(&self.folder))
     }
 }

@@ -8,7 +8,7 @@ use crate::process::CommandExt;
 use crate::site::{has_static_busybox, on_path};
 
 /// Each program, and the Debian package that has it. The labs install their own.
-const PROGRAMS: [(&str, &str); 10] = [
+const PROGRAMS: [(&str, &str); 11] = [
     ("curl", "curl"),
     ("dash", "dash"),
     ("git", "git"),
@@ -19,6 +19,7 @@ const PROGRAMS: [(&str, &str); 10] = [
     ("socat", "socat"),
     ("ssh-agent", "openssh-client"),
     ("strace", "strace"),
+    ("tinyproxy", "tinyproxy-bin"),
 ];
 
 /// As root on Debian, installs what is missing. Anywhere else, fails and names all of it.

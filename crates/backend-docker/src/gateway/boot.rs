@@ -33,7 +33,7 @@ impl Docker {
     /// Returns once the sandbox's gateway, if it has one, enforces its policy.
     pub(crate) async fn open_gateway(&self, sandbox: &Instance) -> Result<()> {
         let Some(gateway) = gateway_of(sandbox)? else { return Ok(()) };
-        if gateway.note(BOOT).is_some() && self.current_boot(&gateway).await?.is_some() {
+        if gateway.has_note(BOOT)? && self.current_boot(&gateway).await?.is_some() {
             return Ok(());
         }
         let booted =
@@ -62,7 +62,7 @@ impl Docker {
         let files = [Walls::new(config, &surroundings).files(), secrets?].concat();
         self.send_files(gateway, config, files).await?;
         let boot = Boot { started: inspection.boot().unwrap_or_default().to_owned(), surroundings };
-        gateway.write_note(BOOT, serde_json::json!(boot).to_string().as_bytes())
+        gateway.write_unsynced_note(BOOT, serde_json::json!(boot).to_string().as_bytes())
     }
 
     /// What the container prints before it waits for a policy.
@@ -105,7 +105,7 @@ impl Docker {
     /// `None` unless it runs with the policy that we gave it.
     pub(super) async fn current_boot(&self, gateway: &Instance) -> Result<Option<Boot>> {
         let inspection = self.inspect_gateway(gateway).await?;
-        let noted = gateway.note(BOOT).and_then(|note| serde_json::from_slice::<Boot>(&note).ok());
+        let noted = gateway.note(BOOT)?.and_then(|note| serde_json::from_slice::<Boot>(&note).ok());
         Ok(noted.filter(|boot| inspection.boot() == Some(&boot.started)))
     }
 

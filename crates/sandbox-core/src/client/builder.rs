@@ -11,7 +11,6 @@ use futures_util::{FutureExt, TryFutureExt};
 use sandbox_backend::host::{path_variable, variable};
 use sandbox_backend::{Backend, Reporter, SecretValues};
 use sandbox_spec::SecretValue;
-use tokio::sync::watch;
 
 use super::backends::{Backends, Choice};
 use super::{Client, Shared};
@@ -143,7 +142,7 @@ impl ClientBuilder {
             registries: self.registries.resolve()?,
             has_swept: false.into(),
             watcher: Watcher::default(),
-            removals: watch::Sender::new(()),
+            removals: super::Removals::default(),
         })))
     }
 }

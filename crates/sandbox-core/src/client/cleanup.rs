@@ -5,14 +5,13 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use checkpoint_registry::store::{Lease, Store};
-use checkpoint_registry::{ArtifactRecord, Id};
-use host_system::process::HAS_SHELL;
+use checkpoint_registry::{ArtifactRecord, Id, Location};
 use jiff::Timestamp;
 use sandbox_backend::background::{blocking, finish, random_id};
 use sandbox_backend::if_present;
 use sandbox_spec::{CheckpointName, NetworkName, SandboxName};
-use tokio::sync::watch;
 
+use super::removals::{Leaving, RemovalToken};
 use super::{Client, Listing, Turn};
 use crate::{Error, Result, State};
 
@@ -39,12 +38,15 @@ impl Pruned {
 }
 
 impl Client {
-    /// Once for each client, removes the sandboxes of dead owners, if no watcher can have.
-    pub(crate) async fn sweep_without_watcher(&self) -> Result<()> {
-        if HAS_SHELL || self.0.has_swept.swap(true, Ordering::Relaxed) {
+    /// Once for each client, removes the sandboxes at `location` whose owners have died.
+    ///
+    /// A watcher is usually there first, but it can die with its owner, and some systems have none.
+    pub(crate) async fn sweep_once(&self, location: &Location) -> Result<()> {
+        if self.0.has_swept.swap(true, Ordering::Relaxed) {
             return Ok(());
         }
-        for record in self.store(Store::sandboxes).await?.into_iter().flatten() {
+        let records = self.staying_sandboxes().await?.into_iter().flatten();
+        for record in records.filter(|record| !record.detached && record.location == *location) {
             if let Err(error) = self.remove_if_abandoned(&record.name).await {
                 tracing::warn!("{} has no owner, and stays until a prune: {error}", record.name);
             }
@@ -56,8 +58,7 @@ impl Client {
     ///
     /// With `older_than`, it also removes this namespace's checkpoints of more than that age.
     pub async fn prune(&self, older_than: Option<Duration>) -> Result<Pruned> {
-        self.settle().await;
-        let sandboxes: Listing<_> = self.store(Store::sandboxes).await?.into_iter().collect();
+        let sandboxes: Listing<_> = self.staying_sandboxes().await?.into_iter().collect();
         let networks: Listing<_> = self.store(Store::networks).await?.into_iter().collect();
         let problems = [sandboxes.problems, networks.problems].concat();
         let mut pruned = Pruned { problems, ..Pruned::default() };
@@ -156,23 +157,21 @@ impl Client {
         }
     }
 
-    /// Makes [`Client::settle`] wait until the result is dropped.
-    pub(crate) fn removal_token(&self) -> watch::Receiver<()> {
-        self.0.removals.subscribe()
-    }
-
     /// Like [`finish`], for work that returns a guard. If the caller gives up, [`Client::settle`]
     /// waits for the work, and so for the removal that follows it.
     ///
     /// The work must not call `settle`, where it would wait for itself.
     pub(crate) async fn finish_guarded<T: Send + 'static>(
         &self,
+        sandbox: Option<Leaving>,
         work: impl Future<Output = Result<T>> + Send + 'static,
     ) -> Result<T> {
-        let caller = Caller { client: self, token: Arc::default() };
+        let caller = Caller { client: self, sandbox, token: Arc::default() };
         let token = caller.token.clone();
         // The guard is dropped first, and takes a token of its own.
-        finish(async move { Ok((work.await, token)) }).await?.0
+        let (result, token) = finish(async move { Ok((work.await, token)) }).await?;
+        drop(token);
+        result
     }
 }
 
@@ -213,11 +212,15 @@ impl Drop for Unnamed {
 /// Hands a removal token to work that it stops waiting for.
 struct Caller<'a> {
     client: &'a Client,
-    token: Arc<OnceLock<watch::Receiver<()>>>,
+    sandbox: Option<Leaving>,
+    token: Arc<OnceLock<RemovalToken>>,
 }
 
 impl Drop for Caller<'_> {
     fn drop(&mut self) {
-        self.token.get_or_init(|| self.client.removal_token());
+        let is_unfinished = Arc::strong_count(&self.token) > 1;
+        if is_unfinished {
+            self.token.get_or_init(|| self.client.removals().begin(self.sandbox.take()));
+        }
     }
 }

@@ -11,6 +11,7 @@ mod host;
 mod network;
 #[cfg(feature = "oci")]
 mod registries;
+mod removals;
 mod start;
 mod turn;
 mod unstarted;
@@ -25,10 +26,10 @@ use checkpoint_registry::store::{Store, StoreError};
 use checkpoint_registry::{Id, Location, SandboxRecord};
 use futures_util::{StreamExt, stream};
 use host_system::files::real_path;
+use removals::Removals;
 use sandbox_backend::background::blocking;
 use sandbox_backend::{Backend, Capabilities, Instance, Reporter, SecretValues};
 use sandbox_spec::Namespace;
-use tokio::sync::watch;
 
 use crate::watcher::Watcher;
 use crate::{Error, ErrorKind, Remedy, Result, Sandbox, SandboxInfo, Timeouts};
@@ -60,10 +61,9 @@ struct Shared {
     #[cfg(feature = "oci")]
     registries: registries::Registries,
     watcher: Watcher,
-    /// Where there is no watcher, the first start removes what killed owners left.
+    /// The first start removes what killed owners left.
     has_swept: AtomicBool,
-    /// Each removal that a dropped guard began holds a receiver.
-    removals: watch::Sender<()>,
+    removals: Removals,
 }
 
 /// What could be read, and what is wrong with the rest.
@@ -136,21 +136,30 @@ impl Client {
     }
 
     /// Attaches to a sandbox without owning it: dropping the result leaves it as it is.
+    ///
+    /// Where ports are forwarded, the handle opens them at its first [`Sandbox::address`].
     pub async fn get(&self, name: impl AsRef<str>) -> Result<Sandbox> {
         let name = name.as_ref().parse()?;
-        self.settle().await;
+        self.removals().wait_for_name(&name).await;
         let absent = Error::new(ErrorKind::NotFound, format!("there is no sandbox {name}"))
             .advising(Remedy::ListSandboxes);
         let sandbox =
             self.attach(self.store(move |store| store.sandbox(&name)).await?.ok_or(absent)?)?;
         // A backend that cannot answer must not keep the caller from its handle.
-        let _ = sandbox.refresh_ports().await;
-        let _ = sandbox.forward_ports().await;
-        let _ = sandbox.relay_host_ports().await;
+        if sandbox.refresh_ports().await.is_err() {
+            sandbox.doubt_ports();
+        }
+        // Another process may carry them already, and a sandbox that is down needs none.
+        let expected = [ErrorKind::PortInUse, ErrorKind::NotRunning, ErrorKind::NotFound];
+        if let Err(error) = sandbox.relay_host_ports().await
+            && !expected.contains(&error.kind())
+        {
+            tracing::warn!("{} may not reach its host ports: {error}", sandbox.name());
+        }
         Ok(sandbox)
     }
 
-    /// Every sandbox of this home, by name.
+    /// Every sandbox of this home, by name. One that this client is removing is left out.
     pub async fn list(&self) -> Result<Listing<SandboxInfo>> {
         self.list_labelled(&[]).await
     }
@@ -160,7 +169,6 @@ impl Client {
         &self,
         labels: &[(&str, Option<&str>)],
     ) -> Result<Listing<SandboxInfo>> {
-        self.settle().await;
         let is_wanted = |record: &SandboxRecord| {
             labels.iter().all(|(key, wanted)| {
                 record
@@ -170,10 +178,19 @@ impl Client {
                     .is_some_and(|value| wanted.is_none_or(|wanted| wanted == value))
             })
         };
-        let mut records = self.store(Store::sandboxes).await?;
+        let mut records = self.staying_sandboxes().await?;
         records.retain(|record| record.as_ref().map_or(true, is_wanted));
         let inspections: Vec<_> = records.into_iter().map(|record| self.describe(record)).collect();
         Ok(stream::iter(inspections).buffered(8).collect::<Vec<_>>().await.into_iter().collect())
+    }
+
+    /// The records, without those that this client is removing.
+    async fn staying_sandboxes(&self) -> Result<Vec<Result<SandboxRecord, StoreError>>> {
+        // In this order, a removal that ends in between is not missed.
+        let leaving = self.removals().leaving();
+        let mut records = self.store(Store::sandboxes).await?;
+        records.retain(|record| !record.as_ref().is_ok_and(|record| leaving.contains(&record.id)));
+        Ok(records)
     }
 
     async fn describe(&self, record: Result<SandboxRecord, StoreError>) -> Result<SandboxInfo> {
@@ -183,7 +200,11 @@ impl Client {
 
     /// Waits until the sandboxes and networks whose guards were dropped are gone.
     pub async fn settle(&self) {
-        self.0.removals.closed().await;
+        self.removals().wait_for_all().await;
+    }
+
+    pub(crate) fn removals(&self) -> &Removals {
+        &self.0.removals
     }
 
     pub(crate) fn attach(&self, record: SandboxRecord) -> Result<Sandbox> {

@@ -35,7 +35,7 @@ impl Client {
     pub async fn network(&self) -> Result<Network> {
         let (client, backend) = (self.clone(), self.backend().await?);
         networks_of(&*backend)?;
-        self.finish_guarded(async move {
+        self.finish_guarded(None, async move {
             let record = NetworkRecord::new(random_id(), backend.location());
             let (id, name, stored) = (record.id, record.name(), record.clone());
             let insert = client
@@ -104,7 +104,7 @@ impl Network {
 
     /// Like a drop, but reports a failure. If sandboxes are still on it, it goes with the last.
     pub async fn remove(self) -> Result<()> {
-        self.client.settle().await;
+        self.client.removals().wait_for_members(&self.name).await;
         self.release().await
     }
 
@@ -114,7 +114,7 @@ impl Network {
 
     fn begin_removal(&mut self) -> impl Future<Output = Result<()>> + use<> {
         let (client, id, name) = (self.client.clone(), self.id, self.name.clone());
-        let token = client.removal_token();
+        let token = client.removals().begin(None);
         self.owner = None;
         finish(async move {
             let _token = token;

@@ -104,7 +104,7 @@ impl Client {
         if let (Some(_), Some(network)) = (origin, &config.network) {
             self.require_network(network).await?;
         }
-        self.sweep_without_watcher().await?;
+        self.sweep_once(&backend.location()).await?;
         self.prepare_gateway(&*backend, &config).await?;
         let id = random_id();
         let name =
@@ -118,7 +118,7 @@ impl Client {
             return Ok(sandbox);
         }
         // Its holder may be on its way out.
-        self.settle().await;
+        self.removals().wait_for_name(&record.name).await;
         self.remove_if_abandoned(&record.name).await?;
         let name = &record.name;
         self.try_claim(&backend, &record).await?.ok_or_else(|| {
@@ -147,7 +147,7 @@ impl Client {
         record: &SandboxRecord,
     ) -> Result<Option<Sandbox>> {
         let (client, backend, record) = (self.clone(), backend.clone(), record.clone());
-        self.finish_guarded(async move {
+        self.finish_guarded(Some((&record).into()), async move {
             let stored = record.clone();
             let owner = client.store(move |store| store.insert_sandbox(&stored)).await?;
             let sandbox = owner.map(|owner| Sandbox::new(client, backend, record, Some(owner)));

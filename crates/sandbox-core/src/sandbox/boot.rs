@@ -49,7 +49,7 @@ impl Sandbox {
         // A removal that overtook the creation would find nothing, so the guard travels with it.
         let client = self.client.clone();
         let (mut sandbox, created) = client
-            .finish_guarded(async move {
+            .finish_guarded(Some((&self.instance().record).into()), async move {
                 let created = async {
                     let (lock, instance) = (self.lock().await?, Instance::clone(&self.instance()));
                     let saved = saved.as_ref().map(|(it, lease)| as_saved(it, lease, resumes));
@@ -120,7 +120,7 @@ impl Sandbox {
     async fn is_removed(&self, was_made: bool) -> bool {
         // A removal holds the lock until the record is gone.
         drop(self.lock().await);
-        self.instance().note(REMOVING).is_some()
+        matches!(self.instance().has_note(REMOVING), Ok(true))
             || self.reload().await.is_err_and(|error| error.kind() == ErrorKind::NotFound)
             || (was_made && matches!(self.state().await, Ok(State::Missing)))
     }

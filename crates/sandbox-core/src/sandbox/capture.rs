@@ -79,7 +79,7 @@ impl Pause for Freezer<'_> {
     }
 
     async fn end(&self) -> Result<()> {
-        if self.sandbox.instance().is_frozen() {
+        if self.sandbox.instance().is_frozen()? {
             *self.still_at.lock().unwrap_or_else(PoisonError::into_inner) = Timestamp::now();
         }
         if self.then == Then::KeepRunning { self.sandbox.thaw().await } else { Ok(()) }

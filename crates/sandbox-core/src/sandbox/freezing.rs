@@ -21,13 +21,13 @@ impl Sandbox {
     pub(super) async fn freeze(&self) -> Result<()> {
         let (instance, freeze) = (self.instance(), random_id());
         // The id tells one freeze from the next.
-        instance.write_note(Instance::FROZEN, freeze.to_string().as_bytes())?;
+        instance.write_unsynced_note(Instance::FROZEN, freeze.to_string().as_bytes())?;
         self.client.watcher().watch(freeze, self.thaw_script(freeze));
         if self.backend.freeze(&instance).await? { Ok(()) } else { self.forget_freeze() }
     }
 
     pub(super) async fn thaw(&self) -> Result<()> {
-        if self.instance().is_frozen() {
+        if self.instance().is_frozen()? {
             self.backend.thaw(&self.instance()).await?;
             self.forget_freeze()?;
         }
@@ -35,7 +35,7 @@ impl Sandbox {
     }
 
     fn forget_freeze(&self) -> Result<()> {
-        let note = self.instance().note(Instance::FROZEN).unwrap_or_default();
+        let note = self.instance().note(Instance::FROZEN)?.unwrap_or_default();
         if let Ok(freeze) = String::from_utf8_lossy(&note).parse() {
             self.client.watcher().forget(freeze);
         }

@@ -31,23 +31,23 @@ impl Sandbox {
     }
 
     /// `None` for one that an older release restored.
-    pub(super) fn first_state(&self) -> Option<Start> {
+    pub(super) fn first_state(&self) -> Result<Option<Start>> {
         let instance = self.instance();
-        if let Some(saved) = instance.note(START_CHECKPOINT) {
-            return Checkpoint::decode(&saved).ok().map(|it| Start::Saved(it.into()));
+        if let Some(saved) = instance.note(START_CHECKPOINT)? {
+            return Ok(Checkpoint::decode(&saved).ok().map(|it| Start::Saved(it.into())));
         }
-        let digest = instance.note(START_IMAGE).and_then(|it| String::from_utf8(it).ok());
-        (digest.is_some() || instance.record.origin.is_none()).then_some(Start::Image(digest))
+        let digest = instance.note(START_IMAGE)?.and_then(|it| String::from_utf8(it).ok());
+        Ok((digest.is_some() || instance.record.origin.is_none()).then_some(Start::Image(digest)))
     }
 
     /// Without one, a diff is slower and the next checkpoint has no parent.
-    pub(super) fn lineage(&self) -> Lineage {
-        let noted = self.instance().note(LINEAGE);
-        noted.and_then(|bytes| Lineage::decode(&bytes).ok()).unwrap_or_default()
+    pub(super) fn lineage(&self) -> Result<Lineage> {
+        let noted = self.instance().note(LINEAGE)?;
+        Ok(noted.and_then(|bytes| Lineage::decode(&bytes).ok()).unwrap_or_default())
     }
 
     pub(super) fn change_lineage(&self, change: impl FnOnce(&mut Lineage)) -> Result<()> {
-        let before = self.lineage();
+        let before = self.lineage()?;
         let mut lineage = before.clone();
         change(&mut lineage);
         if lineage == before {
@@ -81,7 +81,7 @@ impl Sandbox {
 
     /// Fills in the ancestors, and keeps the annotation with the artifact.
     pub(super) async fn annotate(&self, lease: Lease, mut annotation: Annotation) -> Result<Lease> {
-        annotation.ancestors = self.lineage().ancestors;
+        annotation.ancestors = self.lineage()?.ancestors;
         if annotation == Annotation::default() {
             return Ok(lease);
         }

@@ -50,7 +50,7 @@ pub struct Sandbox {
     pub(crate) backend: Arc<dyn Backend>,
     name: SandboxName,
     instance: Arc<Mutex<Arc<Instance>>>,
-    forwarding: Arc<Mutex<Option<Forwarding>>>,
+    forwarding: Arc<ports::Access>,
     /// The guest's way to its host ports, where this process carries it.
     relay: Arc<Mutex<Option<Forwarding>>>,
     /// Held by the handle that removes the sandbox.
@@ -111,7 +111,7 @@ impl Sandbox {
 
     /// The guest, once no checkpoint holds it frozen and it is known to be running.
     pub(crate) async fn running(&self) -> Result<Guest> {
-        if self.instance().is_frozen() {
+        if self.instance().is_frozen()? {
             drop(self.lock().await?);
         }
         if self.instance().record.hibernation.is_some()

@@ -1,9 +1,11 @@
 //! A sandbox's host ports: knowing the true ones, and moving off one that has been taken.
 
 use std::net::SocketAddr;
-use std::sync::PoisonError;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::thread;
 
-use sandbox_backend::background::finish;
+use sandbox_backend::background::{block_on, finish};
 use sandbox_backend::{Forwarding, Instance};
 use sandbox_spec::{Port, Protocol};
 
@@ -14,8 +16,35 @@ use crate::{Error, ErrorKind, Result};
 /// How often one start may move to other host ports.
 const MOVES: u32 = 3;
 
+/// How one handle reaches the sandbox's ports.
+#[derive(Default)]
+pub(super) struct Access {
+    route: Mutex<Route>,
+    /// Set while the record's ports may be out of date, because the backend did not answer.
+    is_in_doubt: AtomicBool,
+    /// Held while an `address` opens the route, so that two do not bind the same port.
+    opening: Mutex<()>,
+}
+
+#[derive(Default)]
+enum Route {
+    /// No address has been needed yet, so no host port is held.
+    #[default]
+    Unopened,
+    Published,
+    Forwarded(Forwarding),
+}
+
+impl Access {
+    fn route(&self) -> MutexGuard<'_, Route> {
+        self.route.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
 impl Sandbox {
     /// Where the caller reaches a published TCP port.
+    ///
+    /// Where ports are forwarded, this opens them if the handle has not, and can fail as that does.
     pub fn address(&self, guest_port: u16) -> Result<SocketAddr> {
         self.published(guest_port, Protocol::Tcp)
     }
@@ -32,7 +61,7 @@ impl Sandbox {
         let mut instance = Instance::clone(self.running().await?.instance());
         let is_wanted = |host| ports.iter().any(|port| port.host == Some(host));
         if instance.record.ports.iter().filter_map(|port| port.host).any(is_wanted) {
-            self.forwarding.lock().unwrap_or_else(PoisonError::into_inner).take();
+            *self.forwarding.route() = Route::Unopened;
         }
         (instance.record.config.ports, instance.record.ports) = (ports.to_vec(), ports.to_vec());
         let backend = self.backend.clone();
@@ -44,6 +73,7 @@ impl Sandbox {
     }
 
     fn published(&self, guest_port: u16, protocol: Protocol) -> Result<SocketAddr> {
+        self.prepare_addresses()?;
         let instance = self.instance();
         let port = instance
             .record
@@ -62,27 +92,52 @@ impl Sandbox {
         self.address_of(port.ok_or_else(closed)?)
     }
 
+    /// Does what a handle from `Client::get` has put off until an address was needed.
+    fn prepare_addresses(&self) -> Result<()> {
+        let _alone = self.forwarding.opening.lock().unwrap_or_else(PoisonError::into_inner);
+        let is_in_doubt = self.forwarding.is_in_doubt.load(Ordering::Relaxed);
+        let is_unopened = matches!(*self.forwarding.route(), Route::Unopened);
+        if !is_in_doubt && !is_unopened {
+            return Ok(());
+        }
+        let prepare = async {
+            if is_in_doubt {
+                self.refresh_ports().await?;
+            }
+            if is_unopened { self.forward_ports().await } else { Ok(()) }
+        };
+        // The caller's thread may be a runtime's, on which no other runtime can be entered.
+        thread::scope(|scope| {
+            let thread = thread::Builder::new().spawn_scoped(scope, || block_on(prepare))?;
+            thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        })
+    }
+
     pub(super) fn address_of(&self, port: &Port) -> Result<SocketAddr> {
-        let forwarding = self.forwarding.lock().unwrap_or_else(PoisonError::into_inner);
-        let forwarded = forwarding.as_ref().and_then(|forwarding| forwarding.address(port));
+        let forwarded = match &*self.forwarding.route() {
+            Route::Forwarded(forwarding) => forwarding.address(port),
+            Route::Unopened | Route::Published => None,
+        };
         forwarded.map_or_else(|| self.backend.address(&self.instance(), port), Ok)
     }
 
     /// Opens this handle's own way to the ports, where the backend publishes none.
     pub(crate) async fn forward_ports(&self) -> Result<()> {
-        let forwarding = || self.forwarding.lock().unwrap_or_else(PoisonError::into_inner);
-        if self.backend.capabilities().forwarding_outlasts_boots && forwarding().is_some() {
+        let is_open = matches!(*self.forwarding.route(), Route::Forwarded(_));
+        if is_open && self.backend.capabilities().forwarding_outlasts_boots {
             return Ok(());
         }
-        // The old one may hold the host ports that the spec asks for.
-        forwarding().take();
+        if is_open {
+            // The old one may hold the host ports that the spec asks for.
+            *self.forwarding.route() = Route::Unopened;
+        }
         let (backend, instance) = (self.backend.clone(), self.instance());
-        if instance.record.config.ports.is_empty() {
-            return Ok(());
-        }
-        // On our own runtime, where its tasks go on while the caller blocks on the port.
-        let opened = finish(async move { backend.forward_ports(&instance).await }).await?;
-        *forwarding() = opened;
+        let opened = match instance.record.config.ports.is_empty() {
+            true => None,
+            // On our own runtime, where its tasks go on while the caller blocks on the port.
+            false => finish(async move { backend.forward_ports(&instance).await }).await?,
+        };
+        *self.forwarding.route() = opened.map_or(Route::Published, Route::Forwarded);
         Ok(())
     }
 
@@ -91,6 +146,7 @@ impl Sandbox {
         if changed.record.ports != self.instance().record.ports {
             self.update(move |record| record.ports = changed.record.ports).await?;
         }
+        self.forwarding.is_in_doubt.store(false, Ordering::Relaxed);
         Ok(())
     }
 
@@ -101,6 +157,11 @@ impl Sandbox {
             instance.record.ports = ports;
         }
         self.note_ports(instance).await
+    }
+
+    /// Has the next [`Sandbox::address`] ask the backend again, and report its failure.
+    pub(crate) fn doubt_ports(&self) {
+        self.forwarding.is_in_doubt.store(true, Ordering::Relaxed);
     }
 
     /// Calls `launch`, and again on other host ports if one that we chose has been taken.

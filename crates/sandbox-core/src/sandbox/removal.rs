@@ -93,7 +93,8 @@ impl Sandbox {
     }
 
     fn begin_removal(&mut self) -> impl Future<Output = Result<()>> + use<> {
-        let (sandbox, held) = (self.view(), (self.owner.take(), self.client.removal_token()));
+        let token = self.client.removals().begin(Some((&self.instance().record).into()));
+        let (sandbox, held) = (self.view(), (self.owner.take(), token));
         finish(async move {
             let result = sandbox.lock_and_destroy().await;
             if let (Err(error), (Some(_), _)) = (&result, held) {
@@ -112,7 +113,7 @@ impl Sandbox {
         if lock.is_none() {
             // The holder may be waiting for the workload, which this ends. If it is making the
             // sandbox instead, the removal under the lock finds that.
-            let _ = self.instance().write_note(REMOVING, b"");
+            let _ = self.instance().write_unsynced_note(REMOVING, b"");
             let _ = self.backend.remove(&self.instance()).await;
         }
         while lock.is_none() {
@@ -133,7 +134,8 @@ impl Sandbox {
         self.client.watcher().forget(id);
         let last = self.client.store(move |store| store.remove_sandbox(&name, id)).await?;
         self.client.collect_or_warn(last.as_ref().unwrap_or(&instance.record).artifacts()).await;
-        if lineage.owns_checkpoints
+        // An unreadable note must neither block the removal, nor leave checkpoints behind.
+        if lineage.ok().is_none_or(|lineage| lineage.owns_checkpoints)
             && let Err(error) = self.client.remove_orphaned_checkpoints().await
         {
             tracing::warn!("the checkpoints of {} are left for the next prune: {error}", self.name);

@@ -32,12 +32,12 @@ impl Sandbox {
             return Ok(hibernation.into());
         }
         Ok(match self.backend.state(&instance).await? {
-            State::Paused if !instance.is_frozen() => Phase::Paused,
+            State::Paused if !instance.is_frozen()? => Phase::Paused,
             State::Starting => Phase::Created,
             State::Running | State::Paused if self.is_cut_off().await? => {
                 Phase::Unready(Outcome::ColdBooted)
             }
-            State::Running | State::Paused => match instance.note(UNFINISHED).as_deref() {
+            State::Running | State::Paused => match instance.note(UNFINISHED)?.as_deref() {
                 None => Phase::Running,
                 Some(COLD) => Phase::Unready(Outcome::ColdBooted),
                 Some(_) => Phase::Unready(Outcome::Resumed),

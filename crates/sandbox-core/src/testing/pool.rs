@@ -71,7 +71,7 @@ impl Pool {
 
     fn begin_closing(&mut self) -> impl Future<Output = Result<()>> + use<> {
         let _ = self.requests.send(Request::Close);
-        let (keeper, unsettled) = (self.keeper.take(), self.client.removal_token());
+        let (keeper, unsettled) = (self.keeper.take(), self.client.removals().begin(None));
         finish(async move {
             // Not on the runtime's thread, where the removals that the keeper waits for must run.
             let joined = blocking(move || Ok::<_, Error>(keeper.map(JoinHandle::join))).await;

@@ -105,7 +105,7 @@ impl SharedSandbox {
                 let _ = shared.relay_host_ports().await;
                 Ok(Some(shared))
             }
-            Some(State::Paused) if shared.instance().is_frozen() => Ok(Some(shared)),
+            Some(State::Paused) if shared.instance().is_frozen()? => Ok(Some(shared)),
             Some(State::Paused) => Err(Error::paused(shared.name())),
             _ => Ok(None),
         }

@@ -8,5 +8,6 @@ mod outside_job;
 mod recovery;
 #[cfg(feature = "oci")]
 mod registries;
+mod removals;
 mod secrets;
 mod simulation;

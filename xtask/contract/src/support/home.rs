@@ -56,8 +56,9 @@ impl Home {
         self.capabilities().await.unwrap().is_remote
     }
 
-    /// The names of its sandboxes.
+    /// The names of its sandboxes, once the removals that have begun are over.
     pub async fn names(&self) -> Vec<String> {
+        self.settle().await;
         self.list().await.unwrap().items.iter().map(|info| info.name.to_string()).collect()
     }
 
@@ -110,6 +111,7 @@ impl Drop for Home {
     fn drop(&mut self) {
         let keep = self.client.clone();
         let clear = async move {
+            keep.settle().await;
             for info in keep.list().await?.items {
                 keep.get(info.name).await?.remove().await?;
             }

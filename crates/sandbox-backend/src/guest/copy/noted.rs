@@ -26,7 +26,7 @@ impl Guest {
 
     /// The copies that were noted, oldest first.
     pub fn noted_copies(&self) -> Result<Vec<Copied>> {
-        let Some(note) = self.instance.note(COPIED) else { return Ok(Vec::new()) };
+        let Some(note) = self.instance.note(COPIED)? else { return Ok(Vec::new()) };
         let message = "the list of the files that it began with is damaged; name a checkpoint";
         Copied::decode(&note).ok_or_else(|| Error::new(ErrorKind::Store, message))
     }
@@ -47,7 +47,7 @@ impl Guest {
                 }
             }
             io::copy(&mut tar.into_inner(), &mut io::sink())?;
-            let earlier = instance.note(COPIED).unwrap_or_default();
+            let earlier = instance.note(COPIED)?.unwrap_or_default();
             instance.write_note(COPIED, &[earlier, copied.encode()].concat())
         })
     }

@@ -43,10 +43,10 @@ impl Guest {
     async fn thaws(&self, began: Instant) -> Result<bool> {
         while self.backend.capabilities().captures_frozen && began.elapsed() < self.patience {
             tokio::time::sleep(Duration::from_millis(20)).await;
-            if !self.instance.is_frozen() {
+            if !self.instance.is_frozen()? {
                 let state = self.backend.state(&self.instance).await?;
                 // The next checkpoint may have begun by now.
-                return Ok(state != State::Paused || self.instance.is_frozen());
+                return Ok(state != State::Paused || self.instance.is_frozen()?);
             }
         }
         Ok(false)

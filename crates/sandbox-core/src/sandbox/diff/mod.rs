@@ -80,7 +80,7 @@ impl Sandbox {
     async fn compare(&self, Compare { checkpoint, path }: Compare) -> Result<Diff> {
         let path: Option<GuestPath> = path.map(|path| path.parse()).transpose()?;
         // A rollback that is under way ends first.
-        let lineage = self.lock().await.map(|_lock| self.lineage())?;
+        let lineage = self.lock().await.and_then(|_lock| self.lineage())?;
         self.client.progress().step(format!("comparing the files of {}", self.name));
         // One that cannot run a command is saved, and shown like the earlier state.
         let stand_in = match self.state().await? {
@@ -147,7 +147,7 @@ impl Sandbox {
         let of_own_image =
             |it: &Checkpoint| (it.config.image == own.config.image).then_some(it.created);
         let is_start = checkpoint.is_none();
-        let (exhibit, copies, saved) = match (checkpoint, self.first_state()) {
+        let (exhibit, copies, saved) = match (checkpoint, self.first_state()?) {
             (Some(checkpoint), _) => {
                 let (checkpoint, lease) = self.lease_own(&checkpoint).await?;
                 (

@@ -16,7 +16,7 @@ type Offsets = [usize; 2];
 impl Sandbox {
     /// Comes before each launch, because a log goes on from one boot to the next.
     pub(in crate::sandbox) async fn mark_log(&self) -> Result<()> {
-        if self.instance().note(LOG_START).is_none() {
+        if !self.instance().has_note(LOG_START)? {
             return self.note_launch();
         }
         let measure = async {
@@ -37,19 +37,19 @@ impl Sandbox {
     }
 
     fn set_log_start(&self, [stdout, stderr]: Offsets) -> Result<()> {
-        self.instance().write_note(LOG_START, format!("[{stdout},{stderr}]").as_bytes())
+        self.instance().write_unsynced_note(LOG_START, format!("[{stdout},{stderr}]").as_bytes())
     }
 
-    fn log_start(&self) -> Offsets {
-        let note = self.instance().note(LOG_START);
-        note.and_then(|note| serde_json::from_slice(&note).ok()).unwrap_or_default()
+    fn log_start(&self) -> Result<Offsets> {
+        let note = self.instance().note(LOG_START)?;
+        Ok(note.and_then(|note| serde_json::from_slice(&note).ok()).unwrap_or_default())
     }
 
     /// For a workload that has ended, so a last line counts without its line break.
     pub(super) async fn search_whole_log(&self, pattern: &str, times: u32) -> Verdict {
         let count = async {
             let (pattern, mut logs) = (pattern.parse()?, self.logs().await?);
-            let mut counter = Counters::new(&pattern, self.log_start());
+            let mut counter = Counters::new(&pattern, self.log_start()?);
             while let Some(chunk) = logs.next().await? {
                 counter.feed(&chunk);
             }
@@ -70,7 +70,7 @@ impl Sandbox {
         pending: &Pending,
     ) -> Result<()> {
         let pattern = pattern.parse()?;
-        let start = self.log_start();
+        let start = self.log_start()?;
         let follow = async || {
             let unreadable = |error| format!("could not be looked for: {error}");
             let mut logs = self.follow_logs().await.map_err(unreadable)?;

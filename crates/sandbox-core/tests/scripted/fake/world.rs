@@ -63,6 +63,10 @@ impl World {
                 .machines
                 .remove(last)
                 .map_or_else(|| recorded("rm-force-not-found"), |_| Reply::default()),
+            ["ls", ..] => {
+                let row = |(name, it): (_, &Machine)| json!({ "name": name, "status": it.status });
+                printing(json!(self.machines.iter().map(row).collect::<Vec<_>>()).to_string())
+            }
             ["status", ..] => self.with(last, |machine| {
                 printing(json!({ "name": last, "status": machine.status }).to_string())
             }),

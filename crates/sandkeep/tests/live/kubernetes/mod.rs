@@ -5,6 +5,7 @@ mod slow {
     mod gateway;
     mod leases;
     mod moving;
+    mod proxy;
 }
 
 use std::io::{BufRead, BufReader, Read, Write};

@@ -1,8 +1,11 @@
 //! What a pod is given, and each way in which the cluster says no.
 
+use std::io::{Read, Write};
+use std::net::{TcpListener, TcpStream};
+
 use backend_kubernetes::{Cause, Failure};
 use sandbox_contract::support::{eventually, idle, refused, refused_with, sh, unique};
-use sandbox_core::{ErrorKind, Spec, State};
+use sandbox_core::{ErrorKind, Ready, Spec, State};
 use serde_json::json;
 
 use crate::support::{exists, home, home_with, kubectl, pod, pod_name};
@@ -136,11 +139,29 @@ async fn a_pod_that_is_told_to_wait_starts_once_a_node_fits() {
         kubectl(&format!("label node node1 {label}=yes"));
     };
     let (started, ()) = tokio::join!(home.start(idle()), offer);
-    match started {
-        Ok(sandbox) => assert_eq!(pod(&home, &sandbox)["spec"]["nodeName"], "node1"),
-        // The scheduler can learn of the label before the kubelet, which then turns the pod away.
-        Err(error) => assert!(error.to_string().contains("Pod was rejected"), "{error}"),
-    }
+    assert_eq!(pod(&home, &started.unwrap())["spec"]["nodeName"], "node1");
+}
+
+#[tokio::test]
+#[ignore = "needs kube-lab"]
+async fn a_handle_from_get_holds_no_host_port_until_it_is_asked_for_an_address() {
+    let home = home();
+    let address = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
+    let server = idle().command(["httpd", "-f", "-p", "80", "-h", "/etc"]).ready(Ready::port(80));
+    let spec = server.name("web").port(&*format!("{}:80", address.port()));
+    home.start(spec).await.unwrap().detach().await.unwrap();
+    eventually("the owner let go", async || TcpListener::bind(address).is_ok()).await;
+
+    let (idle, user) = (home.get("web").await.unwrap(), home.get("web").await.unwrap());
+    let other_program = TcpListener::bind(address).unwrap();
+    refused_with(user.address(80), ErrorKind::PortInUse, &[&address.to_string()]);
+    drop(other_program);
+    assert_eq!(user.address(80).unwrap(), address);
+    let (mut client, mut page) = (TcpStream::connect(address).unwrap(), String::new());
+    client.write_all(b"GET /passwd HTTP/1.0\r\n\r\n").unwrap();
+    client.read_to_string(&mut page).unwrap();
+    assert!(page.contains("root:"), "{page}");
+    assert_eq!(sh(&idle, "echo here").await, "here");
 }
 
 #[tokio::test]

@@ -1,0 +1,74 @@
+//! The removals that a client has begun and not finished, so that a call waits only for those in its way.
+
+use std::collections::HashMap;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use checkpoint_registry::{Id, SandboxRecord};
+use sandbox_spec::{NetworkName, SandboxName};
+use tokio::sync::watch;
+
+/// Each removal by its number, with the sandbox that it removes, if it is of one.
+type Pending = watch::Sender<HashMap<u64, Option<Leaving>>>;
+
+#[derive(Debug, Default)]
+pub(crate) struct Removals {
+    pending: Pending,
+    count: AtomicU64,
+}
+
+/// A sandbox that is being removed.
+#[derive(Debug, Clone)]
+pub(crate) struct Leaving {
+    id: Id,
+    name: SandboxName,
+    network: Option<NetworkName>,
+}
+
+impl From<&SandboxRecord> for Leaving {
+    fn from(record: &SandboxRecord) -> Self {
+        Self { id: record.id, name: record.name.clone(), network: record.config.network.clone() }
+    }
+}
+
+/// A removal counts as pending until this is dropped.
+#[derive(Debug)]
+pub(crate) struct RemovalToken {
+    pending: Pending,
+    number: u64,
+}
+
+impl Drop for RemovalToken {
+    fn drop(&mut self) {
+        self.pending.send_modify(|pending| drop(pending.remove(&self.number)));
+    }
+}
+
+impl Removals {
+    pub(crate) fn begin(&self, sandbox: Option<Leaving>) -> RemovalToken {
+        let number = self.count.fetch_add(1, Ordering::Relaxed);
+        self.pending.send_modify(|pending| drop(pending.insert(number, sandbox)));
+        RemovalToken { pending: self.pending.clone(), number }
+    }
+
+    /// The ids of the sandboxes that are being removed now.
+    pub(super) fn leaving(&self) -> Vec<Id> {
+        self.pending.borrow().values().flatten().map(|sandbox| sandbox.id).collect()
+    }
+
+    pub(super) async fn wait_for_all(&self) {
+        let _ = self.pending.subscribe().wait_for(HashMap::is_empty).await;
+    }
+
+    pub(super) async fn wait_for_name(&self, name: &SandboxName) {
+        self.wait_for(|sandbox| sandbox.name == *name).await;
+    }
+
+    pub(super) async fn wait_for_members(&self, network: &NetworkName) {
+        self.wait_for(|sandbox| sandbox.network.as_ref() == Some(network)).await;
+    }
+
+    async fn wait_for(&self, is_awaited: impl Fn(&Leaving) -> bool) {
+        let mut changes = self.pending.subscribe();
+        let _ = changes.wait_for(|pending| !pending.values().flatten().any(&is_awaited)).await;
+    }
+}
