@@ -1,5 +1,6 @@
 """The sockets of `internet`. Each arrival is recorded before it is answered."""
 
+import itertools
 import os
 import socket
 import struct
@@ -15,7 +16,13 @@ from labkit import sh
 Hear = Callable[[str], None]
 
 PUBLIC, SIX, OTHER, PRIVATE = "203.0.113.2", "2001:db8::2", "198.51.100.2", "10.99.0.2"
+LINK_LOCAL, SHARED, PRIVATE_SIX = "169.254.99.2", "100.64.99.2", "fd00:99::2"
+EXTRA = [OTHER, PRIVATE, LINK_LOCAL, SHARED, PRIVATE_SIX]
 BY_FIRST_LABEL = {"private": [PRIVATE], "loopback": ["127.0.0.1"], "six": [SIX], "other": [OTHER]}
+BY_FIRST_LABEL["many"] = [PUBLIC] * 60
+ALIASES = {"alias": "www.example.test", "left": "edge.cdn.test", "right": "edge.cdn.test"}
+EDGE = itertools.cycle([PUBLIC, OTHER])
+CNAME, OPT, TRUNCATED = 5, 41, 0x200
 RECORD_TYPES = {socket.AF_INET: 1, socket.AF_INET6: 28}
 ECHO_PORTS = [7000, 7001, 7002]
 
@@ -43,19 +50,51 @@ def in_background(work: Callable[..., object], *arguments: object) -> threading.
     return thread
 
 
+def alone(address: str) -> str:
+    return f"{address}/{128 if ':' in address else 32}"
+
+
 @contextmanager
 def addresses() -> Iterator[None]:
     """Give the outside host the addresses that the lab does not."""
-    for address in [OTHER, PRIVATE]:
-        sh("ip", "address", "replace", address, "dev", "lo")
+    for address in EXTRA:
+        flags = ["nodad"] if ":" in address else []
+        sh("ip", "address", "replace", alone(address), "dev", "lo", *flags)
     try:
         yield
     finally:
-        for address in [OTHER, PRIVATE]:
-            sh("ip", "address", "delete", f"{address}/32", "dev", "lo")
+        for address in EXTRA:
+            sh("ip", "address", "delete", alone(address), "dev", "lo")
 
 
-def resolve(hear: Hear, query: bytes) -> bytes:
+def record(name: str, kind: int, data: bytes) -> bytes:
+    """An empty name stands for the one in the question."""
+    owner = encoded(name) if name else b"\xc0\x0c"
+    return owner + struct.pack("!HHIH", kind, 1, 60, len(data)) + data
+
+
+def encoded(name: str) -> bytes:
+    return b"".join(bytes([len(label)]) + label.encode() for label in name.split(".")) + b"\0"
+
+
+def answers(name: str, wanted: int) -> list[bytes]:
+    target = ALIASES.get(name.partition(".")[0], "")
+    label = (target or name).partition(".")[0]
+    found = BY_FIRST_LABEL.get(label, [PUBLIC, SIX])
+    if label == "edge":
+        found = [next(EDGE)] if wanted == RECORD_TYPES[socket.AF_INET] else []
+    packed = [socket.inet_pton(family(a), a) for a in found if RECORD_TYPES[family(a)] == wanted]
+    alias = [record("", CNAME, encoded(target))] if target else []
+    return alias + [record(target, wanted, data) for data in packed]
+
+
+def datagram_limit(extra_records: bytes) -> int:
+    if extra_records.startswith(struct.pack("!BH", 0, OPT)):
+        return int.from_bytes(extra_records[3:5], "big")
+    return 512
+
+
+def resolve(hear: Hear, query: bytes, is_stream: bool = False) -> bytes:
     labels, end = [], 12
     while length := query[end]:
         labels.append(as_text(query[end + 1 : end + 1 + length]).lower())
@@ -63,11 +102,18 @@ def resolve(hear: Hear, query: bytes) -> bytes:
     name = ".".join(labels)
     hear(f"dns {name}")
     (wanted,) = struct.unpack_from("!H", query, end + 1)
-    found = BY_FIRST_LABEL.get(name.partition(".")[0], [PUBLIC, SIX])
-    packed = [socket.inet_pton(family(a), a) for a in found if RECORD_TYPES[family(a)] == wanted]
-    records = [struct.pack("!HHHIH", 0xC00C, wanted, 1, 60, len(data)) + data for data in packed]
-    header = query[:2] + struct.pack("!5H", 0x8180, 1, len(records), 0, 0)
+    records, flags = answers(name, wanted), 0x8180
+    if not is_stream and end + 5 + sum(map(len, records)) > datagram_limit(query[end + 5 :]):
+        records, flags = [], flags | TRUNCATED
+    header = query[:2] + struct.pack("!5H", flags, 1, len(records), 0, 0)
     return header + query[12 : end + 5] + b"".join(records)
+
+
+def resolve_stream(hear: Hear, client: socket.socket) -> None:
+    with suppress(OSError, IndexError, struct.error), client.makefile("rb") as stream:
+        while length := int.from_bytes(stream.read(2), "big"):
+            reply = resolve(hear, stream.read(length), is_stream=True)
+            client.sendall(struct.pack("!H", len(reply)) + reply)
 
 
 def echo_datagram(hear: Hear, port: int, datagram: bytes) -> bytes:
@@ -144,8 +190,9 @@ def listen_udp(hear: Hear, address: str, port: int, answer: Callable[[bytes], by
 
 
 def start(hear: Hear, sshd: list[str], web: dict[int, Path]) -> None:
-    for address in [PUBLIC, SIX, OTHER, PRIVATE]:
+    for address in [PUBLIC, SIX, *EXTRA]:
         listen_udp(hear, address, 53, partial(resolve, hear))
+        listen_tcp(hear, address, 53, partial(resolve_stream, hear))
         listen_tcp(hear, address, 22, partial(hand_to, sshd))
         for port, path in web.items():
             listen_tcp(hear, address, port, partial(relay, path))

@@ -31,6 +31,8 @@ impl Walls<'_> {
             }
         }
         let tracked = self.tracked_names();
+        // Only a forwarded reply fills a name's sets, and a cache shares a CNAME's target among names.
+        lines.extend((!tracked.is_empty()).then(|| "cache-size=0".to_owned()));
         for domain in tracked.iter().map(|name| &name.domain).collect::<BTreeSet<_>>() {
             // Only the longest matching line counts, so it must speak for the shorter ones too.
             let covering = tracked.iter().filter(|name| name.covers(domain));

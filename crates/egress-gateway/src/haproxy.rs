@@ -45,8 +45,11 @@ const IS_IPV6: &str = "{ var(txn.address) -m sub : }";
 impl Walls<'_> {
     pub(crate) fn haproxy(&self) -> Vec<String> {
         let resolver = self.surroundings.alias_resolver.unwrap_or(RESOLVER.into());
+        // HAProxy gives up on a reply that was cut short, so it takes all that dnsmasq passes on.
+        let lookups =
+            vec![format!("nameserver own {resolver}:53"), "accepted_payload_size 1232".to_owned()];
         let mut sections = vec![
-            ("resolvers guest", vec![format!("nameserver own {resolver}:53")]),
+            ("resolvers guest", lookups),
             ("listen plain", self.plain()),
             ("listen tls", self.tls()),
         ];

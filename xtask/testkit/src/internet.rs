@@ -21,12 +21,15 @@ const SCRIPT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../lab/internet");
 /// | `other` | 198.51.100.2 |
 /// | `private` | 10.99.0.2 |
 /// | `loopback` | 127.0.0.1 |
+/// | `many` | 203.0.113.2, in 60 records, which do not fit 512 bytes |
+/// | `alias` | a CNAME of `www.example.test`, and that name's addresses |
+/// | `left`, `right` | a CNAME of `edge.cdn.test`, which is 203.0.113.2 and 198.51.100.2 by turns |
 ///
-/// Each of those addresses but the last serves:
+/// Each of those addresses but 127.0.0.1 serves, as do 100.64.99.2, 169.254.99.2 and fd00:99::2:
 ///
 /// | Port | Service |
 /// |---|---|
-/// | UDP 53 | the resolver |
+/// | 53, over UDP and TCP | the resolver |
 /// | 22 | `git@HOST:repo.git`, for [`ssh_key_file`](Self::ssh_key_file) |
 /// | 80, 443 | the pages below; TLS is for `example.test`, `*.example.test` and `*.denied.test` |
 /// | TCP 7000 to 7002 | `hello`, then an echo of each line |

@@ -5,5 +5,6 @@ mod clients;
 mod control;
 mod engine;
 mod lifecycle;
+mod names;
 mod targets;
 mod walls;
