@@ -36,7 +36,7 @@ fn judge(code: u16, message: &str) -> (ErrorKind, &'static str) {
         403 if message.contains(" cannot ") => {
             (ErrorKind::Denied, "; ask for the Role in docs/kubernetes.md")
         }
-        403 if message.contains("PodSecurity") && message.contains("container \"gateway\"") => {
+        403 if refuses_gateway(message) => {
             (ErrorKind::Denied, "; a policy or a secret needs a namespace that admits NET_ADMIN")
         }
         403 => (ErrorKind::Denied, ""),
@@ -45,6 +45,16 @@ fn judge(code: u16, message: &str) -> (ErrorKind, &'static str) {
         429 | 502..=504 => (ErrorKind::Unavailable, "; try again later"),
         _ => (ErrorKind::Backend, ""),
     }
+}
+
+fn refuses_gateway(message: &str) -> bool {
+    message.contains("PodSecurity") && message.contains("container \"gateway\"")
+}
+
+/// Whether a pod failed to start only for its gateway.
+pub(crate) fn is_about_gateway(error: &Error) -> bool {
+    matches!(error.find(), Some(kube::Error::Api(status)) if refuses_gateway(&status.message))
+        || error.find::<Failure>().is_some_and(|failure| failure.cause == Cause::Gateway)
 }
 
 pub(crate) fn innermost(error: &(dyn StdError + 'static)) -> String {

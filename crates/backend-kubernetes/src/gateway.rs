@@ -13,7 +13,7 @@ use sandbox_backend::abilities::{EgressLog, GatewayState, Gateways};
 use sandbox_backend::background::within;
 use sandbox_backend::gatekeeper::{
     FILE_LIMIT, IMAGE_VARIABLE, OWN_ROOTS_LABEL, converse, guest_bundle, image_name, named_files,
-    secret_files, tar_of,
+    secret_files, tar_of, unavailable,
 };
 use sandbox_backend::{Error, ErrorKind, Exec, Instance, Reporter, Result, async_trait};
 use sandbox_spec::{AllowRule, Config, GuestPath};
@@ -60,7 +60,7 @@ impl Kubernetes {
         let secrets = secret_files(sandbox).await?;
         let pod = self.await_running(sandbox, place_in(sandbox)?).await?;
         let printed = self.run_in_gateway(sandbox, gateway::close(), &[]).await?;
-        let surroundings = gateway::surroundings(&String::from_utf8_lossy(&printed));
+        let surroundings = gateway::surroundings(&String::from_utf8_lossy(&printed), &pod);
         let files = [Walls::new(config, &surroundings).files(), secrets].concat();
         self.send_files(sandbox, &files).await?;
         sandbox.write_note(BOOT, json!([gateway::boot(&pod), surroundings]).to_string().as_bytes())
@@ -138,7 +138,7 @@ fn place_in(sandbox: &Instance) -> Result<Place> {
 #[async_trait]
 impl Gateways for Kubernetes {
     async fn prepare_gateway(&self, config: &Config, _: &Reporter) -> Result<()> {
-        self.gateway_image(config).await.map(drop)
+        self.gateway_image(config).await.map(drop).map_err(|reason| unavailable(config, reason))
     }
 
     async fn gateway_state(&self, sandbox: &Instance) -> Result<Option<GatewayState>> {

@@ -28,6 +28,7 @@ use guest_protocol::workload::Log;
 use kubernetes_api::Phase;
 use kubernetes_api::gateway::as_enforced;
 use sandbox_backend::abilities::HostedImages;
+use sandbox_backend::gatekeeper::unavailable;
 use sandbox_backend::{
     Backend, Capabilities, Captured, Channel, Error, ErrorKind, ExecRequest, Extras, Forwarding,
     ImageInfo, Instance, Logs, Pause, Reporter, Result, Saved, State, Stopped, Timeouts,
@@ -79,7 +80,8 @@ fn check_with(
     check_gateway: fn(&Config) -> Result<(), egress_gateway::Refusal>,
 ) -> Result<()> {
     kubernetes_api::check(config).map_err(unsupported)?;
-    check_gateway(&as_enforced(config)).map_err(|it| Error::of(ErrorKind::Unsupported, it))
+    check_gateway(&as_enforced(config))
+        .map_err(|it| unavailable(config, Error::of(ErrorKind::Unsupported, it)))
 }
 
 #[async_trait]

@@ -8,6 +8,7 @@ use k8s_openapi::api::core::v1::Pod;
 use kube::api::{DeleteParams, PostParams, WatchEvent, WatchParams};
 use kubernetes_api::{CONTAINER, Cause, Failure, Phase, Plan, pod_name};
 use sandbox_backend::background::within;
+use sandbox_backend::gatekeeper::unavailable;
 use sandbox_backend::{Error, ErrorKind, Instance, Result, unless};
 
 use crate::images::Resolved;
@@ -70,6 +71,19 @@ impl Kubernetes {
             is_detached: sandbox.record.detached,
             placement: &self.settings.placement,
         };
+        let started = self.create_until_running(sandbox, &plan, &place).await;
+        started.map_err(|error| match errors::is_about_gateway(&error) {
+            true => unavailable(config, error),
+            false => error,
+        })
+    }
+
+    async fn create_until_running(
+        &self,
+        sandbox: &Instance,
+        plan: &Plan<'_>,
+        place: &Place,
+    ) -> Result<()> {
         let mut pauses = REJECTION_PAUSES.into_iter();
         loop {
             let pod = plan.pod();

@@ -5,7 +5,7 @@ use msb_classify::reply::{self, Status};
 use msb_classify::{Cause, Failure, Recovery, Step, port_conflict};
 use msb_cmd::{Boot, Invocation, Refusal, sandbox};
 use sandbox_backend::background::random_id;
-use sandbox_backend::host::agent_socket;
+use sandbox_backend::host::{agent_socket, denied_addresses};
 use sandbox_backend::{Error, ErrorKind, Instance, Result, Saved, State, unless};
 use sandbox_spec::{Config, Labels, PullPolicy, SandboxName};
 
@@ -53,8 +53,10 @@ impl Msb {
         let is_from_disk = saved.is_some_and(|saved| saved.artifact.scope == Scope::Disk);
         let drops_memory = !is_from_disk && saved.is_some_and(|saved| saved.disk_only);
         let socket = sandbox.record.config.ssh_agent.then(agent_socket).transpose()?;
+        let addresses = denied_addresses(&sandbox.record.config)?;
         let call = |name: &SandboxName, config: &Config| {
             let boot = Boot::new(name, config).agent_socket(socket.as_deref());
+            let boot = boot.host_addresses(&addresses);
             match &snapshot {
                 None => boot.create(),
                 Some(snapshot) if is_from_disk => boot.restore_disk(snapshot),

@@ -5,6 +5,7 @@ use futures_util::FutureExt;
 use msb_classify::reply;
 use msb_cmd::Probe;
 use sandbox_backend::abilities::{EgressProbes, MakeProbe, PROBE_LIFETIME, Placement, Subject};
+use sandbox_backend::host::denied_addresses;
 use sandbox_backend::{Error, ErrorKind, Result, async_trait, unless};
 use sandbox_spec::NetworkPolicy;
 
@@ -25,6 +26,7 @@ impl EgressProbes for Msb {
         };
         let (msb, is_copy) = (self.clone(), matches!(subject, Subject::Sandbox(_)));
         let probe = probe.show_every_answer(settings.dns_name.is_some());
+        let probe = probe.host_addresses(denied_addresses(subject.config())?);
         let guest: MakeProbe = Box::new(move |mut guest| {
             async move {
                 let config = &mut guest.record.config;

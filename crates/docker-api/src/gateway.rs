@@ -1,4 +1,4 @@
-//! A sandbox with an allowlist or a secret: a gateway that owns the network, and a guest that joins it.
+//! A sandbox with a network policy or a secret: a gateway that owns the network, and a guest that joins it.
 
 use std::collections::BTreeMap;
 use std::net::IpAddr;
@@ -6,9 +6,11 @@ use std::net::IpAddr;
 use egress_gateway::guest::{self, TRUST_FOLDER};
 use egress_gateway::{HOST_NAMES, RESOLVER, Surroundings};
 use ipnet::IpNet;
-use sandbox_spec::{Config, ImageRef, NetworkName, NetworkPolicy, SpecError};
+use sandbox_spec::{Argv, Config, ImageRef, NetworkName, NetworkPolicy, SpecError};
 use serde::Deserialize;
 use serde_json::{Value, json};
+
+use crate::settings::{self, Refusal};
 
 /// Far above what it needs. With no swap beyond this, its secrets stay off the disk.
 const MEMORY: &str = "512M";
@@ -18,7 +20,7 @@ pub fn shared_network(config: &Config) -> Option<&NetworkName> {
     config.network.as_ref().filter(|name| !matches!(name.as_str(), "bridge" | "default"))
 }
 
-/// The spec without what the gateway enforces, for [`settings::check`](crate::settings::check).
+/// The spec without what the gateway enforces, for [`settings::check`].
 pub fn unguarded(config: &Config) -> Config {
     let mut config = config.clone();
     if egress_gateway::is_needed(&config) {
@@ -53,7 +55,7 @@ pub fn gateway_config(sandbox: &Config, image: ImageRef) -> Result<Config, SpecE
     Ok(config)
 }
 
-/// Adds what no spec can say to the [settings](crate::settings::container) of a [`gateway_config`].
+/// Adds what no spec can say to the [settings](settings::container) of a [`gateway_config`].
 pub fn make_gateway(settings: &mut Value, config: &Config) {
     let host = &mut settings["HostConfig"];
     host["SecurityOpt"] = json!(["no-new-privileges"]);
@@ -63,6 +65,17 @@ pub fn make_gateway(settings: &mut Value, config: &Config) {
     if shared_network(config).is_some() {
         host["Dns"] = json!([RESOLVER]);
     }
+}
+
+/// The settings of a container that only looks at one of the engine's built-in networks.
+pub fn scout_settings(image: &ImageRef, network: &str, argv: &Argv) -> Result<Value, Refusal> {
+    let mut settings = settings::container(&Config::new(image.clone()), argv)?;
+    let host = &mut settings["HostConfig"];
+    host["NetworkMode"] = network.into();
+    host["CapDrop"] = json!(["ALL"]);
+    // An engine that remaps users lets no other container onto the host's network.
+    host["UsernsMode"] = "host".into();
+    Ok(settings)
 }
 
 /// The guest's own spec: the rest of the sandbox's, and placeholders for its secrets.

@@ -24,10 +24,14 @@ const FORBIDDEN_CAPABILITIES: [&str; 10] = [
 #[non_exhaustive]
 pub enum Refusal {
     /// An added capability.
-    #[error("the capability {0} would let the guest undo its allowlist or secrets; leave it out")]
+    #[error(
+        "the capability {0} would let the guest undo its network policy or secrets; leave it out"
+    )]
     Capability(String),
     /// A network that gives it no stack of its own.
-    #[error("an allowlist or a secret cannot be kept on the network {0}; leave the network out")]
+    #[error(
+        "a network policy or a secret cannot be kept on the network {0}; leave the network out"
+    )]
     Network(String),
     /// A secret that could never be sent.
     #[error("the policy does not let the secret {variable} reach {host}; allow {host}:443")]

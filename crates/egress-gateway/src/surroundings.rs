@@ -52,6 +52,15 @@ impl Surroundings {
         found
     }
 
+    /// Adds the host's addresses that `ip address show` printed on its network.
+    pub fn add_host_interfaces(&mut self, printed: &str) {
+        let words: Vec<_> = printed.split_whitespace().collect();
+        let addresses = words.windows(2).filter(|pair| matches!(pair[0], "inet" | "inet6"));
+        let addresses =
+            addresses.filter_map(|pair| pair[1].split('/').next()?.parse::<IpAddr>().ok());
+        self.host_interfaces.extend(addresses);
+    }
+
     /// The subnets, without the addresses at which the host would hear the guest.
     pub(crate) fn neighbours(&self) -> Vec<IpNet> {
         let of_subnet = |subnet: &IpNet| {

@@ -1,5 +1,7 @@
 //! The container that walls a pod in. It comes before the guest's, and alone has `NET_ADMIN`.
 
+use std::net::IpAddr;
+
 use egress_gateway::guest::TRUST_FOLDER;
 use egress_gateway::{Surroundings, is_needed, quiet_boot_command};
 use k8s_openapi::api::core::v1::{self, Container, Pod};
@@ -39,10 +41,14 @@ pub fn close() -> Vec<String> {
     bash(&format!("{CLOSE}cat /run/surroundings"), [CLOSED.to_owned()])
 }
 
-/// Reads what [`close`] printed.
-pub fn surroundings(printed: &str) -> Surroundings {
+/// Reads what [`close`] printed, and the node's addresses from the running `pod`.
+pub fn surroundings(printed: &str, pod: &Pod) -> Surroundings {
     let mut found = Surroundings::parse(printed);
     found.has_ipv6 = printed.contains(" inet6 ");
+    if let Some(status) = &pod.status {
+        let listed = status.host_ips.iter().flatten().map(|it| &it.ip).chain(&status.host_ip);
+        found.host_interfaces.extend(listed.filter_map(|it| it.parse::<IpAddr>().ok()));
+    }
     found
 }
 

@@ -1,5 +1,6 @@
 //! The calls that boot a microVM: `create` and `restore`.
 
+use std::net::IpAddr;
 use std::path::Path;
 
 use sandbox_spec::{Config, Mount, Root, SandboxName};
@@ -22,17 +23,23 @@ pub struct Boot<'a> {
     name: &'a SandboxName,
     config: &'a Config,
     agent_socket: Option<&'a Path>,
+    host_addresses: &'a [IpAddr],
 }
 
 impl<'a> Boot<'a> {
     /// Every port of `config` needs a host port, and every mount an absolute source.
     pub fn new(name: &'a SandboxName, config: &'a Config) -> Self {
-        Self { name, config, agent_socket: None }
+        Self { name, config, agent_socket: None, host_addresses: &[] }
     }
 
     /// Routes [`SSH_AGENT_PORT`] to this host socket.
     pub fn agent_socket(self, agent_socket: Option<&'a Path>) -> Self {
         Self { agent_socket, ..self }
+    }
+
+    /// Names the host's own addresses, which the public policy denies though they may be public.
+    pub fn host_addresses(self, host_addresses: &'a [IpAddr]) -> Self {
+        Self { host_addresses, ..self }
     }
 
     /// Boots from the image, which msb must already have.
@@ -43,11 +50,12 @@ impl<'a> Boot<'a> {
             Root::Tmpfs(size) => Some(format!("tmpfs:{}", mib(size)?)),
             _ => None,
         };
-        let mut call = policy(limits(self.bindings("create")?, config)?, config)
-            .flag("pull", "never")
-            .flags("root-disk", root)
-            .flags("label", config.labels.iter().map(|(key, value)| format!("{key}={value}")))
-            .flags("secret", &config.secrets);
+        let mut call =
+            policy(limits(self.bindings("create")?, config)?, config, self.host_addresses)
+                .flag("pull", "never")
+                .flags("root-disk", root)
+                .flags("label", config.labels.iter().map(|(key, value)| format!("{key}={value}")))
+                .flags("secret", &config.secrets);
         if !config.secrets.is_empty() {
             call = call.word("--tls-intercept");
         } else if has_domain_rule(config) {
@@ -86,8 +94,12 @@ impl<'a> Boot<'a> {
     }
 
     fn restore_walls(self, snapshot: &Path) -> Result<Invocation, Refusal> {
-        Ok(policy(limits(self.bindings("restore")?, self.config)?, self.config)
-            .word(absolute(snapshot)?))
+        Ok(policy(
+            limits(self.bindings("restore")?, self.config)?,
+            self.config,
+            self.host_addresses,
+        )
+        .word(absolute(snapshot)?))
     }
 
     fn bindings(self, verb: &str) -> Result<Invocation, Refusal> {

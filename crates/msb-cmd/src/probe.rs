@@ -1,5 +1,7 @@
 //! The call that boots a throwaway guest, to see what a policy lets through.
 
+use std::net::IpAddr;
+
 use sandbox_spec::{Config, NetworkPolicy, SandboxName};
 
 use crate::{Boot, Invocation, Refusal};
@@ -9,6 +11,7 @@ use crate::{Boot, Invocation, Refusal};
 pub struct Probe {
     copied: Option<(bool, Vec<String>)>,
     shows_every_answer: bool,
+    host_addresses: Vec<IpAddr>,
 }
 
 impl Probe {
@@ -25,13 +28,19 @@ impl Probe {
         Self { shows_every_answer, ..self }
     }
 
+    /// See [`Boot::host_addresses`].
+    #[must_use]
+    pub fn host_addresses(self, host_addresses: Vec<IpAddr>) -> Self {
+        Self { host_addresses, ..self }
+    }
+
     /// Boots from the image, which msb must already have.
     pub fn create(&self, name: &SandboxName, config: &Config) -> Result<Invocation, Refusal> {
         let mut config = config.clone();
         if self.copied.is_some() {
             config.policy = NetworkPolicy::Default;
         }
-        let mut call = Boot::new(name, &config).create()?;
+        let mut call = Boot::new(name, &config).host_addresses(&self.host_addresses).create()?;
         if let Some((allows_by_default, rules)) = &self.copied {
             call = call
                 .flag("net-default", if *allows_by_default { "allow" } else { "deny" })

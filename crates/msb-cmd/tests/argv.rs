@@ -40,6 +40,26 @@ fn a_host_port_is_one_more_rule_and_leaves_the_rest_of_the_policy() {
     assert_eq!(rules(base()), format!("{closed} {open} /snap"));
 }
 
+#[test]
+fn the_public_policy_is_msbs_own_without_the_hosts_public_addresses() {
+    let rules = |spec: Spec, addresses: &str| {
+        let (name, config) = ("vm".parse().unwrap(), spec.build().unwrap());
+        let addresses: Vec<_> = addresses.split(' ').map(|it| it.parse().unwrap()).collect();
+        let boot = Boot::new(&name, &config).host_addresses(&addresses);
+        boot.restore(Path::new("/snap")).unwrap().args().join(" ")
+    };
+    let private = "127.0.0.1 ::1 10.0.0.2 169.254.1.1 fd00::1 fe80::1";
+    let mixed = format!("{private} 192.0.2.1 2001:db8::1");
+    assert_eq!(rules(base().public_network(), private), "restore --name=vm /snap");
+    assert_eq!(rules(base(), &mixed), "restore --name=vm /snap");
+    assert_eq!(
+        rules(base().public_network(), &mixed),
+        "restore --name=vm --net-default=deny --net-rule=deny:egress@192.0.2.1:any:any \
+         --net-rule=deny:egress@[2001:db8::1]:any:any --net-rule=allow@dns \
+         --net-rule=allow:egress@public /snap"
+    );
+}
+
 /// The calls that follow a disk restore, or what is refused.
 fn amendments(spec: Spec) -> Result<Vec<String>, String> {
     let (name, config) = ("vm".parse().unwrap(), spec.build().unwrap());

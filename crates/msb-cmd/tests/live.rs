@@ -54,6 +54,9 @@ mod msb_parser {
         let secret =
             walls.clone().secret("TOKEN@a.test,b.test").tmpfs_root("256M").build().unwrap();
         let walls = walls.build().unwrap();
+        let public = Spec::new("absent:1").secret("TOKEN@a.test").build().unwrap();
+        let own = ["192.0.2.1", "2001:db8::1"].map(|address| address.parse().unwrap());
+        let public = Boot::new(&name, &public).host_addresses(&own);
         let boot = Boot::new(&name, &walls).agent_socket(Some(Path::new("/a:b/agent")));
         let exec = |exec: Exec| {
             exec.env(&walls.env)
@@ -66,6 +69,8 @@ mod msb_parser {
             (boot.create().unwrap(), "image-missing"),
             (Boot::new(&name, &named).create().unwrap(), "image-missing"),
             (Boot::new(&name, &secret).create().unwrap(), "image-missing"),
+            (public.create().unwrap(), "image-missing"),
+            (public.restore_disk(&absent).unwrap(), "snapshot-not-found"),
             (boot.restore(&absent).unwrap(), "snapshot-not-found"),
             (sandbox::pause(&name), "sandbox-not-found"),
             (sandbox::resume(&name), "sandbox-not-found"),

@@ -4,7 +4,7 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::path::{Path, PathBuf};
 
 use host_system::files::real_path;
-use sandbox_spec::Port;
+use sandbox_spec::{Config, NetworkPolicy, Port};
 
 use crate::{Error, ErrorKind, Result};
 
@@ -29,6 +29,16 @@ pub fn local_address(port: &Port) -> Result<SocketAddr> {
         bind => bind,
     };
     Ok(SocketAddr::new(address, host.get()))
+}
+
+/// The addresses of this machine's interfaces, if the policy is to deny them one by one.
+pub fn denied_addresses(config: &Config) -> Result<Vec<IpAddr>> {
+    if config.policy != NetworkPolicy::Public {
+        return Ok(Vec::new());
+    }
+    let found = if_addrs::get_if_addrs()
+        .map_err(|cause| Error::from(cause).context("cannot list this machine's addresses"))?;
+    Ok(found.iter().map(if_addrs::Interface::ip).collect())
 }
 
 /// The SSH agent's socket as it is now. Its path changes when the host reboots, so none is stored.

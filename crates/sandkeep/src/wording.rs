@@ -26,6 +26,7 @@ fn as_verb(remedy: &Remedy) -> Option<String> {
             format!("`sandkeep restore {checkpoint} --name {name}` brings it back")
         }
         Remedy::ExecInteractively => "then use `exec -it NAME -- sh`".into(),
+        Remedy::DefaultNetwork => remedy.to_string().replace("default_network", "--net default"),
         Remedy::Export => "`sandkeep checkpoint export` writes one".into(),
         Remedy::Grant => {
             "add those flags or --grant-all, or replace a mount with -v and the policy with --net"

@@ -2,18 +2,18 @@
 
 use docker_api::errors::Cause;
 use docker_api::gateway::{Inspection, Network, shared_network};
-use docker_api::settings;
 use egress_gateway::{BOOTED, File, Surroundings, Walls, apply_command};
 use futures_util::future::OptionFuture;
 use sandbox_backend::background::within;
-use sandbox_backend::gatekeeper::{converse, failed, secret_files, tar_of};
+use sandbox_backend::gatekeeper::{converse, failed, secret_files, tar_of, unavailable};
+use sandbox_backend::host::denied_addresses;
 use sandbox_backend::{ErrorKind, ExecRequest, Instance, Result};
-use sandbox_spec::{AllowRule, Argv, Config, NetworkPolicy};
+use sandbox_spec::{AllowRule, Argv, Config};
 use serde::{Deserialize, Serialize};
 
-use super::{SCOUT, companion, gateway_of};
+use super::gateway_of;
 use crate::Docker;
-use crate::errors::{cause, refused};
+use crate::errors::cause;
 
 /// The note of the boot that we gave a policy. Any other lets nothing out.
 const BOOT: &str = "boot";
@@ -39,7 +39,11 @@ impl Docker {
         let booted =
             within(self.timeouts.boot, "the gateway's start", self.boot(sandbox, &gateway));
         let Err(error) = booted.await else { return Ok(()) };
-        self.stop_gateway(sandbox).await.and(Err(error))
+        self.stop_gateway(sandbox).await?;
+        Err(match error.kind() {
+            ErrorKind::Backend => unavailable(&sandbox.record.config, error),
+            _ => error,
+        })
     }
 
     async fn boot(&self, sandbox: &Instance, gateway: &Instance) -> Result<()> {
@@ -55,7 +59,10 @@ impl Docker {
             network,
             secret_files(sandbox)
         );
-        let mut surroundings = Surroundings::parse(&(printed? + &scouted?));
+        let (printed, scouted) = (printed?, scouted?);
+        let mut surroundings = Surroundings::parse(&(printed + &scouted.resolvers));
+        surroundings.add_host_interfaces(&scouted.interfaces);
+        surroundings.host_interfaces.extend(denied_addresses(config)?);
         let inspection = self.inspect_gateway(gateway).await?;
         inspection.complete(&mut surroundings, network.transpose()?.as_ref());
 
@@ -66,7 +73,7 @@ impl Docker {
     }
 
     /// What the container prints before it waits for a policy.
-    async fn start_and_listen(&self, container: &Instance) -> Result<String> {
+    pub(super) async fn start_and_listen(&self, container: &Instance) -> Result<String> {
         let started = async {
             let output = self.attach_container(container).await?.output;
             let started = self.api.start_container(&self.container(container).await?, None).await;
@@ -84,18 +91,6 @@ impl Docker {
             }
         }
         Err(failed(&printed))
-    }
-
-    /// On a shared network the gateway sees only the engine's own resolver, and not those behind it.
-    async fn scout(&self, sandbox: &Instance) -> Result<String> {
-        let Some(scout) = companion(sandbox, SCOUT)? else { return Ok(String::new()) };
-        let mut config = Config::new(scout.record.config.image.clone());
-        config.policy = NetworkPolicy::None;
-        let argv = Argv::new(["sh", "-c", r#"cat /etc/resolv.conf; echo "$0""#, BOOTED])?;
-        self.create_companion(&scout, settings::container(&config, &argv).map_err(refused)?)
-            .await?;
-        let printed = self.start_and_listen(&scout).await;
-        self.remove_container(&scout).await.and(printed)
     }
 
     async fn inspect_gateway(&self, gateway: &Instance) -> Result<Inspection> {

@@ -1,31 +1,33 @@
-//! The gateway: a container of ours whose network a sandbox with an allowlist or a secret shares.
+//! The gateway: a container of ours whose network a sandbox with a network policy or a secret shares.
 
 mod boot;
 mod image;
 mod log;
 mod refusal;
+mod scout;
 mod trust;
 
 use checkpoint_registry::{Companion, SandboxRecord};
 use docker_api::gateway::{gateway_config, make_gateway, shared_network};
 use docker_api::settings;
 use sandbox_backend::abilities::{EgressLog, GatewayState, Gateways};
-use sandbox_backend::gatekeeper::image_name;
+use sandbox_backend::gatekeeper::{image_name, unavailable};
 use sandbox_backend::{Error, ErrorKind, Instance, Reporter, Result, async_trait, unless};
-use sandbox_spec::{AllowRule, Argv, Config, Port, Signal, Workload};
+use sandbox_spec::{AllowRule, Argv, Config, NetworkPolicy, Port, Signal, Workload};
 
 use crate::Docker;
 use crate::errors::refused;
 
 pub(crate) const GATEWAY: &str = "gateway";
 
-/// A container that lives for a moment, to show which resolvers the engine gives out.
+/// A container that lives for a moment, to show the engine's resolvers or its host's addresses.
 const SCOUT: &str = "scout";
 
 pub(crate) fn companions(sandbox: &SandboxRecord) -> Vec<Companion> {
-    let kinds =
-        [Some(GATEWAY), shared_network(&sandbox.config).map(|_| SCOUT)].into_iter().flatten();
-    let kinds = kinds.filter(|_| egress_gateway::is_needed(&sandbox.config));
+    let config = &sandbox.config;
+    let may_scout = shared_network(config).is_some() || config.policy == NetworkPolicy::Public;
+    let kinds = [Some(GATEWAY), may_scout.then_some(SCOUT)].into_iter().flatten();
+    let kinds = kinds.filter(|_| egress_gateway::is_needed(config));
     kinds.map(|kind| Companion::new(kind, format!("sandkeep-{kind}-{}", sandbox.id))).collect()
 }
 
@@ -61,11 +63,6 @@ impl Docker {
         ports: &[Port],
     ) -> Result<String> {
         let mut config = gateway.record.config.clone();
-        if shared_network(&config).is_some() && self.is_podman().await? {
-            let message = "Podman cannot keep an allowlist or a secret on a shared network, whose \
-                           resolver is outside the gateway; drop the network, or use Docker";
-            return Err(Error::new(ErrorKind::Unsupported, message));
-        }
         config.ports = ports.to_vec();
         let mut settings =
             settings::container(&config, &gateway.record.workload.argv).map_err(refused)?;
@@ -110,7 +107,14 @@ impl Docker {
 #[async_trait]
 impl Gateways for Docker {
     async fn prepare_gateway(&self, config: &Config, progress: &Reporter) -> Result<()> {
-        if egress_gateway::is_needed(config) { self.provide_image(progress).await } else { Ok(()) }
+        if !egress_gateway::is_needed(config) {
+            return Ok(());
+        }
+        let prepared = async {
+            self.check_engine(config).await?;
+            self.provide_image(progress).await
+        };
+        prepared.await.map_err(|reason| unavailable(config, reason))
     }
 
     async fn gateway_state(&self, sandbox: &Instance) -> Result<Option<GatewayState>> {

@@ -2,7 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use docker_api::gateway::unguarded;
+use docker_api::gateway::{shared_network, unguarded};
+use sandbox_backend::gatekeeper::unavailable;
 use sandbox_backend::{Error, ErrorKind, Result};
 use sandbox_spec::Config;
 
@@ -18,11 +19,21 @@ impl Docker {
         config: &Config,
         check_gateway: fn(&Config) -> Result<(), egress_gateway::Refusal>,
     ) -> Result<()> {
-        check_gateway(config).map_err(|refusal| Error::of(ErrorKind::Unsupported, refusal))?;
+        check_gateway(config)
+            .map_err(|refusal| unavailable(config, Error::of(ErrorKind::Unsupported, refusal)))?;
         if egress_gateway::is_needed(config) {
-            self.check_mounts(config)?;
+            self.check_mounts(config).map_err(|reason| unavailable(config, reason))?;
         }
         docker_api::settings::check(&unguarded(config)).map_err(refused)
+    }
+
+    pub(super) async fn check_engine(&self, config: &Config) -> Result<()> {
+        if shared_network(config).is_some() && self.is_podman().await? {
+            let message = "Podman cannot keep a network policy or a secret on a shared network, whose \
+                           resolver is outside the gateway; drop the network, or use Docker";
+            return Err(Error::new(ErrorKind::Unsupported, message));
+        }
+        Ok(())
     }
 
     fn check_mounts(&self, config: &Config) -> Result<()> {
@@ -32,7 +43,7 @@ impl Docker {
         for mount in &config.mounts {
             if let Some(way) = ways.iter().find(|way| way.starts_with(real(&mount.host))) {
                 let message = format!(
-                    "the mount at {} holds {}, which would let the guest undo its allowlist or secrets; mount less",
+                    "the mount at {} holds {}, which would let the guest undo its network policy or secrets; mount less",
                     mount.guest,
                     way.display()
                 );

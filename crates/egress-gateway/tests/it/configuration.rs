@@ -1,6 +1,9 @@
 //! The three programs' files, for each kind of policy.
 
+use std::net::IpAddr;
+
 use egress_gateway::Walls;
+use ipnet::IpNet;
 
 use crate::{allowing, configuration, default_bridge, file};
 
@@ -29,6 +32,39 @@ fn a_secret_on_the_default_network_closes_nothing() {
     assert!(!file(&walls, "rules.nft").contains("goto denied"));
     let resolver = file(&walls, "dnsmasq.conf");
     assert!(resolver.contains("\nserver=192.0.2.53\n") && !resolver.contains("\naddress="));
+}
+
+#[test]
+fn the_public_policy_denies_all_that_msbs_default_does_and_the_hosts_own_addresses() {
+    let (config, mut surroundings) =
+        (allowing(&[]).public_network().build().unwrap(), default_bridge());
+    surroundings.add_host_interfaces(
+        "2: wan    inet 203.0.113.1/24 brd 203.0.113.255 scope global wan\\  valid_lft forever\n\
+         3: ppp0    inet 198.51.100.7 peer 198.51.100.8/32 scope global ppp0\n\
+         2: wan    inet6 2001:db8::1/64 scope global\n",
+    );
+    let walls = Walls::new(&config, &surroundings);
+    let rules = file(&walls, "rules.nft");
+    let denials = rules.lines().filter(|line| line.ends_with("} goto denied"));
+    let denied: Vec<IpNet> =
+        denials.flat_map(|it| it.split([' ', ','])).flat_map(str::parse).collect();
+    let is_denied = |text: &str| {
+        let network: IpNet =
+            text.parse().unwrap_or_else(|_| text.parse::<IpAddr>().unwrap().into());
+        denied.iter().any(|outer| outer.contains(&network))
+    };
+    let closed = "10.0.0.0/8 172.16.0.0/12 192.168.0.0/16 100.64.0.0/10 127.0.0.0/8 169.254.0.0/16 \
+                  224.0.0.0/4 255.255.255.255 ::1 fc00::/7 fe80::/10 ff00::/8 ::ffff:0:0/96 \
+                  64:ff9b::/96 2002::/16 168.63.129.16 34.118.224.0/20 \
+                  203.0.113.1 198.51.100.7 2001:db8::1";
+    for network in closed.split(' ') {
+        assert!(is_denied(network), "{network}");
+    }
+    let open = "9.255.255.255 11.0.0.0 100.128.0.0 172.32.0.0 203.0.113.2 198.51.100.8 2001:db8::2";
+    for address in open.split(' ') {
+        assert!(!is_denied(address), "{address}");
+    }
+    assert_eq!(file(&walls, "haproxy.cfg"), "");
 }
 
 #[test]

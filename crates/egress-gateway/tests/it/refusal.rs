@@ -10,9 +10,10 @@ fn checked(spec: Spec) -> Result<(), Refusal> {
 }
 
 #[test]
-fn only_an_allowlist_or_a_secret_with_a_network_needs_one() {
+fn only_an_allowlist_the_public_policy_or_a_secret_with_a_network_needs_one() {
     let needs = |spec: Spec| is_needed(&spec.build().unwrap());
     assert!(needs(allowing(&["a.test:1"])) && needs(allowing(&[]).secret("KEY@a.test")));
+    assert!(needs(allowing(&[]).public_network()));
     assert!(!needs(allowing(&[])) && !needs(allowing(&[]).no_network().secret("KEY@a.test")));
 }
 

@@ -20,6 +20,8 @@ pub enum Remedy {
     Grant,
     /// Give a command the input or the terminal that the workload cannot have.
     ExecInteractively,
+    /// Ask for the backend's own network, where the public policy cannot have its gateway.
+    DefaultNetwork,
 }
 
 impl fmt::Display for Remedy {
@@ -31,6 +33,10 @@ impl fmt::Display for Remedy {
                 write!(f, "`Client::restore_with` and the name {name} bring it back")
             }
             Self::ExecInteractively => f.write_str("then use `Exec::stdin` or `Exec::terminal`"),
+            Self::DefaultNetwork => f.write_str(
+                "a sandbox with `default_network` and no secret needs no gateway, \
+                 but can reach the host and private networks",
+            ),
             Self::Export => f.write_str("`Client::export` writes one"),
             Self::Grant => f.write_str(
                 "add those to the `Grants`, or replace a mount or the policy in the options",

@@ -6,12 +6,12 @@ use egress_gateway::File;
 use egress_gateway::image::NAME;
 use futures_util::{TryStreamExt, join};
 use guest_protocol::log::last_lines;
-use sandbox_spec::ImageRef;
+use sandbox_spec::{Config, ImageRef, NetworkPolicy};
 use tokio::io::AsyncWriteExt;
 
 pub use self::trust::{FILE_LIMIT, OWN_ROOTS_LABEL, guest_bundle, named_files, secret_files};
 use crate::host::variable;
-use crate::{Channel, Error, ErrorKind, Result};
+use crate::{Channel, Error, ErrorKind, Remedy, Result};
 
 /// The variable that names another image for the gateway.
 pub const IMAGE_VARIABLE: &str = "SANDKEEP_GATEWAY_IMAGE";
@@ -48,6 +48,14 @@ pub async fn converse(channel: Channel, input: &[u8], success: i32) -> Result<Ve
     let ((), said) = join!(send, channel.output.map_ok(|it| it.bytes().to_vec()).try_concat());
     let said = said?;
     if channel.exit.await? == success { Ok(said) } else { Err(failed(&said)) }
+}
+
+/// Ends the reason why a sandbox cannot have its gateway with the way to do without, if it has one.
+pub fn unavailable(config: &Config, reason: Error) -> Error {
+    match config.policy {
+        NetworkPolicy::Public => reason.advising(Remedy::DefaultNetwork),
+        _ => reason,
+    }
 }
 
 /// The error for a gateway whose program printed this and failed.

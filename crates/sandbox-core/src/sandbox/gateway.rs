@@ -131,8 +131,10 @@ impl Sandbox {
 
     fn no_allowlist(&self) -> Error {
         let message = format!(
-            "the sandbox {} has no allowlist; start it, or restore a checkpoint of it, with an allowed target",
-            self.name
+            "the sandbox {} has no allowlist, for its network policy is {}; \
+             start it, or restore a checkpoint of it, with an allowed target",
+            self.name,
+            self.instance().record.config.policy.name()
         );
         Error::new(ErrorKind::Unsupported, message)
     }

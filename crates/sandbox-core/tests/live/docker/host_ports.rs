@@ -28,6 +28,25 @@ async fn only_the_guest_that_asked_reaches_only_the_port_that_it_named() -> Resu
     Ok(())
 }
 
+mod gateway {
+    use super::*;
+
+    #[tokio::test]
+    #[ignore = "needs Docker"]
+    async fn the_public_policy_opens_its_host_port_and_no_other() -> Result<()> {
+        let (home, mock) = (Home::on("docker"), Mock::start());
+        let everywhere = TcpListener::bind("0.0.0.0:0")?;
+        let caller = home.start(after("").public_network().host_port(mock.port)).await?;
+        assert!(mock.answers(&caller).await);
+        let port = everywhere.local_addr()?.port();
+        let said = sh(&caller, &format!("nc -w 20 {HOST_NAME} {port} -e true 2>&1 || :")).await;
+        assert!(said.contains("refused"), "{said}");
+        everywhere.set_nonblocking(true)?;
+        assert!(everywhere.accept().is_err());
+        Ok(())
+    }
+}
+
 mod slow {
     use sandbox_core::{ErrorKind, RestoreOptions, Result};
 

@@ -12,7 +12,7 @@ use crate::{Ui, report};
 #[derive(Debug, Args)]
 #[command(after_help = "Example:\n  sandkeep egress log agent --denied")]
 pub(crate) struct Log {
-    /// A sandbox with an allowlist or a secret
+    /// A sandbox with --net public, an allowlist or a secret
     name: SandboxName,
     /// Go on until the sandbox is stopped; with --json, print one object on each line
     #[arg(short, long)]

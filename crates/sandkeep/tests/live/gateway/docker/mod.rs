@@ -19,6 +19,10 @@ fn what_would_undo_the_walls_is_refused_before_anything_is_made() {
         ("--allow a.test:443 --cap-add NET_ADMIN", "the capability NET_ADMIN"),
         ("--allow a.test:443 --cap-add cap_net_raw", "the capability cap_net_raw"),
         ("--secret KEY@a.test --cap-add ALL", "the capability ALL"),
+        ("--net public --cap-add NET_ADMIN", "`--net default`"),
+        ("--net public --network host", "`--net default`"),
+        ("--net public -v ./engine:/engine", "`--net default`"),
+        ("--net public --allow a.test:443", "conflicts with --net public"),
         ("--allow a.test:443 --network host", "the network host"),
         ("--secret KEY@a.test --network host", "the network host"),
         ("--allow a.test:443 -v ./engine:/engine", "the mount at /engine"),
@@ -108,5 +112,6 @@ fn an_image_without_the_programs_fails_the_start_and_leaves_nothing() {
         125,
         "SANDKEEP_GATEWAY_IMAGE",
     );
+    keep.fails(&format!("run --name {name} --net public {IMAGE} -- true"), 125, "`--net default`");
     assert!(keep.sandboxes().is_empty() && !has_container(&name));
 }

@@ -64,6 +64,39 @@ fn an_allowlist_holds_changes_and_travels() {
 
 #[test]
 #[ignore = "needs kube-lab"]
+fn net_public_reaches_the_internet_but_no_node_pod_or_private_address() {
+    let (keep, internet) = (walled(), Internet::start());
+    let other = &keep.unique("other");
+    keep.ok(&format!("run -d --name {other} {IMAGE} -- nc -ll -p 7000 -e echo hello"));
+    wait_for("its server", || keep.is_greeted(other, "127.0.0.1 7000"));
+    let other_pod = format!("{} 7000", pod_field(other, ".status.podIP"));
+    let assert_reach = |name: &str, is_open: bool| {
+        internet.forget();
+        assert!(keep.is_greeted(name, "www.example.test 7001"));
+        for place in ["private.example.test 7000", "169.254.99.2 7000", &other_pod] {
+            assert_eq!(keep.is_greeted(name, place), is_open, "{place}");
+        }
+        assert_eq!(internet.heard().iter().any(|line| line.ends_with(" 7000")), is_open);
+        // The lab's nodes have public addresses, and the kubelet listens there.
+        let node = pod_field(name, ".status.hostIP");
+        let dial = format!("nc -w 20 {node} 10250 -e true; echo $?");
+        assert_eq!(keep.shell(name, &dial) == "0", is_open);
+    };
+    assert_reach(other, true);
+
+    let name = &start(&keep, "--net public", IMAGE);
+    assert_reach(name, false);
+    assert!(keep.egress_log(name).contains(&"denied private.example.test:7000/tcp".to_owned()));
+    keep.check(&format!("{name} --timeout 8s --target 10.99.0.2:7001,203.0.113.2:7001"))
+        .is("open", "outbound=reset outbound=reached host=reset");
+    keep.ok(&["checkpoint", "create", name, "saved"]);
+    keep.ok(&["restart", name]);
+    assert_reach(name, false);
+    assert_reach(&keep.restored("saved"), false);
+}
+
+#[test]
+#[ignore = "needs kube-lab"]
 fn a_gateway_that_crashes_comes_back_closed_until_a_start() {
     let (keep, outside) = (walled(), Outside::listen("hello\n"));
     let name = &start(&keep, &format!("--allow {}", outside.address()), IMAGE);
@@ -111,8 +144,10 @@ fn what_would_leave_a_pod_without_its_walls_is_refused() {
     for flags in ["--net none", "--allow a.test:443"] {
         keep.fails(&format!("run {flags} {IMAGE} -- true"), 125, "the pod's gateway failed");
     }
+    keep.fails(&format!("run --net public {IMAGE} -- true"), 125, "`--net default`");
     keep.set("SANDKEEP_GATEWAY_IMAGE", "sandkeep-gateway:1").set("KUBECONFIG", lab("KUBECONFIG"));
     keep.fails(&format!("run --net none {IMAGE}"), 125, "a namespace that admits NET_ADMIN");
+    keep.fails(&format!("run --net public {IMAGE}"), 125, "`--net default`");
     assert_eq!(keep.sandboxes(), [""; 0]);
 }
 

@@ -60,6 +60,25 @@ fn each_policy_gets_its_verdict() {
 
 #[test]
 #[ignore = "needs msb with KVM"]
+fn net_public_denies_the_hosts_public_address_also_after_a_restore() {
+    let (keep, outside) = (keep(), Outside::listen("hello\n"));
+    let own = TcpListener::bind("203.0.113.1:0").unwrap();
+    own.set_nonblocking(true).unwrap();
+    let assert_public = |name: &str| {
+        assert!(keep.is_greeted(name, &outside.address().to_string().replace(':', " ")));
+        let port = own.local_addr().unwrap().port();
+        let said = keep.shell(name, &format!("nc 203.0.113.1 {port} -e true 2>&1; true"));
+        assert!(said.contains("refused") && own.accept().is_err(), "{said}");
+    };
+    let name = keep.idle("-m 256M --net public", IMAGE);
+    assert_public(&name);
+    keep.ok(&["checkpoint", "create", &name, "saved"]);
+    keep.ok(&["rm", &name]);
+    assert_public(&keep.restored("saved"));
+}
+
+#[test]
+#[ignore = "needs msb with KVM"]
 fn an_allowlist_and_a_published_port_survive_restore_fork_and_wake() {
     let (keep, resolver) = (keep(), Resolver::start(&[]));
     let (denied, allowed) = (Outside::listen("denied\n"), Outside::listen("allowed\n"));

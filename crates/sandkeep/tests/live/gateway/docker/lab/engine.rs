@@ -30,7 +30,17 @@ impl Sandkeep {
 }
 
 mod slow {
+    use std::io::{self, BufRead, BufReader};
+    use std::net::{Shutdown, TcpListener};
+    use std::os::unix::net::UnixStream;
+    use std::path::PathBuf;
+    use std::process::{Command, Stdio};
+    use std::thread;
+
     use super::*;
+
+    const ENGINE_HOST: &str =
+        concat!(env!("CARGO_MANIFEST_DIR"), "/../../xtask/lab/engine_host.py");
 
     #[test]
     #[ignore = "needs Docker"]
@@ -41,6 +51,7 @@ mod slow {
         keep.docker(&format!("rmi {GATEWAY_IMAGE}"));
         let run = format!("run --allow a.test:443 {GUEST} -- echo walled");
         keep.fails(&run, 125, "it needs Docker Hub and Debian's archive");
+        keep.fails(&format!("run --net public {GUEST} -- true"), 125, "`--net default`");
         assert!(keep.sandboxes().is_empty());
 
         // The lab has no archive, so this base has the packages already.
@@ -55,6 +66,54 @@ mod slow {
             assert_eq!(ran.stderr.contains("building the image"), builds);
         }
         assert!(keep.docker(&format!("run --rm {GATEWAY_IMAGE} cat /asked")).contains(" haproxy "));
+    }
+
+    /// Over TCP its host is taken for another machine, and here it does have other addresses.
+    #[test]
+    #[ignore = "needs Docker"]
+    fn net_public_denies_a_remote_engines_host_and_uses_its_private_resolver() {
+        let folder = tempfile::tempdir().unwrap();
+        let engine = Engine::start_with(folder.path(), vec!["--dns=10.99.0.53".into()]);
+        let mut keep = Sandkeep::on_engine(&Engine::host(folder.path()));
+        let mut servers = Command::new("sh")
+            .args(["-c", &format!(r#"exec {} python3 -B "$0""#, engine.enter()), ENGINE_HOST])
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .spawn()
+            .unwrap();
+        let mut heard = BufReader::new(servers.stdout.take().unwrap()).lines().map(Result::unwrap);
+        assert_eq!(heard.next().unwrap(), "ready");
+        keep.set("DOCKER_HOST", over_tcp(folder.path().join("sock")));
+
+        for (policy, is_open) in [("default", true), ("public", false)] {
+            let name = keep.idle(&format!("--net {policy}"), GUEST);
+            assert!(keep.shell(&name, "nslookup -type=a a.test").contains("203.0.113.2"));
+            for place in ["192.0.2.9 7000", "10.99.0.53 7000"] {
+                assert_eq!(keep.is_greeted(&name, place), is_open, "{policy} {place}");
+            }
+        }
+        servers.wait().unwrap();
+        assert_eq!(heard.filter(|line| line.starts_with("tcp ")).count(), 2);
+    }
+
+    /// Relays a port to an engine's socket, and returns the `DOCKER_HOST` of that.
+    fn over_tcp(socket: PathBuf) -> String {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let host = format!("tcp://{}", listener.local_addr().unwrap());
+        thread::spawn(move || {
+            for client in listener.incoming().map_while(Result::ok) {
+                let engine = UnixStream::connect(&socket).unwrap();
+                let (mut asked, mut told) =
+                    (client.try_clone().unwrap(), engine.try_clone().unwrap());
+                thread::spawn(move || {
+                    io::copy(&mut asked, &mut told).and(told.shutdown(Shutdown::Write))
+                });
+                thread::spawn(move || {
+                    io::copy(&mut &engine, &mut &client).and(client.shutdown(Shutdown::Write))
+                });
+            }
+        });
+        host
     }
 
     #[test]

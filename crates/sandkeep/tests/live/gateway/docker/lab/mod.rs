@@ -6,5 +6,6 @@ mod control;
 mod engine;
 mod lifecycle;
 mod names;
+mod public;
 mod targets;
 mod walls;
