@@ -129,9 +129,22 @@ impl Repository {
 }
 
 fn parse(image: &ImageRef) -> Result<Reference> {
-    image.as_str().parse().map_err(|cause| {
-        let message = format!("{image} is no reference: {cause}; use REGISTRY/NAME[:TAG]");
-        Error::new(ErrorKind::Invalid, message)
+    let read = |text: &str| {
+        text.parse::<Reference>().map_err(|cause| {
+            let message = format!("{image} is no reference: {cause}; use REGISTRY/NAME[:TAG]");
+            Error::new(ErrorKind::Invalid, message)
+        })
+    };
+    // The library refuses an IPv6 address, and takes `Host/name` for a name on Docker Hub.
+    let Some(host) = image.registry().filter(|host| !host.contains('.')) else {
+        return read(image.as_str());
+    };
+    let rest = read(&image.as_str().replacen(host, "localhost", 1))?;
+    let (host, name) = (host.to_owned(), rest.repository().to_owned());
+    Ok(match (rest.tag().map(str::to_owned), rest.digest().map(str::to_owned)) {
+        (Some(tag), Some(digest)) => Reference::with_tag_and_digest(host, name, tag, digest),
+        (None, Some(digest)) => Reference::with_digest(host, name, digest),
+        (tag, None) => Reference::with_tag(host, name, tag.unwrap_or_else(|| "latest".to_owned())),
     })
 }
 
@@ -144,7 +157,11 @@ async fn connect(host: &str, settings: &Settings) -> Result<Client> {
         user_agent: concat!("sandkeep/", env!("CARGO_PKG_VERSION")),
         ..ClientConfig::default()
     };
-    let name = host.rsplit_once(':').map_or(host, |(name, _)| name);
+    let name = match host.strip_prefix('[') {
+        Some(rest) => rest.split(']').next(),
+        None => host.split(':').next(),
+    };
+    let name = name.unwrap_or(host);
     if name == "localhost" || name.parse().is_ok_and(|address: IpAddr| address.is_loopback()) {
         // A proxy's loopback is not ours. Only naming a proxy turns those of the environment off.
         (config.http_proxy, config.no_proxy) = (Some(format!("http://{host}")), Some(name.into()));

@@ -231,6 +231,8 @@ impl Config {
     ) -> Result<Argv, SpecError> {
         let command = if self.entrypoint.is_some() { &[] } else { command };
         let entrypoint = self.entrypoint.as_ref().map_or(entrypoint, Argv::words);
+        // `ENTRYPOINT [""]` is how an image clears its parent's.
+        let entrypoint = if entrypoint == [""] { &[] } else { entrypoint };
         let words = [entrypoint, self.command.as_ref().map_or(command, Argv::words)].concat();
         refuse(
             words

@@ -45,6 +45,21 @@ fn images_are_never_host_paths() {
 }
 
 #[test]
+fn a_registry_is_told_from_a_repository_as_docker_tells_it() {
+    let registries = [
+        ("[::1]:5000/team/bb:1", Some("[::1]:5000")),
+        ("[2001:DB8::2]/a:_-", Some("[2001:DB8::2]")),
+        ("Host/a:_", Some("Host")),
+        ("a_b.c/d", Some("a_b.c")),
+        ("host/a", None),
+    ];
+    for (text, registry) in registries {
+        assert_eq!(text.parse::<ImageRef>().unwrap().registry(), registry);
+    }
+    check::<ImageRef>(&[], &["[::1]", "[::1]:/a", "[::1]x/a", "[]/a", "[::1%eth0]/a", "a:-b"]);
+}
+
+#[test]
 fn quantities() {
     let sizes =
         [("512m", "512M"), ("1.5G", "1536M"), ("1GiB", "1G"), ("2gb", "2G"), ("100b", "100B")];
@@ -145,6 +160,9 @@ fn the_workload_follows_dockers_rule() {
     assert_eq!(resolve(base().command(["x"])).unwrap().words(), ["entry", "x"]);
     assert_eq!(resolve(base().entrypoint(["e"])).unwrap().words(), ["e"]);
     assert!(resolve(base().entrypoint([""; 0])).is_err());
+    assert_eq!(resolve(base().entrypoint([""]).command(["x"])).unwrap().words(), ["x"]);
+    let cleared = base().build().unwrap().resolve_argv(&[String::new()], &["cmd".into()]);
+    assert_eq!(cleared.unwrap().words(), ["cmd"]);
 }
 
 fn survives_a_round_trip<T: FromStr + Display + PartialEq>(text: &str) -> bool {

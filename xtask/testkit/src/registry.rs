@@ -29,6 +29,11 @@ impl Registry {
         Self::behind_password(user, password, json!({ "addr": "127.0.0.1:0" }))
     }
 
+    /// Like [`Registry::start`], on IPv6's loopback.
+    pub fn start_on_ipv6(user: &str, password: &str) -> Self {
+        Self::behind_password(user, password, json!({ "addr": "[::1]:0" }))
+    }
+
     /// Like [`Registry::start`], over HTTPS with these two PEM files.
     pub fn start_with_tls(user: &str, password: &str, certificate: &Path, key: &Path) -> Self {
         let tls = json!({ "certificate": certificate, "key": key });
