@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 
 use checkpoint_registry::image::ImageConfig;
 use oci_registry::{Blob, Repository};
@@ -134,11 +135,15 @@ impl Resolved {
         }
         info.health_check = match &words(&self.setting("Healthcheck")["Test"])[..] {
             [kind, command @ ..] if kind == "CMD" => Some(command.to_vec()),
-            [kind, script] if kind == "CMD-SHELL" => {
-                Some([guest_protocol::SHELL, "-c", script].map(Into::into).into())
+            [kind, script @ ..] if kind == "CMD-SHELL" => {
+                let shell = Some(words(self.setting("Shell"))).filter(|shell| !shell.is_empty());
+                let usual = || [guest_protocol::SHELL, "-c"].map(Into::into).into();
+                Some([&shell.unwrap_or_else(usual), script].concat())
             }
             _ => None,
         };
+        let timeout = self.setting("Healthcheck")["Timeout"].as_u64().map(Duration::from_nanos);
+        info.health_timeout = timeout.filter(|time| time.as_millis() > 0);
         info
     }
 

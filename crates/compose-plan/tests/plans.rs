@@ -56,7 +56,10 @@ fn a_server_keeps_its_settings_and_gives_up_its_name_and_host_ports() {
         .mount_read_only("/project/init", "/docker-entrypoint-initdb.d")
         .mount_read_only("/project/key.txt", "/run/secrets/key")
         .tmpfs("/scratch:1M,mode=700")
-        .ready(Ready::shell("pg_isready -U $POSTGRES_USER"))
+        .ready(Ready::health_check_with(
+            Some(["sh", "-c", "pg_isready -U $POSTGRES_USER"].map(Into::into).into()),
+            Some(Duration::from_millis(500)),
+        ))
         .ready_timeout(Duration::from_millis(182_500))
         .shm_size("8M")
         .cpus(0.5)

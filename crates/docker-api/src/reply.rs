@@ -1,6 +1,7 @@
 //! The engine's replies. Only the keys in these types are read, so it may add or retype any other.
 
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use guest_protocol::SHELL;
 use sandbox_spec::Env;
@@ -73,6 +74,8 @@ pub struct ImageConfig {
 #[serde(rename_all = "PascalCase")]
 struct Healthcheck {
     test: Option<Vec<String>>,
+    /// In nanoseconds.
+    timeout: Option<i64>,
 }
 
 impl ImageConfig {
@@ -83,6 +86,12 @@ impl ImageConfig {
             let _ = env.set(key, value);
         }
         env
+    }
+
+    /// The `--timeout` of its `HEALTHCHECK`. Docker takes none below a millisecond.
+    pub fn health_timeout(&self) -> Option<Duration> {
+        let nanos = self.healthcheck.as_ref()?.timeout?.try_into().ok()?;
+        Some(Duration::from_nanos(nanos)).filter(|time| time.as_millis() > 0)
     }
 
     /// The argv of its `HEALTHCHECK`.

@@ -1,8 +1,13 @@
 //! What an image brings to a sandbox.
 
-use sandbox_spec::{Config, Env, Ready, Signal, Workload};
+use std::time::Duration;
+
+use sandbox_spec::{Config, Env, Ready, Signal, User, Workload};
 
 use crate::Result;
+
+/// How long Docker allows one try of a health check that names no timeout.
+const HEALTH_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// An image's defaults. An empty text stands for one that the image does not set.
 #[derive(Debug, Clone, Default)]
@@ -24,6 +29,8 @@ pub struct ImageInfo {
     pub stop_signal: String,
     /// The command of its health check, if the backend can read one.
     pub health_check: Option<Vec<String>>,
+    /// How long one try of that check may take.
+    pub health_timeout: Option<Duration>,
 }
 
 impl ImageInfo {
@@ -37,7 +44,7 @@ impl ImageInfo {
 
     /// Fills in what the spec leaves to the image, so that a checkpoint needs no image to tell it.
     pub fn complete(&self, config: &mut Config) {
-        config.user = config.user.take().or_else(|| self.user.parse().ok());
+        config.user = config.user.take().or_else(|| self.default_user());
         config.workdir = config.workdir.take().or_else(|| self.workdir.parse().ok());
         // Commands run under a shell, which may drop a name such as `a.b` unless it is set again.
         let is_plain = |key: &str| {
@@ -49,10 +56,34 @@ impl ImageInfo {
                 let _valid_in_one_env = config.env.set(key, value);
             }
         }
-        if let Some(command) = &self.health_check {
-            for check in config.ready.iter_mut().filter(|check| **check == Ready::HealthCheck) {
-                *check = Ready::exec(command);
-            }
+        for check in &mut config.ready {
+            let (command, timeout) = match check {
+                Ready::HealthCheck => (None, None),
+                Ready::Health { command, timeout, .. } => (command.take(), *timeout),
+                _ => continue,
+            };
+            let timeout = timeout.or(self.health_timeout).unwrap_or(HEALTH_TIMEOUT);
+            let command = command.or_else(|| self.health_check.clone());
+            *check = Ready::health_check_with(command, Some(timeout));
+        }
+    }
+
+    /// A runtime takes `1000:` for `1000`, and `:50` for root in that group.
+    fn default_user(&self) -> Option<User> {
+        let user = self.user.trim_end_matches(':');
+        if user.starts_with(':') { format!("0{user}").parse().ok() } else { user.parse().ok() }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_images_user_may_leave_out_either_half() {
+        for (user, meant) in [("1000:", Some("1000")), (":50", Some("0:50")), ("", None)] {
+            let image = ImageInfo { user: user.to_owned(), ..ImageInfo::default() };
+            assert_eq!(image.default_user().as_ref().map(User::as_str), meant);
         }
     }
 }

@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::str::FromStr;
+use std::time::Duration;
 
 use regex::bytes::Regex;
 
@@ -39,6 +40,14 @@ pub enum Ready {
     },
     /// The command of the image's `HEALTHCHECK` exits with 0.
     HealthCheck,
+    /// A health check's command exits with 0. A try that takes too long is killed, and fails.
+    #[non_exhaustive]
+    Health {
+        /// The command, or `None` for that of the image's `HEALTHCHECK`.
+        command: Option<Vec<String>>,
+        /// How long one try may take, or `None` for as long as the image allows.
+        timeout: Option<Duration>,
+    },
     /// The check that the client has under this name passes.
     Custom(String),
 }
@@ -84,6 +93,19 @@ impl Ready {
         Self::HealthCheck
     }
 
+    /// Like [`Ready::health_check`], with either part of the image's check replaced, as in Compose.
+    pub fn health_check_with(command: Option<Vec<String>>, timeout: Option<Duration>) -> Self {
+        match (command, timeout) {
+            (None, None) => Self::HealthCheck,
+            (command, timeout) => Self::Health { command, timeout },
+        }
+    }
+
+    /// Whether its command has yet to be read from the image.
+    pub fn needs_image(&self) -> bool {
+        matches!(self, Self::HealthCheck | Self::Health { command: None, .. })
+    }
+
     /// Ready once a check of your own passes. Only its name is stored; the client defines it.
     pub fn custom(name: impl Into<String>) -> Self {
         Self::Custom(name.into())
@@ -96,10 +118,15 @@ impl Ready {
             published.iter().any(|port| (port.guest.get(), port.protocol) == (guest, Protocol::Tcp))
         };
         match self {
-            Self::Exec(words) if words.is_empty() => {
+            Self::Health { timeout: Some(time), .. } if time.as_millis() == 0 => {
+                Err(invalid("health check timeout", &format!("{time:?}"), "use 1ms or more"))
+            }
+            Self::Exec(words) | Self::Health { command: Some(words), .. } if words.is_empty() => {
                 Err(SpecError::Conflict("a readiness command is empty; name a program".to_owned()))
             }
-            Self::Exec(words) => Argv::new(words).map(drop),
+            Self::Exec(words) | Self::Health { command: Some(words), .. } => {
+                Argv::new(words).map(drop)
+            }
             Self::Port(0) => Err(invalid("readiness port", "0", "use 1 to 65535")),
             Self::Http { path, .. } if !is_path(path) => Err(invalid(
                 "HTTP path",
@@ -114,7 +141,11 @@ impl Ready {
             ))),
             Self::Log { times: 0, .. } => Err(invalid("number of log lines", "0", "use 1 or more")),
             Self::Log { pattern, .. } => pattern.parse::<LinePattern>().map(drop),
-            Self::Port(_) | Self::Http { .. } | Self::HealthCheck | Self::Custom(_) => Ok(()),
+            Self::Port(_)
+            | Self::Http { .. }
+            | Self::HealthCheck
+            | Self::Health { .. }
+            | Self::Custom(_) => Ok(()),
         }
     }
 }
@@ -122,11 +153,13 @@ impl Ready {
 impl fmt::Display for Ready {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Exec(words) => write!(f, "the check `{}`", words.join(" ")),
+            Self::Exec(words) | Self::Health { command: Some(words), .. } => {
+                write!(f, "the check `{}`", words.join(" "))
+            }
             Self::Port(port) => write!(f, "port {port}"),
             Self::Http { port, path, .. } => write!(f, "GET {path} on port {port}"),
             Self::Log { pattern, .. } => write!(f, "the log pattern `{pattern}`"),
-            Self::HealthCheck => f.write_str("the image's health check"),
+            Self::HealthCheck | Self::Health { .. } => f.write_str("the image's health check"),
             Self::Custom(name) => write!(f, "the check {name:?}"),
         }
     }

@@ -109,6 +109,10 @@ pub(crate) fn details(info: &SandboxInfo) -> Value {
 fn check(check: &Ready) -> Value {
     match check {
         Ready::Exec(command) => json!({ "kind": "exec", "command": command }),
+        Ready::Health { command: Some(command), timeout, .. } => {
+            let seconds = timeout.map(|time| time.as_secs_f64());
+            json!({ "kind": "exec", "command": command, "timeout_seconds": seconds })
+        }
         Ready::Port(port) => json!({ "kind": "port", "port": port }),
         Ready::Http { port, path, status, .. } => {
             json!({ "kind": "http", "port": port, "path": path, "status": status })

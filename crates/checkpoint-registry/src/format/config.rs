@@ -154,6 +154,7 @@ enum StoredReady {
     Http { port: u16, path: String, status: Option<u16> },
     Log { pattern: String, times: u32 },
     HealthCheck,
+    Health { command: Option<Vec<String>>, timeout_ms: Option<u64> },
     Custom(String),
 }
 
@@ -214,6 +215,9 @@ impl StoredConfig {
             Ready::Http { port, path, status, .. } => Ok(StoredReady::Http { port, path, status }),
             Ready::Log { pattern, times, .. } => Ok(StoredReady::Log { pattern, times }),
             Ready::HealthCheck => Ok(StoredReady::HealthCheck),
+            Ready::Health { command, timeout, .. } => {
+                Ok(StoredReady::Health { command, timeout_ms: timeout.map(millis) })
+            }
             Ready::Custom(name) => Ok(StoredReady::Custom(name)),
             _ => Err(unknown("readiness check")),
         };
@@ -351,6 +355,9 @@ impl StoredConfig {
             }
             StoredReady::Log { pattern, times } => Ready::log_times(pattern, times),
             StoredReady::HealthCheck => Ready::health_check(),
+            StoredReady::Health { command, timeout_ms } => {
+                Ready::health_check_with(command, timeout_ms.map(Duration::from_millis))
+            }
             StoredReady::Custom(name) => Ready::custom(name),
         };
         config.ready = self.ready.into_iter().map(ready).collect();

@@ -1,7 +1,7 @@
 //! The bytes that the name of a seed, or of a reused sandbox, is hashed from.
 
 use jiff::Timestamp;
-use sandbox_spec::{Config, PullPolicy};
+use sandbox_spec::{Config, PullPolicy, Ready};
 use serde::Serialize;
 
 use super::config::StoredConfig;
@@ -37,6 +37,11 @@ pub fn spec_key(config: &Config, location: &Location) -> Result<Vec<u8>, FormatE
     let mut config = config.clone();
     // These change how long a start takes, and nothing in the sandbox.
     (config.pull, config.ready_timeout) = (PullPolicy::default(), None);
+    for check in &mut config.ready {
+        if let Ready::Health { command, .. } = check {
+            *check = command.take().map_or(Ready::HealthCheck, Ready::Exec);
+        }
+    }
     // The first release could not tell `/folder/` from `/folder/name`.
     config.copies.iter_mut().for_each(|copy| copy.is_exact = false);
     to_json(&Key {

@@ -161,7 +161,7 @@ impl Client {
         config.ready.iter().try_for_each(|check| match check {
             Ready::Custom(name) => self.custom_check(name).map(drop),
             // A start has replaced it with the image's command, if there is one.
-            Ready::HealthCheck => {
+            _ if check.needs_image() => {
                 let (backend, image) = (backend.location().backend, &config.image);
                 let message = format!("{backend} reports no health check for {image}; wait for a command, a port or a log line");
                 Err(Error::new(ErrorKind::Unsupported, message))

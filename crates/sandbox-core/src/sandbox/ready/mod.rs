@@ -131,7 +131,7 @@ impl Sandbox {
                 },
                 (None, None) => "its workload ended".to_owned(),
             },
-            () = sleep(limit) => format!("{limit:?} passed; mend the check, or allow more time"),
+            () = sleep(limit) => format!("{limit:?} passed; fix the check, or allow more time"),
         };
         let complaints: String = pending.iter().filter_map(Pending::complaint).collect();
         let message =
@@ -141,7 +141,10 @@ impl Sandbox {
 
     async fn pass(&self, check: &Ready, pending: &Pending) -> Result<()> {
         match check {
-            Ready::Exec(argv) => pending.retry(|| self.try_command(argv)).await,
+            Ready::Exec(argv) => pending.retry(|| self.try_command(argv, None)).await,
+            Ready::Health { command: Some(argv), timeout, .. } => {
+                pending.retry(|| self.try_command(argv, *timeout)).await;
+            }
             Ready::Port(port) => self.await_port(*port, pending).await?,
             Ready::Http { port, path, status, .. } => {
                 let address = self.checked_address(*port).await?;
@@ -163,9 +166,10 @@ impl Sandbox {
         Ok(())
     }
 
-    async fn try_command(&self, argv: &[String]) -> Verdict {
+    async fn try_command(&self, argv: &[String], timeout: Option<Duration>) -> Verdict {
+        let command = timeout.into_iter().fold(Exec::new(argv), Exec::timeout);
         // If the workload is dying, its exit says more than this error, and is about to.
-        let output = self.guest().run(Exec::new(argv)).await;
+        let output = self.guest().run(command).await;
         match output.map_err(|error| format!("could not run: {error}"))? {
             output if output.code() == Some(0) => Ok(()),
             output => Err(output.summary()),
