@@ -68,11 +68,17 @@ impl Docker {
         mut settings: Value,
         saved: Option<Saved<'_>>,
     ) -> Result<()> {
-        let Some(saved) = saved else { return self.create_container(sandbox, settings).await };
-        rest_on(&mut settings, saved.artifact);
-        leave_filling_to_writers(&mut settings, &sandbox.record.config);
+        if let Some(saved) = saved {
+            rest_on(&mut settings, saved.artifact);
+            leave_filling_to_writers(&mut settings, &sandbox.record.config);
+        }
+        let tmpfs = self.plan_tmpfs(sandbox, &mut settings).await?;
         self.create_container(sandbox, settings).await?;
-        self.fill_volumes(sandbox, saved).await
+        if let Some(saved) = saved {
+            self.fill_volumes(sandbox, saved).await?;
+        }
+        self.make_mount_points(sandbox, &tmpfs).await;
+        Ok(())
     }
 }
 

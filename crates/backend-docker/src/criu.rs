@@ -27,6 +27,10 @@ impl Docker {
         if self.engine().await?.is_rootless() {
             return Ok(Attempt::Declined("CRIU needs an engine that runs as root".to_owned()));
         }
+        if sandbox.note(crate::tmpfs::TMPFS_VOLUME)?.is_some() {
+            let reason = "CRIU would lose the files of this tmpfs; upgrade runc to 1.1.8 or later";
+            return Ok(Attempt::Declined(reason.to_owned()));
+        }
         let network = sandbox.record.config.network.as_ref();
         if network.is_none_or(|name| name.as_str() != "host")
             && self.engine().await?.release() >= 28

@@ -29,6 +29,7 @@ mod sockets;
 mod tests;
 #[cfg(feature = "tls")]
 mod tls;
+mod tmpfs;
 mod transport;
 
 use std::net::SocketAddr;
@@ -40,6 +41,7 @@ use checkpoint_registry::{Companion, Id, Location, SandboxRecord};
 pub use docker_api as api;
 use docker_api::limits::Controllers;
 use docker_api::reply::Info;
+use docker_api::tmpfs::Components;
 use sandbox_backend::{
     Attached, Attempt, Backend, Capabilities, Captured, Channel, Error, ExecRequest, Extras,
     FileKind, Forwarding, ImageInfo, Instance, Logs, Pause, Reader, Reporter, Result, Saved, State,
@@ -66,6 +68,7 @@ pub struct Docker {
     /// Why this engine cannot use CRIU, once it has refused to.
     criu_unsupported: Arc<OnceLock<String>>,
     engine: Arc<OnceCell<Info>>,
+    components: Arc<OnceCell<Components>>,
     is_podman: Arc<OnceCell<bool>>,
     controllers: Arc<OnceCell<Controllers>>,
     caller: Arc<OnceCell<Option<caller::Caller>>>,
@@ -87,6 +90,7 @@ impl Docker {
             timeouts,
             criu_unsupported: Arc::default(),
             engine: Arc::default(),
+            components: Arc::default(),
             is_podman: Arc::default(),
             controllers: Arc::default(),
             caller: Arc::default(),

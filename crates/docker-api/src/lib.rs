@@ -16,6 +16,7 @@ pub mod ports;
 pub mod reply;
 pub mod settings;
 mod stack;
+pub mod tmpfs;
 
 pub use chain::{Chain, LAYER_LIMIT};
 pub use hashing::{Blob, Hashing};

@@ -52,8 +52,10 @@ pub(super) fn below<'a>(
 }
 
 impl MountPoint {
-    fn is_saved(&self) -> bool {
-        self.r#type == "volume" && self.is_writable
+    fn is_saved(&self, sandbox: &Instance) -> bool {
+        let mut tmpfs = sandbox.record.config.tmpfs.iter();
+        let is_tmpfs = tmpfs.any(|tmpfs| tmpfs.guest.as_str() == self.destination);
+        self.r#type == "volume" && self.is_writable && !is_tmpfs
     }
 
     /// An image may declare `VOLUME data`, which the engine takes from the root.
@@ -66,7 +68,7 @@ impl Docker {
     pub(crate) async fn writable_volumes(&self, sandbox: &Instance) -> Result<Vec<GuestPath>> {
         let found = self.api.inspect_container(&self.container(sandbox).await?, None).await;
         let mounts = self.narrow::<Container>(found)?.mounts.unwrap_or_default();
-        mounts.iter().filter(|mount| mount.is_saved()).map(MountPoint::declared).collect()
+        mounts.iter().filter(|mount| mount.is_saved(sandbox)).map(MountPoint::declared).collect()
     }
 
     pub(super) async fn volumes(
@@ -75,7 +77,7 @@ impl Docker {
         container: &Container,
     ) -> Result<Volumes> {
         let (saved, foreign): (Vec<_>, Vec<_>) =
-            container.mounts.iter().flatten().partition(|mount| mount.is_saved());
+            container.mounts.iter().flatten().partition(|mount| mount.is_saved(sandbox));
         let mut volumes = Volumes { saved: Vec::new(), foreign: Vec::new() };
         for mount in &saved {
             let declared = mount.declared()?;
