@@ -57,6 +57,12 @@ impl Wrapper {
     }
 }
 
+/// The argv that does to a command what closing its terminal would: only the session's leader is
+/// told, and the kernel tells the foreground job once the leader has gone.
+pub fn hang_up(session: u32) -> Vec<String> {
+    script(r#"kill -HUP "$1" 2>/dev/null || [ ! -d "/proc/$1" ]"#, &[&session.to_string()])
+}
+
 /// The session that a wrapper's greeting names, and the output that follows its line.
 pub fn split_greeting<'a>(stdout: &'a [u8], nonce: &str) -> Option<(u32, &'a [u8])> {
     let start = (0..stdout.len()).find_map(|at| stdout[at..].strip_prefix(nonce.as_bytes()))?;
@@ -82,8 +88,10 @@ pub fn supervised(name: &str, logs: [&str; 2], env: &Env, command: &[String]) ->
 }
 
 /// The argv that fails, with the end of `log`, if the [`supervised`] command `name` has failed.
+///
+/// While the command is busy, it is given up to 0.2 s to end or to come to rest.
 pub fn has_not_failed(name: &str, log: &str) -> Vec<String> {
-    script(&format!("sleep 0.2\n{}", include_str!("scripts/failed.sh")), &[name, log])
+    script(include_str!("scripts/failed.sh"), &[name, log])
 }
 
 /// The same script, run by a shell that shows neither it nor its arguments to `ps`.

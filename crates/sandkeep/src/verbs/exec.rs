@@ -66,6 +66,9 @@ impl Exec {
 
     async fn attend(&self, sandbox: &Sandbox, command: Command, ui: &Ui) -> Result<u8> {
         let mut process = sandbox.spawn(command).await?;
+        if self.tty && self.interactive {
+            process.hang_up_on_drop();
+        }
         let raw_mode = (self.tty && self.interactive).then(RawMode::enter);
         let control = process.control();
         let is_read = tokio::select! {

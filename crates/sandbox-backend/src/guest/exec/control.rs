@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use futures_util::{StreamExt, TryStreamExt};
+use guest_protocol::command::hang_up;
 use guest_protocol::log::last_lines;
 use sandbox_spec::{Signal, User};
 
@@ -42,6 +43,20 @@ impl ProcessControl {
 
     /// Returns whether there was a process left to signal.
     pub(super) async fn send(&self, signal: &Signal) -> Result<bool> {
+        let script = |session| self.guest.wrapper(false).signal(session, signal);
+        self.run_script(signal.short_name(), script).await
+    }
+
+    pub(super) async fn hang_up(&self) -> Result<()> {
+        self.run_script("HUP", hang_up).await.map(drop)
+    }
+
+    /// Returns whether the script that sends `signal` to the session printed anything.
+    async fn run_script(
+        &self,
+        signal: &str,
+        script: impl FnOnce(u32) -> Vec<String>,
+    ) -> Result<bool> {
         if self.has_ended.load(Ordering::SeqCst) {
             return Ok(false);
         }
@@ -53,8 +68,7 @@ impl ProcessControl {
         };
         let session = self.session.ok_or_else(no_shell)?;
         // As the command's user, who needs no capability for it.
-        let script = Exec::new(self.guest.wrapper(false).signal(session, signal))
-            .isolated(self.user.clone());
+        let script = Exec::new(script(session)).isolated(self.user.clone());
         let request = script.resolve(&self.guest.instance.record.config)?;
 
         // A bare channel, because a dropped `Process` would be signalled in its turn.

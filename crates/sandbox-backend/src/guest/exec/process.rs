@@ -32,6 +32,7 @@ pub struct Process {
     deadline: Deadline,
     control: ProcessControl,
     ended: Option<Result<Exit>>,
+    hangs_up: bool,
 }
 
 impl Guest {
@@ -68,6 +69,7 @@ impl Guest {
             deadline: Deadline::arm(exec.timeout, control.clone()),
             control,
             ended: None,
+            hangs_up: false,
         })
     }
 }
@@ -81,6 +83,12 @@ impl Process {
     /// A handle for signals, and for the terminal's size.
     pub fn control(&self) -> ProcessControl {
         self.control.clone()
+    }
+
+    /// Makes a drop act as the closing of a terminal does: the command gets `SIGHUP` in place of a
+    /// kill, and a job under `nohup` lives on.
+    pub fn hang_up_on_drop(&mut self) {
+        self.hangs_up = true;
     }
 
     /// The next piece of output, or `None` at its end. Cancelling this loses nothing.
@@ -115,7 +123,14 @@ impl Drop for Process {
     fn drop(&mut self) {
         let control = self.control.clone();
         if self.ended.is_none() && !control.guest.backend.capabilities().exec_dies_with_channel {
-            drop(finish(async move { control.signal(&Signal::kill()).await }));
+            let hangs_up = self.hangs_up;
+            drop(finish(async move {
+                if hangs_up {
+                    control.hang_up().await
+                } else {
+                    control.signal(&Signal::kill()).await
+                }
+            }));
         }
     }
 }
