@@ -116,6 +116,12 @@ pub fn all() -> Vec<Row> {
             Within { times: 1.0, of: (exec::PROCESS, exec::DOCKER), plus: 0.0 },
         ),
         row(
+            "run-detached",
+            Scene::DetachedRun,
+            exec::DETACHED,
+            Within { times: 1.0, of: (exec::DETACHED, exec::DOCKER), plus: 0.0 },
+        ),
+        row(
             "stream",
             Scene::Stream,
             stream::FOREGROUND,

@@ -1,15 +1,16 @@
-//! A trivial command: in a session, as a one-shot exec, and from a command line.
+//! A trivial command: in a session, as a one-shot exec, and from a command line; and `run -d`.
 
 use anyhow::{Result, ensure};
 use tokio::process::Command;
 
-use super::{Stage, read};
-use crate::contestants::{Contestant, RIGHTSIZE, SANDKEEP, Workload, spec};
+use super::{Stage, read, unique_name};
+use crate::contestants::{Contestant, IMAGE, RIGHTSIZE, SANDKEEP, Workload, spec};
 use crate::samples::{Samples, turns};
 
 pub const SESSION: &str = "command in a session";
 pub const ONE_SHOT: &str = "one-shot echo";
 pub const PROCESS: &str = "exec as a process";
+pub const DETACHED: &str = "run -d as a process";
 pub const DOCKER: &str = "docker";
 
 const ECHO: [&str; 2] = ["echo", "hello"];
@@ -48,4 +49,17 @@ pub async fn command_line(stage: &Stage, rounds: usize, samples: &mut Samples) -
         require_echo(samples.time((PROCESS, who), read(&mut command)).await?.as_bytes())?;
     }
     Ok(sandbox.remove().await?)
+}
+
+pub async fn detached_run(stage: &Stage, rounds: usize, samples: &mut Samples) -> Result<()> {
+    for who in turns(rounds, &[SANDKEEP, DOCKER]) {
+        let program = if who == SANDKEEP { stage.program.as_os_str() } else { DOCKER.as_ref() };
+        let (name, mut run) = (unique_name(), Command::new(program));
+        run.args(["run", "-d", "--name", &name, IMAGE, "sleep", "600"]);
+        samples.time((DETACHED, who), read(&mut run)).await?;
+        let echoed = read(Command::new(program).args(["exec", &name]).args(ECHO)).await;
+        read(Command::new(program).args(["rm", "-f", &name])).await?;
+        require_echo(echoed?.as_bytes())?;
+    }
+    Ok(())
 }

@@ -1,7 +1,7 @@
 #!/bin/sh
 # supervise.sh STATE COMMAND...
 # Keeps COMMAND's pid and start time in STATE.pid, and its exit code in STATE.exit.
-# Descriptor 4 tells detach.sh that it runs. Descriptor 5 is a FIFO that closes when it has ended.
+# Descriptor 4 tells detach.sh that it runs, or has failed to. Descriptor 5 is a FIFO that closes when it has ended.
 _sk_state=$1
 shift
 trap : HUP INT QUIT TERM
@@ -14,9 +14,18 @@ note() {
     echo "${_sk_stat%% *} ${20}" >"$_sk_state.pid"
 }
 
+can_run() {
+    case $1 in
+    */*) [ -f "$1" ] && [ -x "$1" ] ;;
+    env) ;;
+    *) command -v "$1" >/dev/null ;;
+    esac
+}
+
 (
-    note && echo >&4
+    # Of a program that cannot run, the caller hears only once the exit code is there to be read.
+    note && can_run "$1" && echo >&4
     exec 2>&3 3>&- 4>&- 5>&-
     become "$@"
 )
-echo $? >"$_sk_state.exit"
+echo $? >"$_sk_state.exit" && echo >&4

@@ -37,6 +37,7 @@ pub(super) async fn came_back(
     outcome: Option<Outcome>,
 ) -> Result<(Value, String)> {
     let (info, outcome) = (sandbox.inspect().await?, outcome.map(|outcome| outcome.to_string()));
-    let line = format!("{}: {}", headline(done, &info), outcome.as_deref().unwrap_or("running"));
+    let how = outcome.as_ref().map(|outcome| format!(": {outcome}")).unwrap_or_default();
+    let line = headline(done, &info) + &how;
     Ok((report::merged(report::summary(&info), json!({ "outcome": outcome })), line))
 }

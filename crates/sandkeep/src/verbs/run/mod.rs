@@ -18,9 +18,6 @@ use super::announce::{headline, state};
 use crate::streams::terminal_size;
 use crate::{Ui, report};
 
-/// How long `run -d` watches for a workload that ends at once.
-const EARLY_EXIT: Duration = Duration::from_millis(100);
-
 /// Start a sandbox; without -d, show its output, remove it, and exit as it did
 #[derive(Debug, Args)]
 #[command(after_help = "\
@@ -66,8 +63,6 @@ impl Run {
 
 async fn detached(keep: &Client, ui: &Ui, spec: Spec) -> Result<u8> {
     let mut sandbox = keep.start(spec).await?;
-    // The state that is read next tells how this went.
-    let _ = tokio::time::timeout(EARLY_EXIT, sandbox.wait()).await;
     sandbox.detach().await?;
     let info = sandbox.inspect().await?;
     let name = &info.name;
