@@ -3,5 +3,6 @@
 mod docker {
     mod cases;
     mod generated;
+    mod lab;
 }
 mod everywhere;

@@ -165,3 +165,30 @@ fn a_start_that_loses_to_a_removal_says_so_and_leaves_nothing() {
         assert_eq!(docker(&format!("ps -aq --filter name={name}")), "");
     }
 }
+
+#[test]
+#[ignore = "needs Docker"]
+fn a_tmpfs_keeps_its_mode_under_a_read_only_root_and_in_a_folder_of_the_hosts() {
+    let keep = Sandkeep::on("docker");
+    fs::create_dir(keep.path("app")).unwrap();
+    for (flags, at) in [("--read-only", "/scratch"), ("-v ./app:/app", "/app/cache")] {
+        let [first, copy] = ["first", "copy"].map(|name| keep.unique(name));
+        let flags = format!("--net none --init -u 1234 {flags} --tmpfs {at}:size=1m,noexec");
+        let survey =
+            format!("ls {at}; touch {at}/new; stat -c %a {at}; grep ' {at} ' /proc/mounts");
+        keep.ok(&format!("run -d --name {first} {flags} {IMAGE} sleep 600"));
+        let seen = keep.shell(&first, &survey);
+        assert!(seen.starts_with("1777\n") && seen.contains("nosuid,nodev,noexec"), "{seen}");
+        assert!(seen.contains("size=1024k"), "{seen}");
+        keep.ok(&["restart", &first]);
+        assert_eq!(keep.shell(&first, &survey), seen);
+
+        let volumes = docker(&["inspect", "-f", "{{range .Mounts}}{{.Name}} {{end}}", &first]);
+        keep.ok(&["checkpoint", "create", &first, "saved"]);
+        keep.ok(&["rm", &first]);
+        assert!(docker("volume ls -q").lines().all(|volume| !volumes.contains(volume)));
+        keep.ok(&["restore", "saved", "--name", &copy]);
+        assert_eq!(keep.shell(&copy, &survey), seen);
+        keep.clear();
+    }
+}

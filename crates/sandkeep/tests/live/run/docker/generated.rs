@@ -1,5 +1,7 @@
 //! Seeded mixes of flags, images, commands and input, each run through us and through `docker`.
 
+mod boots;
+
 use std::fs;
 use std::process::{Command, Output};
 
