@@ -114,6 +114,11 @@ pub(crate) fn mcp_package() -> Result<PathBuf> {
     Ok(script("fetch-mcp").read()?.trim_end().into())
 }
 
+/// The folder with real migration tools, which are fetched on first use.
+pub(crate) fn migrators() -> Result<PathBuf> {
+    Ok(script("fetch-migrators").read()?.trim_end().into())
+}
+
 /// Unpacks the programs of `testkit::Internet`, which cannot be fetched from inside a lab.
 pub(crate) fn fetch_internet() -> Result<()> {
     script("internet").arg("fetch").run()

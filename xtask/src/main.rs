@@ -23,7 +23,7 @@ use anyhow::Result;
 use clap::Parser;
 
 /// The crates that do no I/O, and whose examples therefore need no backend.
-const PURE_CRATES: [&str; 12] = [
+const PURE_CRATES: [&str; 13] = [
     "checkpoint-registry",
     "compose-plan",
     "docker-api",
@@ -32,6 +32,7 @@ const PURE_CRATES: [&str; 12] = [
     "guest-protocol",
     "image-layers",
     "kubernetes-api",
+    "migration-plan",
     "msb-classify",
     "msb-cmd",
     "relay-mount",

@@ -3,6 +3,7 @@
 pub mod postgres;
 pub mod redis;
 mod server;
+mod storage;
 
 pub use postgres::Postgres;
 pub use redis::Redis;

@@ -4,13 +4,17 @@ use std::fmt;
 use std::net::SocketAddr;
 
 use sandbox_core::blocking::{self, block_on};
+use sandbox_core::spec::Config;
 use sandbox_core::testing::SeedError;
-use sandbox_core::{Checkpoint, Client, Ready, Result, Sandbox, Spec};
+use sandbox_core::{Checkpoint, Client, Exec, Ready, Result, Sandbox, Spec};
 
-use crate::Server;
 use crate::server::{publishing, url_part};
+use crate::{Server, storage};
 
 const PORT: u16 = 6379;
+
+/// Where the official image keeps its data.
+const DATA: &str = "/data";
 
 /// Describes a Redis server. The default is the official image, `redis:8`, with no password.
 ///
@@ -89,8 +93,11 @@ impl Redis {
         key: impl AsRef<[u8]>,
         fill: impl AsyncFnOnce(&str) -> Result<(), SeedError>,
     ) -> Result<Seed> {
-        let fill = async |sandbox: &Sandbox| fill(&self.url_at(sandbox.address(PORT)?)).await;
-        Ok(self.seed(keep, keep.seed(key, self.spec()?, fill).await?))
+        let fill = async |sandbox: &Sandbox| {
+            fill(&self.url_at(sandbox.address(PORT)?)).await?;
+            Ok(self.finish_seed(sandbox).await?)
+        };
+        Ok(self.seed(keep, keep.seed(seed_key(key.as_ref()), self.seed_spec()?, fill).await?))
     }
 
     /// Like [`Redis::start`], without async.
@@ -105,8 +112,33 @@ impl Redis {
         key: impl AsRef<[u8]>,
         fill: impl FnOnce(&str) -> Result<(), SeedError>,
     ) -> Result<Seed> {
-        let fill = |sandbox: &blocking::Sandbox| fill(&self.url_at(sandbox.address(PORT)?));
-        Ok(self.seed(keep.as_async(), keep.seed(key, self.spec()?, fill)?))
+        let fill = |sandbox: &blocking::Sandbox| {
+            fill(&self.url_at(sandbox.address(PORT)?))?;
+            Ok(block_on(self.finish_seed(sandbox.as_async()))?)
+        };
+        Ok(self.seed(keep.as_async(), keep.seed(seed_key(key.as_ref()), self.seed_spec()?, fill)?))
+    }
+
+    fn seed_spec(&self) -> Result<Spec> {
+        let config = self.spec()?.build()?;
+        storage::check("Redis", &config, [flag(&config, "--dir").unwrap_or(DATA)])?;
+        Ok(config.into())
+    }
+
+    /// A server that runs with `--save ""` writes nothing when it stops.
+    async fn finish_seed(&self, sandbox: &Sandbox) -> Result<()> {
+        let config = self.spec()?.build()?;
+        let mut ask = Exec::new(["redis-cli", "--raw"]).input(b"SAVE\nCONFIG GET dir\n".to_vec());
+        if let Some(password) = flag(&config, "--requirepass") {
+            ask = ask.env("REDISCLI_AUTH", password);
+        }
+        let output = sandbox.exec(ask).await?;
+        let replies = output.stdout_text();
+        if replies.lines().next() != Some("OK") {
+            // A config file may hold the password, or rename the command. Its stop can still save.
+            tracing::warn!("Redis did not take SAVE: redis-cli {}", output.summary());
+        }
+        storage::check("Redis", &config, replies.lines())
     }
 
     fn seed(&self, keep: &Client, checkpoint: Checkpoint) -> Seed {
@@ -117,6 +149,17 @@ impl Redis {
         let address: SocketAddr = sandbox.address(PORT)?;
         Ok(Server::new(sandbox, address, self.url_at(address)))
     }
+}
+
+/// Seeds that have the user's key alone were built without a `SAVE`, and may be empty.
+fn seed_key(own: &[u8]) -> Vec<u8> {
+    [b"saved redis ", own].concat()
+}
+
+/// The value of the last such flag in the server's command.
+fn flag<'a>(config: &'a Config, name: &str) -> Option<&'a str> {
+    let words = config.command.as_ref()?.words();
+    words.windows(2).rfind(|pair| pair[0] == name).map(|pair| pair[1].as_str())
 }
 
 /// Without its password.

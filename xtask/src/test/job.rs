@@ -105,7 +105,7 @@ pub(super) fn list(programs: &[Program]) -> Result<Vec<Job<'_>>> {
                     "checkpoint-oci" | "oci-registry" => {
                         (Needs::Backend(Backend::Docker), "examples::lab")
                     }
-                    "compose-plan" => (Needs::Nothing, "examples"),
+                    "compose-plan" | "migration-plan" => (Needs::Nothing, "examples"),
                     // It needs the Compose that the lab installs.
                     "sandbox-stacks" => (Needs::Backend(Backend::Docker), "examples::lab::slow"),
                     // It dials a target.

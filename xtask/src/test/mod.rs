@@ -9,6 +9,7 @@ mod tools;
 mod wine;
 
 use std::io::{BufRead, BufReader};
+use std::path::PathBuf;
 use std::process::{Command, ExitCode, Stdio};
 use std::sync::Mutex;
 use std::thread;
@@ -261,9 +262,14 @@ fn run_at(
     if backend == Backend::Docker || jobs.iter().any(is_on_a_cluster) {
         provide_for_gateway(&site, &mut jobs, tally);
     }
-    let mcp = jobs.iter().any(|job| job.has("mcp")).then(crate::lab::mcp_package).transpose();
-    let mcp = mcp.inspect_err(|error| eprintln!("warning: the MCP tests will fail: {error:#}"));
-    let mcp = mcp.unwrap_or_default();
+    let fetched = |segment: &str, fetch: fn() -> Result<PathBuf>| {
+        let folder = jobs.iter().any(|job| job.has(segment)).then(fetch)?;
+        folder
+            .inspect_err(|error| eprintln!("warning: the {segment} tests will fail: {error:#}"))
+            .ok()
+    };
+    let mcp = fetched("mcp", crate::lab::mcp_package);
+    let migrators = fetched("migrators", crate::lab::migrators);
     let (workers, seconds, counter) = match backend {
         Backend::Docker | Backend::Kubernetes => (WORKERS, 300, None),
         Backend::Msb => (1, 1200, Some(BootCounter::install(site.exchange(), site.client())?)),
@@ -275,6 +281,7 @@ fn run_at(
         command.args(takes_any_backend.then(|| variable("SANDKEEP_BACKEND", backend.name())));
         command.args(released);
         command.args(mcp.iter().map(|folder| variable("MCP_PACKAGE", folder)));
+        command.args(migrators.iter().map(|folder| variable("MIGRATORS", folder)));
         command.args(counter.iter().flat_map(BootCounter::wrapper));
         job.complete(command)
     });

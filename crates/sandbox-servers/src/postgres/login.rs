@@ -71,9 +71,9 @@ impl Login {
         Ok(Server::new(sandbox, address, self.url(address, &self.database)))
     }
 
-    /// Runs its input, up to the first error. As a flag, a name with `=` would be read as settings.
-    pub(super) fn psql(&self) -> Exec {
-        Exec::new(["psql", "-Xq", "--set=ON_ERROR_STOP=1", "--output=/dev/null", "--file=-"])
+    /// Points one of Postgres's programs at the database. As a flag, a name with `=` would be read as settings.
+    pub(super) fn as_client(&self, program: Exec) -> Exec {
+        program
             .env("PGUSER", &self.user)
             .env("PGDATABASE", &self.database)
             .env("PGCLIENTENCODING", "UTF8")

@@ -5,24 +5,26 @@ mod database;
 mod ledger;
 mod login;
 mod readiness;
-mod scripts;
 mod seed;
+mod sources;
 mod wire;
 
 use std::fmt::{self, Display};
 use std::path::PathBuf;
 
+use migration_plan::Plan;
+pub use migration_plan::Tool;
 use sandbox_core::backend::background;
 use sandbox_core::blocking::{self, block_on};
 use sandbox_core::testing::SeedError;
-use sandbox_core::{Checkpoint, Client, Error, ErrorKind, Result, Sandbox, Spec};
+use sandbox_core::{Checkpoint, Client, Error, ErrorKind, Exec, Result, Sandbox, Spec};
 
 pub use self::database::Database;
 use self::login::Login;
-use self::scripts::{Script, Source};
 pub use self::seed::Seed;
-use crate::Server;
+use self::sources::Source;
 use crate::server::publishing;
+use crate::{Server, storage};
 
 const PORT: u16 = 5432;
 
@@ -51,6 +53,13 @@ const SETTINGS: [(&str, &str); 6] = [
 /// Each restore copies the log file that it first writes to, which is 16 MB by default.
 const INITDB_FLAGS: &str = "--no-sync --wal-segsize=1";
 const INITDB_VARIABLE: &str = "POSTGRES_INITDB_ARGS";
+
+/// Where the official image keeps its data, up to Postgres 17.
+const DATA: &str = "/var/lib/postgresql/data";
+
+/// Prints the folders of the data, the log and each tablespace, with their links resolved.
+const DATA_FOLDERS: &str = r#"data=$(psql -XAtc 'SHOW data_directory') && cd "$data" &&
+for folder in . pg_wal pg_tblspc/*; do [ ! -d "$folder" ] || (cd "$folder" && pwd -P); done"#;
 
 /// Describes a Postgres server, 13 or later, and the SQL that fills it.
 ///
@@ -115,12 +124,19 @@ impl Postgres {
         self
     }
 
-    /// Like [`Postgres::sql`], for a file, or for each `.sql` file in and below a folder.
+    /// Like [`Postgres::sql`], for a file, a dump, or a folder of migrations.
     ///
-    /// Those run in the order of their paths, with `2` before `10`. The ones that undo a migration,
-    /// `down.sql` and `*.down.sql`, are left out.
+    /// The files' names and comments show which [`Tool`] they were written for, and they run as
+    /// under that tool: only the up half, in its order and in its transactions. In a folder of no
+    /// tool, each `.sql` file runs in the order of the paths, with `2` before `10`.
     pub fn sql_files(mut self, path: impl Into<PathBuf>) -> Self {
-        self.sources.push(Source::Path(path.into()));
+        self.sources.push(Source::Path(path.into(), None));
+        self
+    }
+
+    /// Like [`Postgres::sql_files`], by the rules of `tool` whatever the files look like.
+    pub fn migrations(mut self, tool: Tool, path: impl Into<PathBuf>) -> Self {
+        self.sources.push(Source::Path(path.into(), Some(tool)));
         self
     }
 
@@ -151,9 +167,10 @@ impl Postgres {
 
     /// Starts a server and runs the SQL in it. Nothing is saved.
     pub async fn start(&self, keep: &Client) -> Result<Server> {
-        let scripts = self.scripts().await?;
+        let plan = self.plan().await?;
         let sandbox = keep.start(self.spec()?).await?;
-        self.run(&scripts, &sandbox).await?;
+        sources::run(plan.sessions(), &self.login, &sandbox).await?;
+        sources::run(plan.last_checks(), &self.login, &sandbox).await?;
         self.login.server(sandbox)
     }
 
@@ -171,14 +188,14 @@ impl Postgres {
         key: impl AsRef<[u8]>,
         fill: impl AsyncFnOnce(&str) -> Result<(), SeedError>,
     ) -> Result<Seed> {
-        let scripts = self.scripts().await?;
+        let plan = self.plan().await?;
         let fill = async |sandbox: &Sandbox| {
-            self.run(&scripts, sandbox).await?;
+            sources::run(plan.sessions(), &self.login, sandbox).await?;
             fill(&self.url_at(sandbox.address(PORT)?)).await?;
-            Ok(admin::settle(&self.login, sandbox.address(PORT)?).await?)
+            Ok(self.finish_seed(&plan, sandbox).await?)
         };
         let checkpoint =
-            keep.seed(scripts::key(key.as_ref(), &scripts), self.spec()?, fill).await?;
+            keep.seed(sources::key(key.as_ref(), &plan), self.seed_spec()?, fill).await?;
         Ok(self.seed_of(keep, checkpoint))
     }
 
@@ -199,13 +216,13 @@ impl Postgres {
         key: impl AsRef<[u8]>,
         fill: impl FnOnce(&str) -> Result<(), SeedError>,
     ) -> Result<Seed> {
-        let scripts = block_on(self.scripts())?;
+        let plan = block_on(self.plan())?;
         let fill = |sandbox: &blocking::Sandbox| {
-            block_on(self.run(&scripts, sandbox.as_async()))?;
+            block_on(sources::run(plan.sessions(), &self.login, sandbox.as_async()))?;
             fill(&self.url_at(sandbox.address(PORT)?))?;
-            Ok(block_on(admin::settle(&self.login, sandbox.address(PORT)?))?)
+            Ok(block_on(self.finish_seed(&plan, sandbox.as_async()))?)
         };
-        let checkpoint = keep.seed(scripts::key(key.as_ref(), &scripts), self.spec()?, fill)?;
+        let checkpoint = keep.seed(sources::key(key.as_ref(), &plan), self.seed_spec()?, fill)?;
         Ok(self.seed_of(keep.as_async(), checkpoint))
     }
 
@@ -214,18 +231,35 @@ impl Postgres {
         Seed::new(keep.clone(), checkpoint, self.login.clone())
     }
 
-    async fn scripts(&self) -> Result<Vec<Script>> {
+    async fn plan(&self) -> Result<Plan> {
+        let mut plan = Plan::new(&self.login.user, &self.login.database);
+        for (name, value) in self.spec()?.build()?.env.iter() {
+            plan.set_variable(name, value);
+        }
         let sources = self.sources.clone();
-        background::blocking(move || scripts::read(&sources)).await
+        background::blocking(move || {
+            sources.iter().try_for_each(|source| source.add_to(&mut plan)).map(|()| plan)
+        })
+        .await
     }
 
-    /// Each has a session of its own, for a dump changes the search path of the one that it runs in.
-    async fn run(&self, scripts: &[Script], sandbox: &Sandbox) -> Result<()> {
-        for Script { name, sql } in scripts {
-            let output = sandbox.exec(self.login.psql().input(sql.clone())).await?;
-            output.ensure_success().map_err(|error| error.context(name))?;
+    /// Refuses before the start what can be known then: `initdb` fails on a mount below its folder.
+    fn seed_spec(&self) -> Result<Spec> {
+        let config = self.spec()?.build()?;
+        storage::check("Postgres", &config, [config.env.get("PGDATA").unwrap_or(DATA)])?;
+        Ok(config.into())
+    }
+
+    async fn finish_seed(&self, plan: &Plan, sandbox: &Sandbox) -> Result<()> {
+        sources::run(plan.last_checks(), &self.login, sandbox).await?;
+        // The image, a flag of `initdb` or a migration may have put data somewhere else.
+        let config = self.spec()?.build()?;
+        if storage::has_unsaved_mounts(&config) {
+            let list = self.login.as_client(Exec::new(["sh", "-c", DATA_FOLDERS]));
+            let folders = sandbox.exec(list).await?.ensure_success()?;
+            storage::check("Postgres", &config, folders.stdout_text().lines())?;
         }
-        Ok(())
+        admin::settle(&self.login, sandbox.address(PORT)?).await
     }
 }
 

@@ -1,13 +1,14 @@
 //! A small shop, and shorthands for asking Postgres.
 
-use std::env;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
+use std::{env, fs};
 
 use anyhow::Result;
 pub(crate) use sandbox_contract::support::*;
-use sandbox_core::Client;
-use sandbox_servers::Postgres;
+use sandbox_core::{Client, Exec};
 use sandbox_servers::postgres::Database;
+use sandbox_servers::{Postgres, Server};
 use tokio_postgres::NoTls;
 
 const PARENTS_HOME: &str = "SANDKEEP_TEST_PARENTS_HOME";
@@ -34,6 +35,31 @@ pub(crate) async fn ask(url: &str, query: &str) -> Result<String> {
 pub(crate) async fn use_up(url: &str) -> Result<()> {
     assert_eq!(connect(url).await?.execute("DELETE FROM items", &[]).await?, 100);
     Ok(())
+}
+
+/// Makes a folder of files in the test's scratch space.
+pub(crate) fn folder(home: &Home, files: &[(impl AsRef<Path>, impl AsRef<[u8]>)]) -> PathBuf {
+    let folder = home.scratch(&unique("sql"));
+    for (name, content) in files {
+        let path = folder.join(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, content).unwrap();
+    }
+    folder
+}
+
+/// What one of Postgres's programs prints in the server's sandbox.
+pub(crate) async fn client_program(server: &Server, argv: &[&str]) -> Result<Vec<u8>> {
+    let program = Exec::new(argv.iter().copied()).env("PGUSER", "postgres");
+    Ok(server.sandbox().exec(program).await?.ensure_success()?.stdout)
+}
+
+/// The schema and the rows of a database, but for the tables in which tools record their work.
+pub(crate) async fn dump(server: &Server, database: &str) -> Result<String> {
+    let argv = ["pg_dump", "--exclude-table=*.*migrations*", database];
+    let text = String::from_utf8(client_program(server, &argv).await?)?;
+    let is_random = |line: &str| line.starts_with(r"\restrict") || line.starts_with(r"\unrestrict");
+    Ok(text.split_inclusive('\n').filter(|line| !is_random(line)).collect())
 }
 
 /// The names of the clones in the server of `database`.

@@ -1,10 +1,14 @@
 //! The tests that need Docker.
 
+mod scenarios;
 mod slow {
     mod blocking;
+    mod dumps;
     mod migrations;
+    mod migrators;
     mod processes;
     mod redis;
+    mod storage;
 }
 
 use anyhow::Result;

@@ -1,0 +1,21 @@
+#![doc = include_str!("../README.md")]
+
+mod error;
+mod file;
+mod flyway;
+mod halves;
+mod layout;
+mod lexer;
+mod migration;
+mod plan;
+mod script;
+mod session;
+mod statement;
+mod tool;
+mod variables;
+
+pub use error::{Cause, Error};
+pub use file::File;
+pub use plan::Plan;
+pub use session::{Program, Session};
+pub use tool::Tool;
