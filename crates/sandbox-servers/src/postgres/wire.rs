@@ -3,54 +3,68 @@
 //! Starting `psql` in the guest takes longer than cloning a database, and a client crate would
 //! bind the user to its version.
 
+use std::io;
 use std::net::SocketAddr;
 
+use bytes::BytesMut;
+use fallible_iterator::FallibleIterator;
+use postgres_protocol::message::backend::{ErrorResponseBody, Header, Message};
+use postgres_protocol::message::frontend;
 use sandbox_core::{Error, ErrorKind, Result};
-use tokio::io::{AsyncReadExt, AsyncWriteExt, BufReader};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 
 use super::login::Login;
 
-const PROTOCOL_3: u32 = 3 << 16;
-
 /// No reply to our statements comes near this. What does is not Postgres.
-const LONGEST_MESSAGE: u32 = 1 << 20;
+const LONGEST_MESSAGE: i32 = 1 << 20;
+
+const SETTINGS: [(&str, &str); 5] = [
+    ("application_name", "sandkeep"),
+    ("client_encoding", "UTF8"),
+    // A migration may have given the role defaults that do not suit our statements.
+    ("statement_timeout", "0"),
+    ("lock_timeout", "0"),
+    ("default_transaction_read_only", "off"),
+];
 
 pub(super) struct Connection {
-    stream: BufReader<TcpStream>,
+    stream: TcpStream,
+    received: BytesMut,
     major_version: u32,
-}
-
-/// A message from the server.
-#[derive(Debug, PartialEq)]
-enum Reply {
-    WantsPassword,
-    WantsOtherProof,
-    MajorVersion(u32),
-    Row,
-    Failed(String),
-    Ready,
-    Other,
 }
 
 impl Connection {
     pub(super) async fn open(login: &Login, address: SocketAddr, database: &str) -> Result<Self> {
         let stream = TcpStream::connect(address).await.map_err(broken)?;
         stream.set_nodelay(true)?;
-        let mut connection = Self { stream: BufReader::new(stream), major_version: 0 };
-        connection.send(&startup(&login.user, database)).await?;
+        let mut connection = Self { stream, received: BytesMut::new(), major_version: 0 };
+        let parameters =
+            [("user", &*login.user), ("database", database)].into_iter().chain(SETTINGS);
+        connection.send(|to| frontend::startup_message(parameters, to)).await?;
         loop {
             match connection.receive().await? {
-                Reply::WantsPassword => connection.send(&message(b'p', &login.password)).await?,
-                Reply::WantsOtherProof => {
+                Message::AuthenticationCleartextPassword => {
+                    connection
+                        .send(|to| frontend::password_message(login.password.as_bytes(), to))
+                        .await?;
+                }
+                Message::ParameterStatus(status)
+                    if matches!(status.name(), Ok("server_version")) =>
+                {
+                    connection.major_version = major_version(status.value().map_err(foreign)?);
+                }
+                Message::ErrorResponse(error) => return Err(refusal(&error)),
+                Message::ReadyForQuery(_) => return Ok(connection),
+                Message::AuthenticationOk
+                | Message::BackendKeyData(_)
+                | Message::NoticeResponse(_)
+                | Message::ParameterStatus(_) => {}
+                _ => {
                     let message =
                         "Postgres will not take a plain password; leave `hba_file` as it is";
                     return Err(Error::new(ErrorKind::Unsupported, message));
                 }
-                Reply::MajorVersion(version) => connection.major_version = version,
-                Reply::Failed(why) => return Err(refusal(&why)),
-                Reply::Ready => return Ok(connection),
-                Reply::Row | Reply::Other => {}
             }
         }
     }
@@ -61,13 +75,13 @@ impl Connection {
 
     /// Returns how many rows it gave.
     pub(super) async fn run(&mut self, sql: &str) -> Result<usize> {
-        self.send(&message(b'Q', sql)).await?;
+        self.send(|to| frontend::query(sql, to)).await?;
         let mut rows = Ok(0);
         loop {
             match self.receive().await {
-                Ok(Reply::Row) => rows = rows.map(|count| count + 1),
-                Ok(Reply::Failed(why)) => rows = Err(refusal(&why)),
-                Ok(Reply::Ready) => return rows,
+                Ok(Message::DataRow(_)) => rows = rows.map(|count| count + 1),
+                Ok(Message::ErrorResponse(error)) => rows = Err(refusal(&error)),
+                Ok(Message::ReadyForQuery(_)) => return rows,
                 Ok(_) => {}
                 // A server that hangs up says why first.
                 Err(error) => return rows.and(Err(error)),
@@ -75,92 +89,135 @@ impl Connection {
         }
     }
 
-    async fn send(&mut self, bytes: &[u8]) -> Result<()> {
-        self.stream.write_all(bytes).await.map_err(broken)
+    async fn send(&mut self, write: impl FnOnce(&mut BytesMut) -> io::Result<()>) -> Result<()> {
+        let mut message = BytesMut::new();
+        write(&mut message)?;
+        self.stream.write_all(&message).await.map_err(broken)
     }
 
-    async fn receive(&mut self) -> Result<Reply> {
-        let tag = self.stream.read_u8().await.map_err(broken)?;
-        let length = self.stream.read_u32().await.map_err(broken)?;
-        let length = length.checked_sub(4).filter(|length| *length <= LONGEST_MESSAGE);
-        let foreign =
-            || Error::new(ErrorKind::Backend, "the server is not Postgres; check its image");
-        let mut body = vec![0; length.ok_or_else(foreign)? as usize];
-        self.stream.read_exact(&mut body).await.map_err(broken)?;
-        Ok(parse(tag, &body))
+    async fn receive(&mut self) -> Result<Message> {
+        loop {
+            if let Some(message) = take_message(&mut self.received)? {
+                return Ok(message);
+            }
+            self.received.reserve(4096);
+            if self.stream.read_buf(&mut self.received).await.map_err(broken)? == 0 {
+                return Err(broken(io::ErrorKind::UnexpectedEof.into()));
+            }
+        }
     }
 }
 
 impl Drop for Connection {
     /// Without this farewell, the server may log the end of the connection as a fault.
     fn drop(&mut self) {
-        let _ = self.stream.get_ref().try_write(b"X\0\0\0\x04");
+        let mut farewell = BytesMut::new();
+        frontend::terminate(&mut farewell);
+        let _ = self.stream.try_write(&farewell);
     }
 }
 
-fn refusal(why: &str) -> Error {
-    Error::new(ErrorKind::CommandFailed, format!("Postgres said: {why}"))
+/// The parser would set aside as much memory as a message says that it needs.
+fn take_message(received: &mut BytesMut) -> Result<Option<Message>> {
+    match Header::parse(received).map_err(foreign)? {
+        Some(header) if header.len() > LONGEST_MESSAGE => {
+            Err(foreign(io::ErrorKind::InvalidData.into()))
+        }
+        _ => Message::parse(received).map_err(foreign),
+    }
 }
 
-fn broken(cause: std::io::Error) -> Error {
+/// Of a version such as `17.2 (Debian)` or `19beta1`.
+fn major_version(version: &str) -> u32 {
+    version.split(|c: char| !c.is_ascii_digit()).next().and_then(|it| it.parse().ok()).unwrap_or(0)
+}
+
+/// With its message, its detail and its hint.
+fn refusal(error: &ErrorResponseBody) -> Error {
+    let fields = error.fields().filter(|field| Ok(b"MDH".contains(&field.type_())));
+    let said = fields.map(|field| Ok(String::from_utf8_lossy(field.value_bytes()).into_owned()));
+    match said.collect::<Vec<_>>() {
+        Ok(said) => {
+            Error::new(ErrorKind::CommandFailed, format!("Postgres said: {}", said.join("; ")))
+        }
+        Err(cause) => foreign(cause),
+    }
+}
+
+fn foreign(cause: io::Error) -> Error {
+    Error::new(ErrorKind::Backend, "the server is not Postgres; check its image").with_source(cause)
+}
+
+fn broken(cause: io::Error) -> Error {
     let message = format!("the connection to Postgres failed: {cause}; see its sandbox's log");
     Error::new(ErrorKind::NotRunning, message).with_source(cause)
 }
 
-fn startup(user: &str, database: &str) -> Vec<u8> {
-    // A migration may have given the role defaults that do not suit our statements.
-    let settings = format!(
-        "user\0{user}\0database\0{database}\0application_name\0sandkeep\0client_encoding\0UTF8\0\
-         statement_timeout\x000\0lock_timeout\x000\0default_transaction_read_only\0off\0\0"
-    );
-    with_length(&[&PROTOCOL_3.to_be_bytes(), settings.as_bytes()].concat())
-}
-
-fn message(tag: u8, text: &str) -> Vec<u8> {
-    [vec![tag], with_length(&[text.as_bytes(), b"\0"].concat())].concat()
-}
-
-fn with_length(body: &[u8]) -> Vec<u8> {
-    [&(body.len() as u32 + 4).to_be_bytes(), body].concat()
-}
-
-fn parse(tag: u8, body: &[u8]) -> Reply {
-    let texts = || body.split(|byte| *byte == 0).map(String::from_utf8_lossy);
-    match (tag, body) {
-        (b'R', [0, 0, 0, 0]) => Reply::Other,
-        (b'R', [0, 0, 0, 3]) => Reply::WantsPassword,
-        (b'R', _) => Reply::WantsOtherProof,
-        (b'S', _) if body.starts_with(b"server_version\0") => {
-            let version = texts().nth(1).unwrap_or_default();
-            let major = version.split(|c: char| !c.is_ascii_digit()).next();
-            major.and_then(|it| it.parse().ok()).map_or(Reply::Other, Reply::MajorVersion)
-        }
-        (b'D', _) => Reply::Row,
-        (b'E', _) => {
-            // The message, its detail and its hint.
-            let said = texts().filter_map(|it| Some(it.strip_prefix(['M', 'D', 'H'])?.to_owned()));
-            Reply::Failed(said.collect::<Vec<_>>().join("; "))
-        }
-        (b'Z', _) => Reply::Ready,
-        _ => Reply::Other,
-    }
-}
-
 #[cfg(test)]
 mod tests {
+    use fastrand::Rng;
+    use tokio::net::TcpListener;
+
     use super::*;
 
-    #[test]
-    fn replies_are_read_whatever_they_hold() {
-        for (tag, body, reply) in [
-            (b'S', &b"server_version\x0017.2 (Debian)\0"[..], Reply::MajorVersion(17)),
-            (b'S', b"server_version\x0019beta1\0", Reply::MajorVersion(19)),
-            (b'S', b"server_version\0", Reply::Other),
-            (b'R', b"\0\0\0\x0aSCRAM-SHA-256\0\0", Reply::WantsOtherProof),
-            (b'R', b"", Reply::WantsOtherProof),
-            (b'E', b"SERROR\0C55006\0Mbusy\0D\xFF\0\0", Reply::Failed("busy; \u{FFFD}".into())),
+    fn message(tag: u8, body: &[u8]) -> Vec<u8> {
+        [&[tag][..], &(body.len() as u32 + 4).to_be_bytes(), body].concat()
+    }
+
+    fn greeting(version: &str) -> Vec<u8> {
+        let version = message(b'S', format!("server_version\0{version}\0").as_bytes());
+        [message(b'R', &[0, 0, 0, 3]), message(b'R', &[0; 4]), version, message(b'Z', b"I")]
+            .concat()
+    }
+
+    /// The version and the rows of one statement, from a server that says `replies` and no more.
+    async fn talk(replies: &[u8]) -> Result<(u32, usize)> {
+        let listener = TcpListener::bind("127.0.0.1:0").await?;
+        let server = async {
+            let (mut stream, _) = listener.accept().await.unwrap();
+            stream.write_all(replies).await.unwrap();
+            let _client_may_be_gone = stream.shutdown().await;
+            stream
+        };
+        let client = async {
+            let login = Login::from_env(&Default::default());
+            let mut connection = Connection::open(&login, listener.local_addr()?, "test").await?;
+            Ok((connection.major_version(), connection.run("SELECT").await?))
+        };
+        tokio::join!(server, client).1
+    }
+
+    #[tokio::test]
+    async fn replies_are_read_whatever_they_hold() {
+        let rows = [message(b'D', &[0, 0]), message(b'D', &[0, 0]), message(b'Z', b"I")].concat();
+        for (version, major) in [("17.2 (Debian)", 17), ("19beta1", 19), ("", 0)] {
+            assert_eq!(
+                talk(&[greeting(version), rows.clone()].concat()).await.unwrap(),
+                (major, 2)
+            );
+        }
+        let busy = message(b'E', b"SERROR\0C55006\0Mbusy\0D\xFF\0\0");
+        for (replies, words) in [
+            ([greeting("17"), busy].concat(), "said: busy; \u{FFFD}"),
+            (message(b'R', b"\0\0\0\x0aSCRAM-SHA-256\0\0"), "plain password"),
+            (b"HTTP/1.1 400 Bad Request".into(), "not Postgres"),
+            (greeting("17"), "connection to Postgres failed"),
         ] {
-            assert_eq!(parse(tag, body), reply);
+            let error = talk(&replies).await.unwrap_err().to_string();
+            assert!(error.contains(words), "{error}");
+        }
+    }
+
+    #[tokio::test]
+    async fn damaged_replies_never_panic_and_cut_ones_never_succeed() {
+        let whole = [greeting("17"), message(b'E', b"Mno\0\0"), message(b'Z', b"I")].concat();
+        for seed in 0..500 {
+            let (mut rng, mut replies) = (Rng::with_seed(seed), whole.clone());
+            assert!(talk(&replies[..rng.usize(..whole.len())]).await.is_err(), "seed {seed}");
+            replies[rng.usize(..whole.len())] = rng.u8(..);
+            if let Err(error) = talk(&replies).await {
+                assert!(error.to_string().contains("Postgres"), "seed {seed}: {error}");
+            }
         }
     }
 }
