@@ -107,7 +107,12 @@ async fn builds_what_it_builds(tool: Tool) -> Result<()> {
         let folder = folder(&home, &files);
         let server = postgres().sql_files(&folder).start(&home).await?;
         connect(server.url()).await?.batch_execute("CREATE DATABASE theirs").await?;
-        migrate(tool, &folder, &server.url().replace("/test", "/theirs"))?;
+        let url = server.url().replace("/test", "/theirs");
+        if tool == Tool::Dbmate {
+            // It records a version once for each section, which its own primary key would refuse.
+            connect(&url).await?.batch_execute("CREATE TABLE migrations (version text)").await?;
+        }
+        migrate(tool, &folder, &url)?;
 
         let (ours, theirs) = (dump(&server, "test").await?, dump(&server, "theirs").await?);
         assert!(theirs.matches("CREATE TABLE").count() > 6, "{theirs}");
