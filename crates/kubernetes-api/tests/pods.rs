@@ -153,6 +153,10 @@ fn each_status_has_its_cause_and_the_clusters_words() {
         (waiting("CreateContainerConfigError"), Cause::CannotStart),
         (failed("OutOfcpu"), Cause::CannotStart),
         (failed("Evicted"), Cause::Evicted),
+        (
+            json!({ "phase": "Failed", "reason": "NodeAffinity", "message": "Pod was rejected: why" }),
+            Cause::Rejected,
+        ),
         (ended(128, "StartError", "why: stat /bin/sh: no such file"), Cause::MissingTool),
         (ended(137, "OOMKilled", "why"), Cause::OutOfMemory),
         (ended(1, "Error", "why\u{1b}[2J"), Cause::Ended),

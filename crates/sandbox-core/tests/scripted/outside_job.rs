@@ -64,6 +64,7 @@ impl Caller {
     }
 
     async fn assert_nothing_is_left(&self) {
+        self.keep.settle().await;
         assert!(self.keep.list().await.unwrap().items.is_empty());
         assert!(self.fake.world().machines.is_empty());
     }

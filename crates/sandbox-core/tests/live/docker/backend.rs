@@ -191,7 +191,7 @@ live! {
         let name = unique("dropped");
         for millis in [2, 10, 30, 60, 120, 250] {
             let _ = tokio::time::timeout(Duration::from_millis(millis), home.start(idle().name(&name))).await;
-            eventually("its record went", async || home.list().await.unwrap().items.is_empty()).await;
+            eventually("its record went", async || home.names().await.is_empty()).await;
             assert!(!exists("container", &name), "after {millis} ms");
         }
     }

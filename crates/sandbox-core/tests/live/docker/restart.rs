@@ -71,6 +71,7 @@ async fn journey(signal: &'static str) {
     sandbox.remove().await.unwrap();
     scene.during_a_restore(&saved, &contents).await;
 
+    scene.keep.settle().await;
     let pruned = scene.keep.prune(Some(Duration::ZERO)).await.unwrap();
     assert!(pruned.problems.is_empty(), "{pruned:?}");
     assert_eq!(

@@ -190,6 +190,7 @@ impl Model {
 
         self.sandboxes.clear();
         self.keep.settle().await;
+        keep.settle().await;
         let pruned = keep.prune(Some(Duration::ZERO)).await.unwrap();
         assert!(pruned.problems.is_empty(), "promise 8: {pruned:?}");
         let machines: Vec<_> = self.fake.world().machines.keys().cloned().collect();
