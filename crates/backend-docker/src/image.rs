@@ -24,6 +24,7 @@ impl Docker {
             let (config, mut info) = (config.unwrap_or_default(), ImageInfo::default());
             (info.digest, info.env, info.health_check) = (id, config.env(), config.health_check());
             info.health_timeout = config.health_timeout();
+            info.volumes = config.volumes();
             info.entrypoint = config.entrypoint.unwrap_or_default();
             info.command = config.cmd.unwrap_or_default();
             info.user = config.user.unwrap_or_default();

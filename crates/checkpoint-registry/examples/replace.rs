@@ -2,6 +2,7 @@
 
 use std::process::Command;
 
+use checkpoint_registry::history::Replace;
 use checkpoint_registry::jiff::Timestamp;
 use checkpoint_registry::spec::Spec;
 use checkpoint_registry::store::Store;
@@ -29,7 +30,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
             artifact,
             Timestamp::now(),
         )?;
-        let replaced = store.commit(&checkpoint, &lease)?;
+        let replaced = store.commit(&checkpoint, &lease, Replace::Any)?.map(|old| old.artifact.id);
         println!("{} is artifact {id}", checkpoint.name);
 
         if let Some(garbage) = replaced.map(|old| store.claim_garbage(old)).transpose()?.flatten() {

@@ -3,9 +3,10 @@
 pub mod archive;
 mod evidence;
 mod format;
-mod history;
+pub mod history;
 pub mod image;
 pub mod lifecycle;
+pub mod mounts;
 mod network;
 mod options;
 mod plan;
@@ -16,10 +17,9 @@ pub mod store;
 
 pub use evidence::{Evidence, Mismatch, Outcome, Process};
 pub use format::{FORMAT_VERSION, FormatError, RECORD_LIMIT, Stored, spec_key};
-pub use history::{Annotation, Lineage};
 pub use network::NetworkRecord;
 pub use options::RestoreOptions;
-pub use plan::{PlanError, newest_from};
+pub use plan::PlanError;
 pub use records::{
     Artifact, ArtifactRecord, Checkpoint, Companion, Hibernation, Id, Location, SandboxRecord,
     Scope,

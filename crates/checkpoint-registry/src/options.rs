@@ -40,6 +40,8 @@ pub struct RestoreOptions {
     pub ready_timeout: Option<Duration>,
     /// Boots a full checkpoint cold, from its files alone.
     pub disk_only: bool,
+    /// Lets the copy write to a host mount that a running sandbox writes to.
+    pub share_mounts: bool,
     mistake: Option<SpecError>,
 }
 
@@ -180,8 +182,14 @@ impl RestoreOptions {
         Self { disk_only: true, ..self }
     }
 
+    /// Lets the copy write to a host mount that a running sandbox writes to, which is refused otherwise.
+    #[must_use]
+    pub fn share_mounts(self) -> Self {
+        Self { share_mounts: true, ..self }
+    }
+
     /// The recorded spec without the mounts, ports, policy and network that these replace.
-    pub(crate) fn unreplaced(&self, recorded: &Config) -> Config {
+    pub fn unreplaced(&self, recorded: &Config) -> Config {
         let mut config = recorded.clone();
         let is_replaced = |guest: &GuestPath| {
             self.mounts.iter().any(|new| new.guest == *guest)

@@ -1,6 +1,6 @@
 //! Working out what a restore will boot, before anything is touched.
 
-use sandbox_spec::{Config, GuestPath, Mount, Ready, Root, SandboxName, Spec, SpecError};
+use sandbox_spec::{Config, GuestPath, Mount, Ready, Root, Spec, SpecError};
 
 use crate::{Checkpoint, RestoreOptions, Scope};
 
@@ -96,15 +96,4 @@ fn check_resumable(recorded: &Config, options: &RestoreOptions) -> Result<(), Pl
         Some(mount) => Err(PlanError::MountChanged(mount.guest.clone())),
         None => Ok(()),
     }
-}
-
-/// The latest of the checkpoints that were taken from `source`.
-pub fn newest_from(
-    checkpoints: impl IntoIterator<Item = Checkpoint>,
-    source: &SandboxName,
-) -> Option<Checkpoint> {
-    checkpoints
-        .into_iter()
-        .filter(|checkpoint| checkpoint.source == *source)
-        .max_by_key(|checkpoint| checkpoint.created)
 }

@@ -221,6 +221,8 @@ pub struct SandboxRecord {
     pub hibernation: Option<Hibernation>,
     /// What the backend makes beside it, and removes after it.
     pub companions: Vec<Companion>,
+    /// Sandboxes that write to the same host files as this copy, and may not run while it does.
+    pub rivals: Vec<Id>,
 }
 
 /// Something that belongs to a sandbox, such as a container beside it. It is recorded before it is made.
@@ -263,6 +265,7 @@ impl SandboxRecord {
             origin,
             hibernation,
             companions: Vec::new(),
+            rivals: Vec::new(),
         }
     }
 

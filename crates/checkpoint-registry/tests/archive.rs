@@ -149,8 +149,8 @@ fn limits_and_versions_are_checked_before_the_state_is_read() {
         archive::read(&tar(&members)[..], |_| -> io::Result<io::Sink> { panic!("it went on") })
             .unwrap_err()
     };
-    let newer = edited(MANIFEST, |manifest| manifest["format"] = json!(3));
-    assert!(matches!(refusal(&newer), ArchiveError::Manifest(FormatError::Newer(3))));
+    let newer = edited(MANIFEST, |manifest| manifest["format"] = json!(4));
+    assert!(matches!(refusal(&newer), ArchiveError::Manifest(FormatError::Newer(4))));
     let huge = vec![b' '; (4 << 20) + 1];
     assert!(matches!(refusal(&huge), ArchiveError::Manifest(FormatError::TooLarge)));
     let relative = edited(MANIFEST, |manifest| manifest["spec"]["mounts"][0]["host"] = json!("."));

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use checkpoint_registry::archive::{self, Fingerprint};
+use checkpoint_registry::history::Replace;
 use checkpoint_registry::store::{Store, StoreError};
 use checkpoint_registry::*;
 use host_system::lock::is_stand_in;
@@ -115,7 +116,7 @@ fn what_is_read_makes_the_same_home_again() {
         }
     }
     for saved in [Namespace::default(), shop()].iter().flat_map(|it| all(old.checkpoints(it))) {
-        new.commit(&saved, &new.lease(saved.artifact.id).unwrap().unwrap()).unwrap();
+        new.commit(&saved, &new.lease(saved.artifact.id).unwrap().unwrap(), Replace::Any).unwrap();
     }
     for sandbox in all(old.sandboxes()) {
         new.insert_sandbox(&sandbox).unwrap().unwrap();
@@ -124,7 +125,11 @@ fn what_is_read_makes_the_same_home_again() {
         new.insert_network(&network).unwrap();
     }
     new.record_export(exported()).unwrap();
-    assert_eq!(tree(copy.path()), tree(home.path()));
+    let mut expected = tree(home.path());
+    for bytes in expected.values_mut().flatten() {
+        *bytes = String::from_utf8_lossy(bytes).replace("\"format\": 1", "\"format\": 3").into();
+    }
+    assert_eq!(tree(copy.path()), expected);
 }
 
 #[test]
@@ -156,7 +161,7 @@ fn a_newer_or_damaged_file_is_reported_and_left_alone() {
         let path = home.path().join(file);
         let text = fs::read_to_string(&path).unwrap();
         for (spoilt, cause) in [
-            (text.replace("\"format\": 1", "\"format\": 3"), "upgrade Sandkeep"),
+            (text.replace("\"format\": 1", "\"format\": 4"), "upgrade Sandkeep"),
             (text.replace("\"format\": 1", "\"format\": 1, \"wall\": 1"), "damaged"),
             (text[..text.len() / 2].to_owned(), "damaged"),
             (String::new(), "damaged"),

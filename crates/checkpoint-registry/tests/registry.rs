@@ -2,6 +2,7 @@
 
 use std::fs;
 
+use checkpoint_registry::history::Replace;
 use checkpoint_registry::store::{Lease, Store};
 use checkpoint_registry::*;
 use sandbox_spec::NetworkPolicy;
@@ -29,7 +30,7 @@ fn begin(store: &Store, id: u64) -> (Checkpoint, Lease) {
 
 fn save(store: &Store, id: u64) -> Option<Id> {
     let (checkpoint, lease) = begin(store, id);
-    store.commit(&checkpoint, &lease).unwrap()
+    store.commit(&checkpoint, &lease, Replace::Any).unwrap().map(|old| old.artifact.id)
 }
 
 fn is_garbage(store: &Store, id: u64) -> bool {
@@ -41,7 +42,7 @@ fn format_1_opens_whole() {
     fn rewrite<T: Stored>(text: &str) {
         assert_eq!(
             String::from_utf8(T::decode(text.as_bytes()).unwrap().encode().unwrap()).unwrap(),
-            text
+            text.replace("\"format\": 1", "\"format\": 3")
         );
     }
     rewrite::<Checkpoint>(CHECKPOINT);
@@ -55,7 +56,7 @@ fn format_1_opens_whole() {
 fn no_value_is_trusted_and_no_wall_is_skipped() {
     let decode =
         |from, to| Checkpoint::decode(CHECKPOINT.replace(from, to).as_bytes()).unwrap_err();
-    assert_eq!(decode("\"format\": 1", "\"format\": 3, \"more\": 1"), FormatError::Newer(3));
+    assert_eq!(decode("\"format\": 1", "\"format\": 4, \"more\": 1"), FormatError::Newer(4));
     for (from, to) in [
         ("\"seeded\"", "\"../x\""),
         ("\"policy\"", "\"polisy\""),
@@ -95,18 +96,6 @@ fn a_resume_refuses_what_running_processes_cannot_see() {
     checkpoint.artifact.scope = Scope::Full(Evidence::default());
     assert_eq!(checkpoint.plan(&env), Err(PlanError::EnvChanged("NEW".to_owned())));
     assert_eq!(checkpoint.plan(&mount), Err(PlanError::MountChanged("/data".parse().unwrap())));
-}
-
-#[test]
-fn the_newest_is_found_by_source_not_by_name() {
-    let taken = |name: &str, source: &str, second| {
-        let mut checkpoint = checkpoint();
-        (checkpoint.name, checkpoint.source) = (name.parse().unwrap(), source.parse().unwrap());
-        checkpoint.created = jiff::Timestamp::from_second(second).unwrap();
-        checkpoint
-    };
-    let all = [taken("b", "db", 2), taken("db-1", "db", 1), taken("db-2", "db-2", 3)];
-    assert_eq!(newest_from(all, &"db".parse().unwrap()).unwrap().name.as_str(), "b");
 }
 
 #[test]
@@ -184,7 +173,7 @@ fn a_name_in_another_case_is_kept_apart_or_refused() {
         let unnamed = ArtifactRecord::new(twin.artifact.id, twin.location.clone(), None);
         let lease = store.begin_artifact(&unnamed).unwrap();
         assert_eq!(store.checkpoint(&twin.namespace, &twin.name).unwrap(), None);
-        match store.commit(&twin, &lease) {
+        match store.commit(&twin, &lease, Replace::Any) {
             Ok(replaced) => assert!(replaced.is_none() && !ignores_case),
             Err(error) => assert!(ignores_case && error.to_string().contains("only in case")),
         }
@@ -208,7 +197,13 @@ fn a_newer_record_is_reported_and_left_alone() {
 
     fs::write(&file, "{\"format\": 9}").unwrap();
     let (new, lease) = begin(&store, 2);
-    assert!(store.commit(&new, &lease).unwrap_err().to_string().contains("upgrade Sandkeep"));
+    assert!(
+        store
+            .commit(&new, &lease, Replace::Any)
+            .unwrap_err()
+            .to_string()
+            .contains("upgrade Sandkeep")
+    );
     assert!(store.remove_checkpoint(&new.namespace, &new.name, |_| true).is_err());
     assert!(store.claim_garbage(1.into()).is_err());
     assert_eq!(fs::read_to_string(file).unwrap(), "{\"format\": 9}");
@@ -252,23 +247,14 @@ fn a_record_that_could_not_be_read_back_is_not_written() {
     save(&store, 1);
     let (mut new, lease) = begin(&store, 2);
     new.config.aliases = vec!["stray".parse().unwrap()];
-    assert!(store.commit(&new, &lease).unwrap_err().to_string().contains("needs a network"));
+    assert!(
+        store
+            .commit(&new, &lease, Replace::Any)
+            .unwrap_err()
+            .to_string()
+            .contains("needs a network")
+    );
     assert_eq!(store.checkpoint(&new.namespace, &new.name).unwrap().unwrap().artifact.id, 1.into());
-}
-
-#[test]
-fn a_record_has_the_lowest_format_that_holds_it() {
-    fn format<T: Stored + PartialEq + std::fmt::Debug>(record: &T) -> u64 {
-        let bytes = record.encode().unwrap();
-        assert_eq!(T::decode(&bytes).unwrap(), *record);
-        serde_json::from_slice::<serde_json::Value>(&bytes).unwrap()["format"].as_u64().unwrap()
-    }
-    let (mut layered, mut accompanied, mut with_volume) = (checkpoint(), sandbox(), sandbox());
-    layered.artifact.volumes_in_image = layered.artifact.volumes.clone();
-    accompanied.companions.push(Companion::new("container", "gateway"));
-    with_volume.config.volumes.push(spec::Volume::new(None, "/v".parse().unwrap(), false));
-    assert_eq!([format(&checkpoint()), format(&sandbox())], [1, 1]);
-    assert_eq!([format(&layered), format(&accompanied), format(&with_volume)], [2, 2, 2]);
 }
 
 #[test]
@@ -277,12 +263,24 @@ fn an_artifact_is_never_garbage_while_a_checkpoint_has_it() {
     let (store, mut saved) = (Store::new(home.path()), checkpoint());
     let unnamed = ArtifactRecord::new(1.into(), saved.location.clone(), None);
     let lease = store.begin_artifact(&unnamed).unwrap();
-    assert!(store.commit(&saved, &lease).unwrap_err().to_string().contains("another artifact's"));
+    assert!(
+        store
+            .commit(&saved, &lease, Replace::Any)
+            .unwrap_err()
+            .to_string()
+            .contains("another artifact's")
+    );
 
     saved.artifact.id = 1.into();
-    store.commit(&saved, &lease).unwrap();
+    store.commit(&saved, &lease, Replace::Any).unwrap();
     saved.name = "second".parse().unwrap();
-    assert!(store.commit(&saved, &lease).unwrap_err().to_string().contains("another checkpoint"));
+    assert!(
+        store
+            .commit(&saved, &lease, Replace::Any)
+            .unwrap_err()
+            .to_string()
+            .contains("another checkpoint")
+    );
     drop(lease);
     assert!(!is_garbage(&store, 1));
     assert_eq!(store.namespaces().unwrap(), [saved.namespace]);

@@ -28,12 +28,19 @@ impl<W: Write> Loadable<W> {
     }
 
     /// Ends it with the image that stacks these `layers`, under `tag` and a new id.
+    ///
+    /// Only Sandkeep's own labels stay. A container inherits its image's, and programs such as
+    /// reverse proxies act on those.
     pub fn finish(
         mut self,
         mut config: Map<String, Value>,
         layers: Vec<String>,
         tag: &str,
     ) -> io::Result<()> {
+        let labels = config.get_mut("config").and_then(|settings| settings.get_mut("Labels"));
+        if let Some(Value::Object(labels)) = labels {
+            labels.retain(|key, _| key.starts_with("sandkeep."));
+        }
         // This gives the image an id of its own, so that removing it can never touch another.
         config.insert("comment".to_owned(), tag.into());
         let manifest = json!([{ "Config": "config.json", "RepoTags": [tag], "Layers": layers }]);

@@ -1,11 +1,13 @@
 //! The engine's replies. Only the keys in these types are read, so it may add or retype any other.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use guest_protocol::SHELL;
-use sandbox_spec::Env;
+use sandbox_spec::{Env, GuestPath};
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 
 /// What sets one engine apart from another, from `GET /info`.
 #[derive(Debug, Clone, Deserialize)]
@@ -66,6 +68,7 @@ pub struct ImageConfig {
     /// `STOPSIGNAL`.
     pub stop_signal: Option<String>,
     env: Option<Vec<String>>,
+    volumes: Option<BTreeMap<String, IgnoredAny>>,
     healthcheck: Option<Healthcheck>,
     shell: Option<Vec<String>>,
 }
@@ -79,6 +82,11 @@ struct Healthcheck {
 }
 
 impl ImageConfig {
+    /// `VOLUME`. The engine takes a relative one from the root.
+    pub fn volumes(&self) -> Vec<GuestPath> {
+        self.volumes.iter().flatten().flat_map(|(path, _)| GuestPath::root().join(path)).collect()
+    }
+
     /// `ENV`, without the variables that no spec could hold.
     pub fn env(&self) -> Env {
         let mut env = Env::default();

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use sandbox_spec::{Config, Env, Ready, Signal, User, Workload};
+use sandbox_spec::{Config, Env, GuestPath, Ready, Signal, User, Workload};
 
 use crate::Result;
 
@@ -21,6 +21,8 @@ pub struct ImageInfo {
     pub command: Vec<String>,
     /// The variables.
     pub env: Env,
+    /// The folders that it declares as volumes, if the backend can read those.
+    pub volumes: Vec<GuestPath>,
     /// The user.
     pub user: String,
     /// The working folder.

@@ -20,11 +20,13 @@ pub use backend_kubernetes as kubernetes;
 pub use backend_msb as msb;
 #[cfg(feature = "oci")]
 pub use checkpoint_oci as oci;
+pub use checkpoint_registry::history::Revision;
 pub use checkpoint_registry::{Checkpoint, Outcome, RestoreOptions};
-pub use client::{BackendStatus, Client, ClientBuilder, Listing, Network, Pruned, Revision};
+pub use client::{BackendStatus, Client, ClientBuilder, Listing, Network, Pruned};
 pub use guest_protocol::diff::{Change, ChangeKind};
 pub use sandbox::{
-    Capture, Compare, Diff, Hibernated, Mechanism, RolledBack, Sandbox, SandboxInfo, Woken,
+    Capture, Compare, Diff, Hibernated, Mechanism, Rollback, RolledBack, Sandbox, SandboxInfo,
+    Taken, Woken,
 };
 pub use sandbox_backend::{
     Attached, Chunk, Error, ErrorKind, Exec, Exit, Forwarding, Logs, NotExecutable, Output,

@@ -21,13 +21,26 @@ pub(crate) async fn read(sandbox: &Sandbox, path: &str, first: NonZeroUsize) -> 
         let message = format!("{path} is not text; look at it with a command, such as `od -c`");
         return Err(Error::new(ErrorKind::Invalid, message));
     }
-    if bytes.len() <= LIMIT {
-        return Ok(String::from_utf8_lossy(&bytes).into());
+    let is_whole = bytes.len() <= LIMIT;
+    let part = &bytes[..bytes.len().min(LIMIT)];
+    let text = match str::from_utf8(part) {
+        Ok(text) => text,
+        // Our own cut has split the last character.
+        Err(error) if !is_whole && error.error_len().is_none() => {
+            part.utf8_chunks().next().map_or("", |chunk| chunk.valid())
+        }
+        Err(_) => {
+            let advice = "read it through `iconv`, and edit it with a command";
+            let message = format!("{path} is not UTF-8, so `write_file` would damage it; {advice}");
+            return Err(Error::new(ErrorKind::Invalid, message));
+        }
+    };
+    if is_whole {
+        return Ok(text.to_owned());
     }
-    let text = String::from_utf8_lossy(&bytes[..LIMIT]);
     let (shown, note) = match text.rfind('\n') {
         Some(end) => (&text[..=end], "the file goes on"),
-        None => (&*text, "the rest of this line was cut"),
+        None => (text, "the rest of this line was cut"),
     };
     let next = first.saturating_add(shown.lines().count());
     Ok(noting(shown, &format!("{note}; read on with first_line {next}")))

@@ -2,6 +2,7 @@
 
 mod files;
 mod history;
+mod order;
 mod shell;
 mod startup;
 mod text;
@@ -9,10 +10,12 @@ mod tools;
 
 use rmcp::ServiceExt;
 use rmcp::service::ServerInitializeError;
+use rmcp::transport::async_rw::AsyncRwTransport;
 use sandbox_core::{Client, Error, ErrorKind, Result, Sandbox, Spec};
 use tokio::io::{AsyncRead, AsyncWrite};
 
 use crate::history::History;
+use crate::order::Ordered;
 use crate::shell::Shell;
 
 /// One sandbox, and the tools that work on it.
@@ -26,15 +29,16 @@ pub struct Server {
 }
 
 impl Server {
-    /// Starts a sandbox with the spec's walls. Without a command or an entrypoint, it idles.
+    /// Starts a sandbox with the spec's network policy and limits. Without a command or an entrypoint, it idles.
     ///
     /// One without a name goes with the server, and so do the tools' checkpoints. One with a name stays,
-    /// and the next server finds it, unless that asks for other walls.
+    /// and the next server finds it, unless that asks for other settings.
     pub async fn start(client: &Client, spec: Spec) -> Result<Self> {
         let config = spec.build()?;
-        let (instructions, is_named) = (startup::describe(&config), config.name.is_some());
+        let is_named = config.name.is_some();
         let sandbox = startup::find_or_start(client, config).await?;
-        let history = History::new(client.clone(), sandbox.inspect().await?, is_named);
+        let instructions = startup::describe(&sandbox.inspect().await?.config);
+        let history = History::new(&sandbox, is_named);
         Ok(Self { sandbox, shell: Shell::default(), history, instructions })
     }
 
@@ -49,7 +53,7 @@ impl Server {
         input: impl AsyncRead + Send + 'static,
         output: impl AsyncWrite + Send + 'static,
     ) -> Result<()> {
-        let streams = (Box::pin(input), Box::pin(output));
+        let streams = Ordered::new(AsyncRwTransport::new_server(Box::pin(input), Box::pin(output)));
         match tools::Tools::of(self).serve(streams).await {
             Ok(service) => {
                 service.waiting().await.map(drop).map_err(|it| Error::of(ErrorKind::Io, it))

@@ -5,7 +5,7 @@ use std::time::Duration;
 use sandbox_core::job::{Run, Script};
 use sandbox_core::session::Session;
 use sandbox_core::{Error, ErrorKind, Result, Sandbox};
-use tokio::sync::{Mutex, MutexGuard};
+use tokio::sync::Mutex;
 
 /// It is opened when it is first needed, and again after it was lost.
 #[derive(Debug, Default)]
@@ -16,7 +16,7 @@ impl Shell {
     pub(crate) async fn run(&self, sandbox: &Sandbox, text: &str, limit: Duration) -> Result<Run> {
         let ran = self.session(sandbox).await?.run(Script::new(text).timeout(limit)).await;
         if ran.as_ref().is_err_and(|error| error.kind() == ErrorKind::NotRunning) {
-            self.0.lock().await.take();
+            self.close().await;
         }
         ran
     }
@@ -37,9 +37,9 @@ impl Shell {
         Ok(format!("{}/{path}", folder.trim_end_matches('/')))
     }
 
-    /// No command starts until the result is dropped.
-    pub(crate) async fn hold(&self) -> MutexGuard<'_, Option<Session>> {
-        self.0.lock().await
+    /// The next command opens a new one.
+    pub(crate) async fn close(&self) {
+        self.0.lock().await.take();
     }
 
     async fn session(&self, sandbox: &Sandbox) -> Result<Session> {

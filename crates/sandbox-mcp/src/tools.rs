@@ -1,6 +1,7 @@
 //! The tools, as a client sees them. Their doc comments are what the model reads.
 
 use std::num::{NonZeroU32, NonZeroUsize};
+use std::sync::Arc;
 use std::time::Duration;
 
 use rmcp::handler::server::tool::{ToolCallContext, ToolRouter};
@@ -13,9 +14,10 @@ use rmcp::schemars::{self, JsonSchema};
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler, tool, tool_handler, tool_router};
 use sandbox_core::spec::NetworkPolicy;
-use sandbox_core::{Capture, Compare, Error};
+use sandbox_core::{Capture, Compare, Error, ErrorKind, Remedy};
 use serde::Deserialize;
 
+use crate::order::Place;
 use crate::text::{cut, lines, noting};
 use crate::{Server, files};
 
@@ -34,7 +36,11 @@ type Answer = Result<String, Failure>;
 
 impl From<Error> for Failure {
     fn from(error: Error) -> Self {
-        Self(cut(&error.to_string(), "it said more"))
+        let mut text = error.to_string();
+        if let Some(remedy @ Remedy::SkipMounts) = error.remedy() {
+            text = text.replace(&remedy.to_string(), "`skip_mounts` goes on without those files");
+        }
+        Self(cut(&text, "it said more"))
     }
 }
 
@@ -95,13 +101,19 @@ struct Diff {
     name: Option<String>,
     /// Only what is at or below this path.
     path: Option<String>,
+    /// Go on even if files of the workdir are in a mount, and so are not compared.
+    #[serde(default)]
+    skip_mounts: bool,
 }
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Rollback {
-    /// The checkpoint. The default is the newest.
+    /// The checkpoint. The default is the newest that `checkpoint` took.
     name: Option<String>,
+    /// Go on even if files of the workdir are in a mount, and so cannot go back.
+    #[serde(default)]
+    skip_mounts: bool,
 }
 
 #[tool_router]
@@ -151,43 +163,63 @@ impl Tools {
     #[tool]
     async fn checkpoint(&self, Parameters(Save { name, message }): Parameters<Save>) -> Answer {
         let Server { sandbox, history, .. } = &self.server;
-        let capture = history.capture(name.as_deref()).await?;
+        let capture = history.capture(name.as_deref())?;
         let capture = message.into_iter().fold(capture, Capture::message);
-        let saved = sandbox.checkpoint_with(capture).await?;
-        Ok(with_notes(format!("saved {}", history.short(&saved.name)), &saved.left_out()))
+        let taken = sandbox.take_checkpoint(capture).await.map_err(|error| match error.kind() {
+            // The model need not know whose it is.
+            ErrorKind::NameTaken => Failure("that name is in use elsewhere; choose another".into()),
+            _ => error.into(),
+        })?;
+        let mut notes = taken.checkpoint.left_out();
+        notes
+            .extend(taken.replaced.map(|old| format!("it replaced the one of {:.0}", old.created)));
+        Ok(with_notes(format!("saved {}", history.short(&taken.checkpoint.name)), &notes))
     }
 
     /// Lists the sandbox's checkpoints, oldest first.
     #[tool(annotations(read_only_hint = true))]
     async fn list_checkpoints(&self) -> Answer {
-        Ok(cut(&self.server.history.list().await?, "there are more"))
+        Ok(cut(&self.server.history.list(&self.server.sandbox).await?, "there are more"))
     }
 
     /// Lists the paths that were added (A), changed (C) and deleted (D) since a checkpoint, or since
     /// the start.
     #[tool(annotations(read_only_hint = true))]
-    async fn diff(&self, Parameters(Diff { name, path }): Parameters<Diff>) -> Answer {
+    async fn diff(&self, Parameters(Diff { name, path, skip_mounts }): Parameters<Diff>) -> Answer {
+        let Server { sandbox, history, .. } = &self.server;
         let mut compare = match name {
-            Some(name) => Compare::with(&self.server.history.find(Some(&name)).await?),
+            Some(name) => Compare::with(&history.find(sandbox, &name).await?),
             None => Compare::with_start(),
         };
         if let Some(path) = path {
             compare = compare.within(self.resolve(&path).await?);
         }
-        let diff = self.server.sandbox.diff(compare).await?;
+        let diff = sandbox.diff(if skip_mounts { compare.skip_mounts() } else { compare }).await?;
         Ok(with_notes(cut(&lines(&diff.changes, "no changes"), "give a path"), &diff.notes))
     }
 
     /// Returns the sandbox's files to a checkpoint, and ends its processes. The present state is
-    /// saved first, so this can be undone.
+    /// saved first. Files in a mount of the host's are never saved, and do not go back.
     #[tool]
-    async fn rollback(&self, Parameters(Rollback { name }): Parameters<Rollback>) -> Answer {
+    async fn rollback(
+        &self,
+        Parameters(Rollback { name, skip_mounts }): Parameters<Rollback>,
+    ) -> Answer {
         let Server { sandbox, history, shell, .. } = &self.server;
-        let target = history.find(name.as_deref()).await?;
-        let mut session = shell.hold().await;
-        session.take();
-        let done = sandbox.rollback(&target).await.map_err(|error| error.noting(NEW_SHELL))?;
-        let (target, undo) = (history.short(&target.name), history.short(&done.undo.name));
+        let target = match name {
+            Some(name) => sandbox_core::Rollback::to(&history.find(sandbox, &name).await?),
+            None => sandbox_core::Rollback::to_newest(),
+        };
+        let done = sandbox.rollback(if skip_mounts { target.skip_mounts() } else { target }).await;
+        // A refusal has changed nothing.
+        if let Err(error) = &done
+            && matches!(error.kind(), ErrorKind::NotFound | ErrorKind::Unsupported)
+        {
+            return Err(error.clone().into());
+        }
+        shell.close().await;
+        let done = done.map_err(|error| error.noting(NEW_SHELL))?;
+        let (target, undo) = (history.short(&done.checkpoint.name), history.short(&done.undo.name));
         let text =
             format!("rolled back to {target}; a rollback to {undo} undoes this\n{NEW_SHELL}");
         Ok(with_notes(text, &done.notes))
@@ -228,10 +260,15 @@ impl ServerHandler for Tools {
     async fn call_tool(
         &self,
         request: CallToolRequestParams,
-        context: RequestContext<RoleServer>,
+        mut context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let cancellation = context.ct.clone();
-        let call = self.router.call(ToolCallContext::new(self, request, context));
+        let (cancellation, place) = (context.ct.clone(), context.extensions.remove::<Arc<Place>>());
+        let call = async {
+            if let Some(place) = &place {
+                place.reach_front().await;
+            }
+            self.router.call(ToolCallContext::new(self, request, context)).await
+        };
         let cancelled = || Ok(CallToolResult::error(vec![ContentBlock::text("cancelled")]).into());
         cancellation.run_until_cancelled(call).await.unwrap_or_else(cancelled)
     }

@@ -4,6 +4,7 @@ mod build;
 mod command;
 mod config;
 mod copy;
+mod difference;
 mod env;
 mod error;
 mod files;

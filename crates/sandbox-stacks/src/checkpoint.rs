@@ -1,17 +1,29 @@
 //! Saving a stack.
 
 use sandbox_core::backend::background::random_id;
-use sandbox_core::{Checkpoint, Error, ErrorKind, Result, State};
+use sandbox_core::registry::history::Replace;
+use sandbox_core::{Checkpoint, Error, ErrorKind, Result, Sandbox, State};
 
 use crate::role::{Role, missing};
-use crate::saved::{Part, part_name, sets_named, shared_volumes};
+use crate::saved::{Part, part_name, parts_named, sets_named, shared_volumes};
 use crate::{Stack, StackCheckpoint};
 
 impl Stack {
     /// Saves every service and volume at one moment. The stack is paused for that, and runs on.
     ///
-    /// A checkpoint of the same name stays until this one is whole and durable.
+    /// A checkpoint of the same name stays until this one is whole and durable. If that is from
+    /// another stack that still exists, this is refused.
     pub async fn checkpoint(&self, name: &str) -> Result<StackCheckpoint> {
+        let _turn = self.keep.exclusive("stack-checkpoint", name).await?;
+        for (_, role, part) in parts_named(&self.keep, name).await? {
+            let own = self.service(&role.service).ok().map(Sandbox::id);
+            Replace::Unclaimed(own).check_with_its_set(&part)?;
+        }
+        self.save(name, self.roles_now().await?).await
+    }
+
+    /// Like [`Stack::checkpoint`], and replaces another stack's checkpoint too.
+    pub async fn replace_checkpoint(&self, name: &str) -> Result<StackCheckpoint> {
         let _turn = self.keep.exclusive("stack-checkpoint", name).await?;
         self.save(name, self.roles_now().await?).await
     }
@@ -44,7 +56,8 @@ impl Stack {
 
         let parts = roles.into_iter().zip(checkpoints);
         let parts = parts.map(|(role, checkpoint)| Part { role, checkpoint }).collect();
-        let saved = StackCheckpoint { name: name.to_owned(), parts };
+        let has_replaced = !replaced.is_empty();
+        let saved = StackCheckpoint { name: name.to_owned(), parts, has_replaced };
         if let Err(error) = restorable {
             return saved.remove(keep).await.and(Err(error));
         }

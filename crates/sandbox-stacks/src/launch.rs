@@ -64,6 +64,8 @@ impl Site {
         let mut stack = Stack { keep, name, members: Vec::new(), network: Some(network) };
         let started = async {
             stack.members = made?;
+            let sandboxes: Vec<_> = stack.members.iter().map(|member| &member.sandbox).collect();
+            stack.keep.check_data_mounts(&sandboxes).await?;
             start_all(&stack.members).await
         };
         match started.await {

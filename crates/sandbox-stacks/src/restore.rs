@@ -50,7 +50,8 @@ async fn restore_once(keep: &Client, saved: &StackCheckpoint, name: Option<&str>
 fn recipe(part: &Part, site: &Site) -> Result<Recipe> {
     let (name, config) = (sandbox_name(&site.name, &part.role.service)?, &part.checkpoint.config);
     let role = Role { sandbox: name.to_string(), ..part.role.clone() };
-    let mut options = RestoreOptions::default().name(name);
+    // The services share their binds as the file says. The launch refuses those that hold data.
+    let mut options = RestoreOptions::default().name(name).share_mounts();
     if config.network.is_some() {
         options = options.network(&site.network);
         options.aliases.clone_from(&config.aliases);

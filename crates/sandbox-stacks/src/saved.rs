@@ -5,9 +5,10 @@
 
 use std::collections::BTreeMap;
 
+use sandbox_core::registry::history::Kind;
 use sandbox_core::registry::{Id, NetworkRecord};
 use sandbox_core::spec::{CheckpointName, Config, Volume};
-use sandbox_core::{Checkpoint, Client, Error, ErrorKind, Result};
+use sandbox_core::{Checkpoint, Client, Error, ErrorKind, Result, Revision};
 
 use crate::role::{Role, missing};
 
@@ -18,6 +19,7 @@ const ID_DIGITS: usize = 8;
 pub struct StackCheckpoint {
     pub(crate) name: String,
     pub(crate) parts: Vec<Part>,
+    pub(crate) has_replaced: bool,
 }
 
 #[derive(Debug, Clone)]
@@ -71,6 +73,11 @@ impl StackCheckpoint {
         &self.name
     }
 
+    /// Whether this is the result of a save that replaced an older checkpoint of its name.
+    pub fn has_replaced(&self) -> bool {
+        self.has_replaced
+    }
+
     /// Each service and its own checkpoint, by name.
     pub fn services(&self) -> impl Iterator<Item = (&str, &Checkpoint)> {
         self.parts.iter().map(|part| (part.role.service.as_str(), &part.checkpoint))
@@ -100,17 +107,29 @@ fn set_in<'a>(part: &'a str, name: &str, service: &str) -> Option<&'a str> {
     (id.len() == ID_DIGITS && id.bytes().all(|digit| digit.is_ascii_hexdigit())).then_some(id)
 }
 
+/// Each part of each set of this name, after the id of its set.
+pub(crate) async fn parts_named(
+    keep: &Client,
+    name: &str,
+) -> Result<Vec<(String, Role, Revision)>> {
+    let parts = keep.revisions().await?.items.into_iter().filter(|it| it.kind == Kind::Part);
+    let of_name = |part: Revision| {
+        let role = Role::of(&part.checkpoint.config.labels)?;
+        Some((set_in(part.checkpoint.name.as_str(), name, &role.service)?.to_owned(), role, part))
+    };
+    Ok(parts.filter_map(of_name).collect())
+}
+
 /// Each set of this name. There is more than one only during a replacement, or after a kill in one.
 pub(crate) async fn sets_named(keep: &Client, name: &str) -> Result<Vec<StackCheckpoint>> {
     let mut sets: BTreeMap<String, Vec<Part>> = BTreeMap::new();
-    for checkpoint in keep.checkpoints().await?.items {
-        if let Some(role) = Role::of(&checkpoint.config.labels)
-            && let Some(id) = set_in(checkpoint.name.as_str(), name, &role.service)
-        {
-            sets.entry(id.to_owned()).or_default().push(Part { role, checkpoint });
-        }
+    for (set, role, Revision { checkpoint, .. }) in parts_named(keep, name).await? {
+        sets.entry(set).or_default().push(Part { role, checkpoint });
     }
-    Ok(sets.into_values().map(|parts| StackCheckpoint { name: name.to_owned(), parts }).collect())
+    Ok(sets
+        .into_values()
+        .map(|parts| StackCheckpoint { name: name.to_owned(), parts, has_replaced: false })
+        .collect())
 }
 
 /// The volumes that belong to the sandbox's network, by their names in the compose file.

@@ -27,6 +27,12 @@ fn as_verb(remedy: &Remedy) -> Option<String> {
         }
         Remedy::ExecInteractively => "then use `exec -it NAME -- sh`".into(),
         Remedy::DefaultNetwork => remedy.to_string().replace("default_network", "--net default"),
+        Remedy::Replace => "choose another name, or add --replace".into(),
+        Remedy::SkipMounts => "--skip-mounts goes on without those files".into(),
+        Remedy::ShareMounts => {
+            "stop that sandbox, restore a checkpoint with another source in -v, or add --share-mounts"
+                .into()
+        }
         Remedy::Export => "`sandkeep checkpoint export` writes one".into(),
         Remedy::Grant => {
             "add those flags or --grant-all, or replace a mount with -v and the policy with --net"

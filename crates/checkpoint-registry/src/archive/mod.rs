@@ -4,6 +4,7 @@
 //! `SHA256SUMS`. The functions here stream between the readers and writers that they are handed.
 
 mod checksums;
+mod confine;
 mod grants;
 mod manifest;
 mod public;
@@ -14,6 +15,7 @@ mod write;
 use std::io;
 
 pub use checksums::Fingerprint;
+pub use confine::confine;
 pub use grants::{Grant, Grants, MissingGrants, Need, needs};
 pub use manifest::Manifest;
 pub use read::{Contents, Dialect, read};

@@ -5,8 +5,10 @@ use sandbox_spec::{CheckpointName, GuestPath, PathStyle, SandboxName};
 use serde::{Deserialize, Serialize};
 
 use super::config::StoredConfig;
-use super::records::{StoredScope, StoredWorkload, volumes_format};
-use super::{FormatError, Stored, Text, damaged, from_json, texts, to_json, value, values};
+use super::records::{StoredScope, StoredWorkload};
+use super::{
+    FORMAT_VERSION, FormatError, Stored, Text, damaged, from_json, texts, to_json, value, values,
+};
 use crate::archive::Manifest;
 
 #[derive(Serialize, Deserialize)]
@@ -29,7 +31,7 @@ impl Stored for Manifest {
     fn encode(&self) -> Result<Vec<u8>, FormatError> {
         let spec = StoredConfig::of(&self.config)?;
         to_json(&StoredManifest {
-            format: spec.format().max(volumes_format(&self.volumes_in_image)),
+            format: FORMAT_VERSION,
             name: self.name.clone().map(Text),
             created: self.created,
             source: Text(self.source.clone()),

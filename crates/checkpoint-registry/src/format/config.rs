@@ -13,7 +13,7 @@ use sandbox_spec::{
 };
 use serde::{Deserialize, Serialize};
 
-use super::{FormatError, Text, damaged, format_if, is_default, texts, value, values};
+use super::{FormatError, Text, damaged, is_default, texts, value, values};
 
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -159,25 +159,6 @@ enum StoredReady {
 }
 
 impl StoredConfig {
-    /// The lowest format that has each key in use.
-    pub(super) fn format(&self) -> u32 {
-        let uses_second = self.read_only
-            || !self.volumes.is_empty()
-            || !self.host_ports.is_empty()
-            || self.init
-            || self.stdin
-            || self.terminal
-            || self.stop_signal.is_some()
-            || self.hostname.is_some()
-            || !self.added_capabilities.is_empty()
-            || !self.extra_hosts.is_empty()
-            || self.tmpfs.iter().any(|tmpfs| !tmpfs.options.is_empty())
-            || self.user.as_ref().is_some_and(|user| user.0.as_str().contains(['$', '@', '+']))
-            || self.copies.iter().any(|copy| copy.owner.is_some())
-            || self.require_filtered.as_ref().is_some_and(|it| it.listener_timeout_ms.is_some());
-        format_if(uses_second, 2)
-    }
-
     pub(super) fn of(config: &Config) -> Result<Self, FormatError> {
         // Only a newer sandbox-spec has further variants. Dropping one could drop a wall.
         let unknown = |what| damaged(format!("this release cannot store that {what}"));

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{FIRST_FORMAT, FormatError, Stored, Text, from_json, to_json};
+use super::{FORMAT_VERSION, FormatError, Stored, Text, from_json, to_json};
 use crate::archive::Fingerprint;
 
 /// The SHA-256 of the whole archive.
@@ -18,7 +18,7 @@ struct StoredExport {
 
 impl Stored for ExportRecord {
     fn encode(&self) -> Result<Vec<u8>, FormatError> {
-        to_json(&StoredExport { format: FIRST_FORMAT, sha256: Text(self.0) })
+        to_json(&StoredExport { format: FORMAT_VERSION, sha256: Text(self.0) })
     }
 
     fn decode(bytes: &[u8]) -> Result<Self, FormatError> {

@@ -1,6 +1,6 @@
 //! The stored form of each record: JSON with a format version.
 //!
-//! The stored types refuse unknown keys, because a key that was skipped could be a wall.
+//! The stored types refuse unknown keys, because an ignored key could be a security setting.
 
 mod archive;
 mod config;
@@ -18,11 +18,8 @@ pub use key::spec_key;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-/// The newest format that is read. A record is written in the lowest one that can hold it.
-pub const FORMAT_VERSION: u32 = 2;
-
-/// The format of a record that holds nothing newer.
-const FIRST_FORMAT: u32 = 1;
+/// The format that is written, and the newest that is read.
+pub const FORMAT_VERSION: u32 = 3;
 
 /// The largest record, in bytes.
 pub const RECORD_LIMIT: usize = 4 << 20;
@@ -79,7 +76,7 @@ fn to_json(stored: &impl Serialize) -> Result<Vec<u8>, FormatError> {
     if bytes.len() > RECORD_LIMIT { Err(FormatError::TooLarge) } else { Ok(bytes) }
 }
 
-fn from_json<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, FormatError> {
+fn format_of(bytes: &[u8]) -> Result<u32, FormatError> {
     #[derive(Deserialize)]
     struct Header {
         format: u32,
@@ -87,9 +84,13 @@ fn from_json<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, FormatError> {
 
     match parse::<Header>(bytes)?.format {
         0 => Err(damaged("there is no format 0")),
-        1..=FORMAT_VERSION => parse(bytes),
+        known @ 1..=FORMAT_VERSION => Ok(known),
         newer => Err(FormatError::Newer(newer)),
     }
+}
+
+fn from_json<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, FormatError> {
+    format_of(bytes).and_then(|_| parse(bytes))
 }
 
 /// A value that is stored as the text that users type, and is validated as that is.
@@ -107,12 +108,7 @@ impl<'de, T: FromStr<Err: Display>> Deserialize<'de> for Text<T> {
     }
 }
 
-/// The format that brought a key in, if the record uses that key.
-fn format_if(is_used: bool, format: u32) -> u32 {
-    if is_used { format } else { FIRST_FORMAT }
-}
-
-/// For keys that are left out at their default, so that an older format can hold the record.
+/// For keys that are left out at their default, so that the keys of seeds stay as they are.
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }

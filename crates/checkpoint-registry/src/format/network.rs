@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{FIRST_FORMAT, FormatError, Stored, Text, from_json, to_json};
+use super::{FORMAT_VERSION, FormatError, Stored, Text, from_json, to_json};
 use crate::{Id, Location, NetworkRecord};
 
 #[derive(Serialize, Deserialize)]
@@ -17,7 +17,7 @@ struct StoredNetwork {
 impl Stored for NetworkRecord {
     fn encode(&self) -> Result<Vec<u8>, FormatError> {
         to_json(&StoredNetwork {
-            format: FIRST_FORMAT,
+            format: FORMAT_VERSION,
             id: Text(self.id),
             backend: self.location.backend.clone(),
             endpoint: self.location.endpoint.clone(),
@@ -35,11 +35,11 @@ mod tests {
     use super::*;
 
     #[test]
-    fn format_1_still_reads_and_is_written_the_same() {
+    fn format_1_still_reads() {
         let stored = include_bytes!("../../tests/format-1/network.json");
         let record = NetworkRecord::decode(stored).unwrap();
         assert_eq!(record.name().as_str(), "sandkeep-00000000000000cc");
         assert_eq!(NetworkRecord::id_in(&record.name()), Some(record.id));
-        assert_eq!(record.encode().unwrap(), stored);
+        assert_eq!(NetworkRecord::decode(&record.encode().unwrap()), Ok(record));
     }
 }

@@ -8,8 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::config::StoredConfig;
 use super::{
-    FIRST_FORMAT, FormatError, Stored, Text, damaged, format_if, from_json, texts, to_json, value,
-    values,
+    FORMAT_VERSION, FormatError, Stored, Text, damaged, from_json, texts, to_json, value, values,
 };
 use crate::{
     Artifact, ArtifactRecord, Checkpoint, Companion, Evidence, Hibernation, Id, Location, Process,
@@ -35,7 +34,7 @@ impl Stored for Checkpoint {
     fn encode(&self) -> Result<Vec<u8>, FormatError> {
         let spec = StoredConfig::of(&self.config)?;
         to_json(&StoredCheckpoint {
-            format: spec.format().max(volumes_format(&self.artifact.volumes_in_image)),
+            format: FORMAT_VERSION,
             namespace: Text(self.namespace.clone()),
             name: Text(self.name.clone()),
             created: self.created,
@@ -81,6 +80,8 @@ struct StoredSandbox {
     /// Each is its kind and its name.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     companions: Vec<(String, String)>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    rivals: Vec<Text<Id>>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -93,12 +94,8 @@ enum StoredHibernation {
 impl Stored for SandboxRecord {
     fn encode(&self) -> Result<Vec<u8>, FormatError> {
         let spec = StoredConfig::of(&self.config)?;
-        let saved_format = match &self.hibernation {
-            Some(Hibernation::Saved(artifact)) => volumes_format(&artifact.volumes_in_image),
-            _ => FIRST_FORMAT,
-        };
         to_json(&StoredSandbox {
-            format: spec.format().max(saved_format).max(format_if(!self.companions.is_empty(), 2)),
+            format: FORMAT_VERSION,
             id: Text(self.id),
             name: Text(self.name.clone()),
             backend: self.location.backend.clone(),
@@ -109,6 +106,7 @@ impl Stored for SandboxRecord {
             workload: StoredWorkload::of(&self.workload),
             ports: texts(&self.ports),
             origin: self.origin.map(Text),
+            rivals: texts(&self.rivals),
             companions: self
                 .companions
                 .iter()
@@ -135,6 +133,7 @@ impl Stored for SandboxRecord {
             workload: stored.workload.into_workload()?,
             ports: values(stored.ports),
             origin: stored.origin.map(value),
+            rivals: values(stored.rivals),
             companions: stored
                 .companions
                 .into_iter()
@@ -161,7 +160,7 @@ struct StoredArtifactRecord {
 impl Stored for ArtifactRecord {
     fn encode(&self) -> Result<Vec<u8>, FormatError> {
         to_json(&StoredArtifactRecord {
-            format: FIRST_FORMAT,
+            format: FORMAT_VERSION,
             id: Text(self.id),
             backend: self.location.backend.clone(),
             endpoint: self.location.endpoint.clone(),
@@ -210,10 +209,6 @@ struct StoredArtifact {
     volumes: Vec<Text<GuestPath>>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     volumes_in_image: Vec<Text<GuestPath>>,
-}
-
-pub(super) fn volumes_format(in_image: &[GuestPath]) -> u32 {
-    format_if(!in_image.is_empty(), 2)
 }
 
 #[derive(Serialize, Deserialize)]

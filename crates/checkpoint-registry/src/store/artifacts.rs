@@ -4,7 +4,8 @@ use std::path::{Path, PathBuf};
 
 use super::disk::{self, Lock, Staged};
 use super::{Result, Store, StoreError};
-use crate::{Annotation, ArtifactRecord, Checkpoint, Id};
+use crate::history::Annotation;
+use crate::{ArtifactRecord, Checkpoint, Id};
 
 const RECORD: &str = "artifact.json";
 const ANNOTATION: &str = "annotation.json";

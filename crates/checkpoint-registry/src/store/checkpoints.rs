@@ -7,7 +7,8 @@ use sandbox_spec::{CheckpointName, Namespace};
 
 use super::disk::{self, Lock, Staged};
 use super::{Lease, Result, Store, names};
-use crate::{Checkpoint, Id};
+use crate::Checkpoint;
+use crate::history::Replace;
 
 impl Store {
     fn namespace_folder(&self, namespace: &Namespace) -> PathBuf {
@@ -53,8 +54,13 @@ impl Store {
 
     /// Gives the checkpoint its name, once all in its artifact's folder is durable.
     ///
-    /// Returns the artifact of the checkpoint that had the name, which may now be garbage.
-    pub fn commit(&self, checkpoint: &Checkpoint, lease: &Lease) -> Result<Option<Id>> {
+    /// Returns the checkpoint that had the name, whose artifact may now be garbage.
+    pub fn commit(
+        &self,
+        checkpoint: &Checkpoint,
+        lease: &Lease,
+        replace: Replace,
+    ) -> Result<Option<Checkpoint>> {
         let Checkpoint { namespace, name, .. } = checkpoint;
         self.check_name(namespace, name)?;
         self.note_name(lease, checkpoint)?;
@@ -64,10 +70,10 @@ impl Store {
         let folder = self.namespace_folder(namespace);
         let _table = Lock::exclusive(&folder)?;
         self.check_name(namespace, name)?;
-        let replaced = self.checkpoint(namespace, name)?;
+        let replaced = self.check_replacement(namespace, name, replace)?;
         staged.publish()?;
         disk::sync(&folder)?;
-        Ok(replaced.map(|old| old.artifact.id))
+        Ok(replaced)
     }
 
     /// Gives a removed checkpoint its name back, unless another has taken it since.

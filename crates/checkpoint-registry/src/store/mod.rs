@@ -8,6 +8,7 @@ mod disk;
 mod late;
 mod names;
 mod networks;
+mod revisions;
 mod sandboxes;
 mod transfers;
 
@@ -18,6 +19,7 @@ pub use artifacts::{Garbage, Lease, UNSETTLED};
 pub use disk::Lock;
 pub use transfers::Scratch;
 
+use crate::history::NameInUse;
 use crate::{FormatError, Id};
 
 /// A home folder. Nothing in it is made until something is stored.
@@ -57,6 +59,9 @@ pub enum StoreError {
         /// What it clashes with.
         problem: String,
     },
+    /// The checkpoint that has the name may not be replaced.
+    #[error(transparent)]
+    NameInUse(#[from] NameInUse),
     /// An artifact cannot become this checkpoint's.
     #[error("cannot commit the artifact {id}: {problem}")]
     #[non_exhaustive]

@@ -4,6 +4,7 @@ use std::io;
 
 use checkpoint_registry::PlanError;
 use checkpoint_registry::archive::{ArchiveError, MissingGrants};
+use checkpoint_registry::history::NameInUse;
 use checkpoint_registry::store::StoreError;
 use egress_probe::{FirewallError, SettingsError};
 use sandbox_spec::SpecError;
@@ -25,8 +26,20 @@ impl From<PlanError> for Error {
 
 impl From<StoreError> for Error {
     fn from(cause: StoreError) -> Self {
-        let is_name = matches!(cause, StoreError::Name { .. });
-        Self::of(if is_name { ErrorKind::Invalid } else { ErrorKind::Store }, cause)
+        match cause {
+            StoreError::NameInUse(cause) => cause.into(),
+            StoreError::Name { .. } => Self::of(ErrorKind::Invalid, cause),
+            _ => Self::of(ErrorKind::Store, cause),
+        }
+    }
+}
+
+impl From<NameInUse> for Error {
+    fn from(cause: NameInUse) -> Self {
+        match cause {
+            NameInUse::Part(_) => Self::of(ErrorKind::NameTaken, cause),
+            _ => Self::of(ErrorKind::NameTaken, cause).advising(Remedy::Replace),
+        }
     }
 }
 

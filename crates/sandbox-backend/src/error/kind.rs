@@ -12,7 +12,7 @@ pub enum ErrorKind {
     Unavailable,
     /// There is no such sandbox, checkpoint, port or guest file.
     NotFound,
-    /// A sandbox of that name exists.
+    /// A sandbox of that name exists, or a checkpoint that may not be replaced.
     NameTaken,
     /// The sandbox is stopped or hibernating.
     NotRunning,
@@ -30,6 +30,8 @@ pub enum ErrorKind {
     WrongBackend,
     /// A host port is in use.
     PortInUse,
+    /// Two sandboxes would write to the same files of the host.
+    MountInUse,
     /// The image lacks a program that is needed.
     MissingTool,
     /// The backend could not find the workload's program. On msb such a workload exits with 127.
@@ -81,6 +83,7 @@ impl ErrorKind {
             Self::ArtifactMissing => "artifact-missing",
             Self::WrongBackend => "wrong-backend",
             Self::PortInUse => "port-in-use",
+            Self::MountInUse => "mount-in-use",
             Self::MissingTool => "missing-tool",
             Self::WorkloadMissing => "workload-missing",
             Self::NotReady => "not-ready",

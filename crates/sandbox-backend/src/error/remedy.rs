@@ -22,6 +22,12 @@ pub enum Remedy {
     ExecInteractively,
     /// Ask for the backend's own network, where the public policy cannot have its gateway.
     DefaultNetwork,
+    /// Choose another name for a checkpoint, or ask to replace the one that has it.
+    Replace,
+    /// Roll back or compare only what is outside the mounts.
+    SkipMounts,
+    /// Give a copy another host folder, or let it share one.
+    ShareMounts,
 }
 
 impl fmt::Display for Remedy {
@@ -36,6 +42,11 @@ impl fmt::Display for Remedy {
             Self::DefaultNetwork => f.write_str(
                 "a sandbox with `default_network` and no secret needs no gateway, \
                  but can reach the host and private networks",
+),
+            Self::Replace => f.write_str("choose another name, or ask for it with `replace()`"),
+            Self::SkipMounts => f.write_str("`skip_mounts()` goes on without those files"),
+            Self::ShareMounts => f.write_str(
+                "stop that sandbox, give the copy another source with `RestoreOptions::mount`, or allow this with `share_mounts()`",
             ),
             Self::Export => f.write_str("`Client::export` writes one"),
             Self::Grant => f.write_str(

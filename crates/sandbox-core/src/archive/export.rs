@@ -6,7 +6,7 @@ use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
 use checkpoint_registry::Checkpoint;
-use checkpoint_registry::archive::{self, ARTIFACT, Fingerprint, Manifest, needs};
+use checkpoint_registry::archive::{self, ARTIFACT, Fingerprint, Manifest};
 use checkpoint_registry::store::Scratch;
 use host_system::files;
 use sandbox_backend::Saved;
@@ -93,9 +93,9 @@ impl Client {
         scratch: Scratch,
         step: String,
     ) -> Result<(Fingerprint, W, Scratch)> {
-        let (checkpoint, lease) = self.lease(checkpoint).await?;
-        let backend = self.holder_of(&checkpoint, &lease).await?;
-        let (manifest, artifact) = (Manifest::of(&checkpoint), scratch.folder().join(ARTIFACT));
+        let lease = self.lease(checkpoint).await?;
+        let backend = self.holder_of(checkpoint, &lease).await?;
+        let (manifest, artifact) = (Manifest::of(checkpoint), scratch.folder().join(ARTIFACT));
         let saved = Saved::new(&checkpoint.artifact, lease.folder());
         let volumes = archives_of(&*backend)?.save(saved, &artifact, self.progress()).await?;
         let mut members: HashMap<_, _> = manifest.volume_members().zip(volumes).collect();
@@ -115,11 +115,8 @@ impl Client {
             Ok::<_, Error>((sha256, out, scratch))
         })
         .await?;
-        if !needs(&checkpoint.config).is_empty() {
-            let sha256 = written.0;
-            self.store(move |store| store.record_export(sha256)).await?;
-        }
-        Ok(written)
+        let sha256 = written.0;
+        self.store(move |store| store.record_export(sha256)).await.map(|()| written)
     }
 }
 

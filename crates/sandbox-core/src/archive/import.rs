@@ -3,9 +3,10 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use checkpoint_registry::archive::{ARTIFACT, Grants, MissingGrants};
+use checkpoint_registry::archive::{ARTIFACT, Grants, MissingGrants, confine};
+use checkpoint_registry::history::{Annotation, Kind};
 use checkpoint_registry::store::{Lease, Store};
-use checkpoint_registry::{Annotation, ArtifactRecord, Checkpoint, RestoreOptions, Scope};
+use checkpoint_registry::{ArtifactRecord, Checkpoint, RestoreOptions, Scope};
 use jiff::Timestamp;
 use sandbox_backend::abilities::Loaded;
 use sandbox_backend::background::{finish, random_id};
@@ -16,8 +17,7 @@ use super::{ImportOptions, archives_of};
 use crate::client::{Unnamed, check_host, check_restore};
 use crate::{Client, Error, Result, Sandbox};
 
-const RIGHTSIZE_NOTE: &str = "rightsize records no network policy, mounts or volumes: \
-                              this has the default network unless you give it a policy";
+const RIGHTSIZE_NOTE: &str = "rightsize records no network policy, mounts or volumes";
 
 /// A checkpoint that came from a file or a registry.
 #[derive(Debug, Clone)]
@@ -25,6 +25,8 @@ const RIGHTSIZE_NOTE: &str = "rightsize records no network policy, mounts or vol
 pub struct Imported {
     /// The checkpoint.
     pub checkpoint: Checkpoint,
+    /// The one that had its name.
+    pub replaced: Option<Checkpoint>,
     /// What the user should be told, such as that the file had no network policy.
     pub notes: Vec<String>,
 }
@@ -44,6 +46,7 @@ pub(super) struct Admitted {
     pub(super) unpacked: Unpacked,
     pub(super) backend: Arc<dyn Backend>,
     checkpoint: Checkpoint,
+    notes: Vec<String>,
 }
 
 impl Client {
@@ -84,8 +87,8 @@ impl Client {
         if let Some(name) = options.name.as_ref().or(admitted.unpacked.manifest.name.as_ref()) {
             checkpoint.name = name.clone();
         }
-        // An entry that cannot be read will not be replaced, so say that before the work.
-        self.find_checkpoint(&checkpoint.name).await?;
+        let replace = options.replacement();
+        self.check_name(&checkpoint.name, replace).await?;
         #[cfg(feature = "oci")]
         self.fetch(&mut admitted).await?;
 
@@ -95,11 +98,12 @@ impl Client {
             let committed = async {
                 let (imported, lease) = client.install(admitted).await?;
                 let mut annotation = Annotation::default();
-                annotation.is_imported = true;
+                annotation.kind = Kind::Imported;
                 let annotate =
                     move |store: &Store| store.annotate(&lease, &annotation).map(|()| lease);
                 let lease = client.store(annotate).await?;
-                client.commit(&imported.checkpoint, lease).await.map(|()| imported)
+                let replaced = client.commit(&imported.checkpoint, lease, replace).await?;
+                Ok(Imported { replaced, ..imported })
             }
             .await;
             if committed.is_err() {
@@ -135,7 +139,7 @@ impl Client {
             finish(async move { Ok((client.install(admitted).await, unnamed)) }).await?;
         let installed = installed.map_err(about);
         let restored = async {
-            let (Imported { checkpoint, notes }, _lease) = installed?;
+            let (Imported { checkpoint, notes, .. }, _lease) = installed?;
             Ok(Restored { sandbox: self.restore_with(&checkpoint, options).await?, notes })
         }
         .await;
@@ -165,18 +169,23 @@ impl Client {
             return Err(lacks(&*backend, "restore memory and processes"));
         }
         let needs = grants.missing(&manifest.config, changes);
-        if !needs.is_empty() && !matches!(unpacked.origin, Origin::ThisHome) {
+        if !needs.is_empty() && !unpacked.has_own_spec {
             return Err(MissingGrants { needs }.into());
         }
         let (namespace, location) = (self.namespace().clone(), backend.location());
-        let checkpoint = manifest.checkpoint(namespace, location, random_id(), Timestamp::now());
-        Ok(Admitted { unpacked, backend, checkpoint })
+        let mut checkpoint =
+            manifest.checkpoint(namespace, location, random_id(), Timestamp::now());
+        let notes = match unpacked.has_own_spec {
+            true => Vec::new(),
+            false => confine(&mut checkpoint.config, changes),
+        };
+        Ok(Admitted { unpacked, backend, checkpoint, notes })
     }
 
     /// Hands the state to the backend. It is garbage once its lease is dropped, unless it is named.
     async fn install(&self, admitted: Admitted) -> Result<(Imported, Lease)> {
-        let Admitted { unpacked: Unpacked { manifest, origin, scratch }, backend, mut checkpoint } =
-            admitted;
+        let Admitted { unpacked, backend, mut checkpoint, mut notes } = admitted;
+        let Unpacked { manifest, origin, scratch, .. } = unpacked;
         let artifact = scratch.folder().join(ARTIFACT);
         if let Origin::RightsizeRegistry(reference) = &origin {
             archives_of(&*backend)?.save_foreign(reference, &artifact, self.progress()).await?;
@@ -188,12 +197,13 @@ impl Client {
         let volumes: Vec<_> =
             manifest.volume_members().map(|name| scratch.folder().join(name)).collect();
         let into = Saved::new(&checkpoint.artifact, lease.folder());
-        let Loaded { image, defaults, mut notes, .. } = match &origin {
+        let Loaded { image, defaults, notes: backends_notes, .. } = match &origin {
             #[cfg(feature = "oci")]
             Origin::Registry(remote) => remote.install(&*backend, into, self.progress()).await?,
             _ => archives_of(&*backend)?.load(&artifact, &volumes, into, self.progress()).await?,
         };
 
+        notes.extend(backends_notes);
         let config = &mut checkpoint.config;
         if manifest.workload.is_none() {
             checkpoint.workload = defaults.workload(config)?;
@@ -203,7 +213,7 @@ impl Client {
             defaults.complete(config);
             notes.push(RIGHTSIZE_NOTE.to_owned());
         }
-        Ok((Imported { checkpoint, notes }, lease))
+        Ok((Imported { checkpoint, replaced: None, notes }, lease))
     }
 }
 

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use checkpoint_registry::archive::Grants;
+use checkpoint_registry::history::Replace;
 use sandbox_spec::{CheckpointName, Mount, NetworkPolicy};
 
 use crate::{Error, RestoreOptions, Result};
@@ -13,8 +14,13 @@ use crate::{Error, RestoreOptions, Result};
 #[derive(Debug, Clone, Default)]
 #[non_exhaustive]
 pub struct ImportOptions {
-    /// The checkpoint's name, if not the one in the archive. It replaces any of that name.
+    /// The checkpoint's name, if not the one in the archive.
+    ///
+    /// A name given here replaces what [`Capture::named`](crate::Capture::named) does. The
+    /// archive's own replaces only an earlier import.
     pub name: Option<CheckpointName>,
+    /// Replaces a checkpoint of that name, whoever's it is.
+    pub replace: bool,
     /// What the archive may have of the host's.
     pub grants: Grants,
     /// Each replaces the recorded mount at its guest path, or is added.
@@ -43,6 +49,12 @@ impl ImportOptions {
         self.with(name.as_ref().parse(), |options, name| options.name = Some(name))
     }
 
+    /// Replaces a checkpoint of that name, whoever's it is.
+    #[must_use]
+    pub fn replace(self) -> Self {
+        Self { replace: true, ..self }
+    }
+
     /// Replaces what the archive may have of the host's.
     #[must_use]
     pub fn grants(self, grants: Grants) -> Self {
@@ -62,6 +74,14 @@ impl ImportOptions {
     #[must_use]
     pub fn policy(self, policy: NetworkPolicy) -> Self {
         Self { policy: Some(policy), ..self }
+    }
+
+    pub(super) fn replacement(&self) -> Replace {
+        match (self.replace, &self.name) {
+            (true, _) => Replace::Any,
+            (false, Some(_)) => Replace::Unclaimed(None),
+            (false, None) => Replace::Import,
+        }
     }
 
     /// What they change in the recorded spec.

@@ -24,14 +24,14 @@ impl Client {
     ) -> Result<Pushed> {
         let reference = reference.as_ref().parse()?;
         let pushed = async {
-            let (checkpoint, lease) = self.lease(checkpoint).await?;
-            let backend = self.holder_of(&checkpoint, &lease).await?;
+            let lease = self.lease(checkpoint).await?;
+            let backend = self.holder_of(checkpoint, &lease).await?;
             let scratch = self.store(|store| store.scratch(random_id())).await?;
             let pushes = self.home().join("pushes");
             make_folder(&pushes)?;
             let place = Workplace::new(&*backend, scratch.folder(), self.progress());
             let place = place.remembering_pushes(&pushes);
-            let (manifest, settings) = (Manifest::of(&checkpoint), self.registry_settings());
+            let (manifest, settings) = (Manifest::of(checkpoint), self.registry_settings());
             let saved = Saved::new(&checkpoint.artifact, lease.folder());
             checkpoint_oci::push(&manifest, saved, &reference, settings, place).await
         };
@@ -77,9 +77,9 @@ impl Client {
                 return Err(Error::new(ErrorKind::BadArchive, message));
             }
             (manifest.config, manifest.backend) = (config.clone(), self.backend_name().await?);
-            Ok(unpacked)
+            Ok(Unpacked { has_own_spec: true, ..unpacked })
         };
-        let options = ImportOptions::default().name(name).grants(Grants::all());
+        let options = ImportOptions::default().name(name).replace();
         self.import_from(unpack, &options).await.map_err(about(reference))
     }
 
@@ -87,7 +87,12 @@ impl Client {
         let remote = Remote::find(&reference.parse()?, self.registry_settings()).await?;
         let scratch = self.store(|store| store.scratch(random_id())).await?;
         let manifest = remote.manifest().clone();
-        Ok(Unpacked { manifest, origin: Origin::Registry(remote.into()), scratch })
+        Ok(Unpacked {
+            manifest,
+            origin: Origin::Registry(remote.into()),
+            has_own_spec: false,
+            scratch,
+        })
     }
 
     /// Downloads the state, if it is in a registry. Unlike its installation, this may be cut short.

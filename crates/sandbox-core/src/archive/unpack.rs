@@ -15,13 +15,14 @@ use crate::{Client, Error, Result};
 pub(super) struct Unpacked {
     pub(super) manifest: Manifest,
     pub(super) origin: Origin,
+    /// Whether this home wrote the spec, which is then taken as it is.
+    pub(super) has_own_spec: bool,
     /// Holds the members, under their own names.
     pub(super) scratch: Scratch,
 }
 
 pub(super) enum Origin {
-    ThisHome,
-    Elsewhere,
+    Archive,
     RightsizeArchive,
     /// The backend still holds the state, under this ref.
     RightsizeRegistry(String),
@@ -47,6 +48,7 @@ impl Client {
             return Ok(Unpacked {
                 manifest,
                 origin: Origin::RightsizeRegistry(reference),
+                has_own_spec: false,
                 scratch,
             });
         }
@@ -60,13 +62,12 @@ impl Client {
         })
         .await?;
 
-        let origin = if contents.dialect == Dialect::Rightsize {
-            Origin::RightsizeArchive
-        } else if self.store(move |store| store.has_exported(contents.fingerprint)).await? {
-            Origin::ThisHome
-        } else {
-            Origin::Elsewhere
+        let origin = match contents.dialect {
+            Dialect::Rightsize => Origin::RightsizeArchive,
+            _ => Origin::Archive,
         };
-        Ok(Unpacked { manifest: contents.manifest, origin, scratch })
+        let has_own_spec =
+            self.store(move |store| store.has_exported(contents.fingerprint)).await?;
+        Ok(Unpacked { manifest: contents.manifest, origin, has_own_spec, scratch })
     }
 }

@@ -14,8 +14,8 @@ use super::pool::Refill;
 use super::{Session, block_on};
 use crate::egress::{Check, Event, Report};
 use crate::{
-    Capture, Checkpoint, Compare, Diff, Exec, Hibernated, Outcome, Output, Result, RolledBack,
-    SandboxInfo, Signal, Stopped, Woken,
+    Capture, Checkpoint, Compare, Diff, Exec, Hibernated, Outcome, Output, Result, Rollback,
+    RolledBack, SandboxInfo, Signal, Stopped, Woken,
 };
 
 /// A blocking [`crate::Sandbox`]. A drop that removes it returns once it is gone.
@@ -123,8 +123,8 @@ impl Sandbox {
     }
 
     /// Returns it to a checkpoint, in place: see [`crate::Sandbox::rollback`].
-    pub fn rollback(&self, checkpoint: &Checkpoint) -> Result<RolledBack> {
-        block_on(self.inner.rollback(checkpoint))
+    pub fn rollback(&self, rollback: impl Into<Rollback>) -> Result<RolledBack> {
+        block_on(self.inner.rollback(rollback))
     }
 
     /// Stops its processes where they are. Its ports stay open, and nothing answers on them.

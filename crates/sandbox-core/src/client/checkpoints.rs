@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
+use checkpoint_registry::history::{NameInUse, Replace};
 use checkpoint_registry::store::Lease;
-use checkpoint_registry::{Checkpoint, RestoreOptions, newest_from};
+use checkpoint_registry::{Checkpoint, RestoreOptions};
 use sandbox_backend::background::finish;
 use sandbox_backend::{Backend, Saved};
 use sandbox_spec::{CheckpointName, Config};
@@ -32,27 +33,13 @@ impl Client {
         Ok(self.store(move |store| store.checkpoints(&namespace)).await?.into_iter().collect())
     }
 
-    /// The latest checkpoint that was taken from the sandbox of that name.
-    pub async fn newest_checkpoint(&self, sandbox: impl AsRef<str>) -> Result<Checkpoint> {
-        let (source, listing) = (sandbox.as_ref().parse()?, self.checkpoints().await?);
-        if let Some(problem) = listing.problems.into_iter().next() {
-            return Err(problem.context("cannot tell which checkpoint is the newest; name one"));
-        }
-        let none = || {
-            Error::new(
-                ErrorKind::NotFound,
-                format!("no checkpoint was taken from {source}; name one to restore"),
-            )
-        };
-        newest_from(listing.items, &source).ok_or_else(none)
-    }
-
     /// Removes a checkpoint and returns whether there was one. Its artifact goes once it is unused.
     pub async fn remove_checkpoint(&self, name: impl AsRef<str>) -> Result<bool> {
         self.remove_checkpoint_if(&name.as_ref().parse()?, |_| true).await
     }
 
-    /// Makes a new sandbox from a checkpoint, behind the same walls, and returns once it is ready.
+    /// Makes a new sandbox from a checkpoint, with the same network policy and limits, and returns
+    /// once it is ready.
     pub async fn restore(&self, checkpoint: &Checkpoint) -> Result<Sandbox> {
         self.restore_with(checkpoint, &RestoreOptions::default()).await
     }
@@ -74,14 +61,15 @@ impl Client {
         options: &RestoreOptions,
         until: Until,
     ) -> Result<Sandbox> {
-        let (checkpoint, lease) = self.lease(checkpoint).await?;
+        let (checkpoint, lease) = self.lease_or_replacement(checkpoint).await?;
         let backend = self.holder_of(&checkpoint, &lease).await?;
         let config = check_host(&checkpoint.plan(options)?)?;
         self.check_secrets(&config)?;
         let resumes = checkpoint.resumes(options);
         check_restore(&*backend, resumes, &config)?;
         let (workload, origin) = (checkpoint.workload.clone(), checkpoint.artifact.id);
-        let sandbox = self.claim(backend, config, workload, Some(origin)).await?;
+        let claim = self.claim(backend, config, workload, Some(origin));
+        let sandbox = self.claim_copy(claim, &checkpoint, options).await?;
         sandbox.note_start(&Start::Saved(checkpoint.clone().into())).await?;
         let origin = Origin::Saved { artifact: checkpoint.artifact, lease, resumes };
         sandbox.create_until(origin, until).await
@@ -106,8 +94,20 @@ impl Client {
         self.0.backends.for_image(name).await
     }
 
-    /// Keeps the checkpoint's state from being freed, following its name if it has been.
-    pub(crate) async fn lease(&self, checkpoint: &Checkpoint) -> Result<(Checkpoint, Lease)> {
+    /// Keeps this very state from being freed, whichever checkpoint has its name by now.
+    pub(crate) async fn lease(&self, checkpoint: &Checkpoint) -> Result<Lease> {
+        let id = checkpoint.artifact.id;
+        self.store(move |store| store.lease(id)).await?.ok_or_else(|| {
+            let message = format!(
+                "the checkpoint {} has been removed or replaced, and its state is gone",
+                checkpoint.name
+            );
+            Error::new(ErrorKind::ArtifactMissing, message).advising(Remedy::ListCheckpoints)
+        })
+    }
+
+    /// Follows the name if the state is gone, so that a pool outlives a seed that is built again.
+    async fn lease_or_replacement(&self, checkpoint: &Checkpoint) -> Result<(Checkpoint, Lease)> {
         let mut checkpoint = checkpoint.clone();
         loop {
             let (id, namespace, name) =
@@ -120,7 +120,7 @@ impl Client {
                 .filter(|named| named.artifact.id != id)
                 .ok_or_else(|| state_gone(&checkpoint))?;
             // Another may have built it again, on a network that is more open than the caller's.
-            if replacement.name.as_str().starts_with(SEED_PREFIX) {
+            if is_seed(&replacement) {
                 take_surroundings(&mut replacement.config, &checkpoint.config);
             }
             checkpoint = replacement;
@@ -135,15 +135,33 @@ impl Client {
         self.store(move |store| store.checkpoint(&namespace, &name)).await
     }
 
-    /// Gives a finished artifact its name, then frees the one that had it.
-    pub(crate) async fn commit(&self, checkpoint: &Checkpoint, lease: Lease) -> Result<()> {
-        let checkpoint = checkpoint.clone();
-        let replaced = self.store(move |store| store.commit(&checkpoint, &lease)).await?;
-        self.collect_or_warn(replaced).await;
-        Ok(())
+    /// Refuses now what [`Client::commit`] would refuse after the work.
+    pub(crate) async fn check_name(&self, name: &CheckpointName, replace: Replace) -> Result<()> {
+        let check = || {
+            let (namespace, name) = (self.namespace().clone(), name.clone());
+            self.store(move |store| store.check_replacement(&namespace, &name, replace).map(drop))
+        };
+        let Err(error) = check().await else { return Ok(()) };
+        let Some(NameInUse::Taken(_, source)) = error.find() else { return Err(error) };
+        // That sandbox may be on its way out.
+        self.removals().wait_for_name(source).await;
+        check().await
     }
 
-    pub(super) async fn remove_checkpoint_if(
+    /// Gives a finished artifact its name, then frees and returns the checkpoint that had it.
+    pub(crate) async fn commit(
+        &self,
+        checkpoint: &Checkpoint,
+        lease: Lease,
+        replace: Replace,
+    ) -> Result<Option<Checkpoint>> {
+        let checkpoint = checkpoint.clone();
+        let replaced = self.store(move |store| store.commit(&checkpoint, &lease, replace)).await?;
+        self.collect_or_warn(replaced.as_ref().map(|old| old.artifact.id)).await;
+        Ok(replaced)
+    }
+
+    pub(crate) async fn remove_checkpoint_if(
         &self,
         name: &CheckpointName,
         is_unwanted: impl FnOnce(&Checkpoint) -> bool + Send + 'static,
@@ -170,6 +188,10 @@ impl Client {
         })
         .await
     }
+}
+
+pub(super) fn is_seed(checkpoint: &Checkpoint) -> bool {
+    checkpoint.name.as_str().starts_with(SEED_PREFIX)
 }
 
 /// One seed serves every network and all host ports, so each caller brings its own.

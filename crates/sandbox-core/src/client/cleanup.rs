@@ -56,7 +56,8 @@ impl Client {
 
     /// Clears what dead processes left. A live owner's, detached and foreign sandboxes stay.
     ///
-    /// With `older_than`, it also removes this namespace's checkpoints of more than that age.
+    /// With `older_than`, it also removes this namespace's checkpoints of more than that age, unless
+    /// they are pinned.
     pub async fn prune(&self, older_than: Option<Duration>) -> Result<Pruned> {
         let sandboxes: Listing<_> = self.staying_sandboxes().await?.into_iter().collect();
         let networks: Listing<_> = self.store(Store::networks).await?.into_iter().collect();
@@ -81,16 +82,9 @@ impl Client {
             }
         }
         if let Some(cutoff) = older_than.and_then(|age| Timestamp::now().checked_sub(age).ok()) {
-            let checkpoints = self.checkpoints().await?;
-            pruned.problems.extend(checkpoints.problems);
-            for name in checkpoints.items.into_iter().map(|checkpoint| checkpoint.name) {
-                if pruned
-                    .note(self.remove_checkpoint_if(&name, move |now| now.created < cutoff).await)
-                    == Some(true)
-                {
-                    pruned.checkpoints.push(name);
-                }
-            }
+            let expired = self.remove_expired_checkpoints(cutoff).await?;
+            pruned.checkpoints.extend(expired.items);
+            pruned.problems.extend(expired.problems);
         }
         let orphans = pruned.note(self.remove_orphaned_checkpoints().await);
         pruned.checkpoints.extend(orphans.into_iter().flatten());

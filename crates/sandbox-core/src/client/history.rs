@@ -1,62 +1,33 @@
-//! A sandbox's checkpoints as a history, and bounding it.
+//! Reading and bounding histories. [`checkpoint_registry::history`] has the rules.
 
-use std::cmp::Reverse;
-use std::collections::HashMap;
 use std::num::NonZeroUsize;
 
-use checkpoint_registry::Annotation;
-use checkpoint_registry::store::StoreError;
+use checkpoint_registry::history::{History, Kind, Revision};
 use futures_util::{StreamExt, stream};
+use jiff::Timestamp;
 use sandbox_backend::Saved;
 use sandbox_spec::{CheckpointName, SandboxName};
 
 use super::{Client, Listing};
-use crate::{Checkpoint, Result};
-
-/// A checkpoint, and its place among the others.
-#[derive(Debug, Clone, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Revision {
-    /// The checkpoint.
-    pub checkpoint: Checkpoint,
-    /// The nearest one that still exists, of those that its sandbox was saved as or brought back from.
-    pub parent: Option<CheckpointName>,
-    /// What [`Capture::message`](crate::Capture::message) said.
-    pub message: Option<String>,
-    /// Its size, with the layers that it shares with others, if its backend was asked and could tell.
-    pub bytes: Option<u64>,
-    /// Whether it came from a file or a registry. Its source is then no sandbox of this home.
-    pub is_imported: bool,
-}
+use crate::{Checkpoint, Error, ErrorKind, Result};
 
 impl Client {
     /// This namespace's checkpoints by name, with their parents and messages. No backend is asked.
     pub async fn revisions(&self) -> Result<Listing<Revision>> {
-        let Listing { items, mut problems } = self.checkpoints().await?;
-        let (items, damaged) = (self.store(move |store| {
-            let names: HashMap<_, _> =
-                items.iter().map(|it| (it.artifact.id, it.name.clone())).collect();
-            let mut damaged = Vec::new();
-            let describe = |checkpoint: Checkpoint| {
-                let noted = store.annotation(checkpoint.artifact.id);
-                let noted = noted.map_err(|error| damaged.push(error.into())).unwrap_or_default();
-                let parent = noted.ancestors.iter().find_map(|id| names.get(id)).cloned();
-                let Annotation { message, is_imported, .. } = noted;
-                Revision { checkpoint, parent, message, bytes: None, is_imported }
-            };
-            Ok((items.into_iter().map(describe).collect(), damaged))
-        }))
-        .await?;
-        problems.extend::<Vec<_>>(damaged);
-        Ok(Listing { items, problems })
+        let (namespace, leaving) = (self.namespace().clone(), self.removals().leaving());
+        let mut all = self.store(move |store| store.revisions(&namespace)).await?;
+        for revision in all.iter_mut().flatten() {
+            revision.source_exists &= revision.taken_from.is_none_or(|id| !leaving.contains(&id));
+        }
+        Ok(all.into_iter().collect())
     }
 
-    /// The checkpoints that were taken from the sandbox of that name, oldest first, with their sizes.
+    /// The checkpoints of the sandbox of that name, oldest first, with their sizes.
+    ///
+    /// If there is no such sandbox, they are those that earlier ones of the name have left.
     pub async fn history(&self, sandbox: impl AsRef<str>) -> Result<Listing<Revision>> {
-        let source: SandboxName = sandbox.as_ref().parse()?;
-        let Listing { mut items, mut problems } = self.revisions().await?;
-        items.retain(|revision| revision.checkpoint.source == source);
-        items.sort_by_key(|revision| revision.checkpoint.created);
+        let Listing { items, mut problems } = self.revisions().await?;
+        let mut items = self.history_in(items, sandbox.as_ref().parse()?).await?.into_revisions();
         let sizes: Vec<_> = items.iter().map(|it| self.measure(&it.checkpoint)).collect();
         let sizes: Vec<_> = stream::iter(sizes).buffered(8).collect().await;
         for (revision, size) in items.iter_mut().zip(sizes) {
@@ -68,46 +39,73 @@ impl Client {
         Ok(Listing { items, problems })
     }
 
-    /// Leaves `keep` of the checkpoints from the sandbox of `newest`: that one, and the latest others.
+    /// The latest checkpoint in [`Client::history`] that was asked for, and not taken by a rollback.
+    pub async fn newest_checkpoint(&self, sandbox: impl AsRef<str>) -> Result<Checkpoint> {
+        let source: SandboxName = sandbox.as_ref().parse()?;
+        let history = self.history_in(self.all_revisions().await?, source.clone()).await?;
+        newest(&history, Kind::Saved, &source)
+    }
+
+    /// Leaves `keep` checkpoints in the history that `newest` is in: that one, and the latest others.
     ///
-    /// Those that were imported stay, and do not count. Returns the names of those that it removed.
+    /// Undo checkpoints are counted apart, and pinned ones stay. Returns the names that it removed.
     pub async fn trim_history(
         &self,
         newest: &Checkpoint,
         keep: NonZeroUsize,
     ) -> Result<Vec<CheckpointName>> {
-        let own = self.revisions().await?.items.into_iter().filter(|it| !it.is_imported);
-        let mut others: Vec<_> = own.map(|revision| revision.checkpoint).collect();
-        others.retain(|other| other.source == newest.source && other.name != newest.name);
-        others.sort_by_key(|other| Reverse(other.created));
-        self.remove_each(others.into_iter().skip(keep.get() - 1)).await
+        let (all, first) = (self.revisions().await?.items, newest.artifact.id);
+        let Some(member) = all.iter().find(|it| it.checkpoint.artifact.id == first).cloned() else {
+            return Ok(Vec::new());
+        };
+        self.remove_each(History::around(all, &member).surplus(keep, first)).await
     }
 
     /// Removes the checkpoints that were to go with a sandbox that is gone.
     pub(crate) async fn remove_orphaned_checkpoints(&self) -> Result<Vec<CheckpointName>> {
-        let all = self.checkpoints().await?.items;
-        let orphans = self.store(move |store| {
-            let is_orphan = |checkpoint: &Checkpoint| -> Result<bool, StoreError> {
-                let Some(owner) = store.annotation(checkpoint.artifact.id)?.owner else {
-                    return Ok(false);
-                };
-                Ok(store.sandbox(&checkpoint.source)?.is_none_or(|record| record.id != owner))
-            };
-            // What cannot be read might say that it is still needed.
-            Ok(Vec::from_iter(all.into_iter().filter(|it| is_orphan(it).unwrap_or(false))))
-        });
-        self.remove_each(orphans.await?.into_iter()).await
+        let all = self.revisions().await?.items;
+        self.remove_each(all.iter().filter(|it| it.is_orphan()).collect()).await
+    }
+
+    /// Removes the checkpoints from before `cutoff` that are not pinned.
+    pub(crate) async fn remove_expired_checkpoints(
+        &self,
+        cutoff: Timestamp,
+    ) -> Result<Listing<CheckpointName>> {
+        let Listing { items, mut problems } = self.revisions().await?;
+        let mut removed = Vec::new();
+        for expired in items.iter().filter(|it| it.has_expired(cutoff)) {
+            match self.remove_each(vec![expired]).await {
+                Ok(name) => removed.extend(name),
+                Err(error) => problems.push(error),
+            }
+        }
+        Ok(Listing { items: removed, problems })
+    }
+
+    /// For choosing the newest, which an entry that cannot be read might be.
+    pub(crate) async fn all_revisions(&self) -> Result<Vec<Revision>> {
+        let Listing { items, problems } = self.revisions().await?;
+        match problems.into_iter().next() {
+            Some(problem) => {
+                Err(problem.context("cannot tell which checkpoint is the newest; name one"))
+            }
+            None => Ok(items),
+        }
+    }
+
+    async fn history_in(&self, all: Vec<Revision>, sandbox: SandboxName) -> Result<History> {
+        self.removals().wait_for_name(&sandbox).await;
+        self.store(move |store| store.history(all, &sandbox)).await
     }
 
     /// Leaves one that has been replaced meanwhile.
-    async fn remove_each(
-        &self,
-        checkpoints: impl Iterator<Item = Checkpoint>,
-    ) -> Result<Vec<CheckpointName>> {
+    async fn remove_each(&self, revisions: Vec<&Revision>) -> Result<Vec<CheckpointName>> {
         let mut removed = Vec::new();
-        for Checkpoint { name, artifact, .. } in checkpoints {
-            if self.remove_checkpoint_if(&name, move |now| now.artifact.id == artifact.id).await? {
-                removed.push(name);
+        for Revision { checkpoint, .. } in revisions {
+            let (name, id) = (&checkpoint.name, checkpoint.artifact.id);
+            if self.remove_checkpoint_if(name, move |now| now.artifact.id == id).await? {
+                removed.push(name.clone());
             }
         }
         Ok(removed)
@@ -119,4 +117,15 @@ impl Client {
         let backend = self.backend_at(&checkpoint.location)?;
         backend.artifact_bytes(Saved::new(&checkpoint.artifact, lease.folder())).await
     }
+}
+
+pub(crate) fn newest(history: &History, kind: Kind, sandbox: &SandboxName) -> Result<Checkpoint> {
+    let found = history.newest(kind).map(|revision| revision.checkpoint.clone());
+    found.ok_or_else(|| {
+        let message = match kind {
+            Kind::Undo => format!("{sandbox} has no rollback to undo"),
+            _ => format!("no checkpoint was taken from {sandbox}; name one"),
+        };
+        Error::new(ErrorKind::NotFound, message)
+    })
 }

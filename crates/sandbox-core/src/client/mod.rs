@@ -8,6 +8,7 @@ mod cleanup;
 mod egress;
 mod history;
 mod host;
+mod mounts;
 mod network;
 #[cfg(feature = "oci")]
 mod registries;
@@ -40,7 +41,7 @@ pub(crate) use builder::CustomCheck;
 pub(crate) use checkpoints::{SEED_PREFIX, check_restore, require_state, take_surroundings};
 pub use cleanup::Pruned;
 pub(crate) use cleanup::Unnamed;
-pub use history::Revision;
+pub(crate) use history::newest;
 pub(crate) use host::check_host;
 pub use network::Network;
 pub(crate) use turn::{Turn, make_folder};

@@ -1,12 +1,11 @@
-//! Taking checkpoints, and what is built on them: recreate, and removal with a save.
+//! Taking checkpoints.
 
 use std::sync::{Mutex, PoisonError};
 
+use checkpoint_registry::history::{Annotation, Kind, Replace};
 use checkpoint_registry::lifecycle::Step;
 use checkpoint_registry::store::Lease;
-use checkpoint_registry::{
-    Annotation, Artifact, ArtifactRecord, Checkpoint, Id, RestoreOptions, Scope,
-};
+use checkpoint_registry::{Artifact, ArtifactRecord, Checkpoint, Id, Scope};
 use jiff::Timestamp;
 use sandbox_backend::background::random_id;
 use sandbox_backend::{Pause, Saved, async_trait, lacks};
@@ -14,7 +13,7 @@ use sandbox_spec::{CheckpointName, Root};
 
 use super::Sandbox;
 use crate::client::{check_host, check_restore};
-use crate::{Error, ErrorKind, Remedy, Result, State};
+use crate::{Error, ErrorKind, Result};
 
 const MESSAGE_LIMIT: usize = 4 << 10;
 
@@ -24,14 +23,15 @@ const MESSAGE_LIMIT: usize = 4 << 10;
 pub struct Capture {
     name: Option<String>,
     full: bool,
-    message: Option<String>,
-    is_temporary: bool,
+    replace: fn(Id) -> Replace,
+    annotation: Annotation,
 }
 
 impl Capture {
     /// The files, volumes included. A restore boots cold.
     pub fn disk() -> Self {
-        Self { name: None, full: false, message: None, is_temporary: false }
+        let replace = |own| Replace::Unclaimed(Some(own));
+        Self { name: None, full: false, replace, annotation: Annotation::default() }
     }
 
     /// The memory and processes too. A restore resumes them.
@@ -39,20 +39,55 @@ impl Capture {
         Self { full: true, ..Self::disk() }
     }
 
-    /// Names the checkpoint, replacing any of that name. By default a new name is made up.
+    /// Names the checkpoint. By default a name is generated.
+    ///
+    /// It replaces one of that name, unless that is pinned, or is from another sandbox that still exists.
     pub fn named(self, name: impl Into<String>) -> Self {
         Self { name: Some(name.into()), ..self }
     }
 
-    /// Says what it holds, in up to 4 KiB, for [`Client::history`](crate::Client::history) to show.
-    pub fn message(self, text: impl Into<String>) -> Self {
-        Self { message: Some(text.into()), ..self }
+    /// Replaces a checkpoint of its name even if that is pinned, or is another sandbox's.
+    pub fn replace(self) -> Self {
+        Self { replace: |_| Replace::Any, ..self }
     }
 
-    /// Has the checkpoint removed when its sandbox is, and so the one that a rollback to it takes.
-    pub fn temporary(self) -> Self {
-        Self { is_temporary: true, ..self }
+    /// Replaces no checkpoint but this sandbox's own: for a name that someone else chooses.
+    pub fn replace_only_own(self) -> Self {
+        Self { replace: Replace::Own, ..self }
     }
+
+    /// Says what it holds, in up to 4 KiB, for [`Client::history`](crate::Client::history) to show.
+    pub fn message(mut self, text: impl Into<String>) -> Self {
+        self.annotation.message = Some(text.into());
+        self
+    }
+
+    /// Deletes this checkpoint with its sandbox. Undo checkpoints inherit this.
+    pub fn temporary(mut self) -> Self {
+        self.annotation.is_temporary = true;
+        self
+    }
+
+    /// Keeps this checkpoint until it is removed by name, or replaced with [`Capture::replace`].
+    pub fn pin(mut self) -> Self {
+        self.annotation.is_pinned = true;
+        self
+    }
+
+    pub(super) fn undo(mut self) -> Self {
+        self.annotation.kind = Kind::Undo;
+        self
+    }
+}
+
+/// What [`Sandbox::take_checkpoint`] did.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Taken {
+    /// The new checkpoint.
+    pub checkpoint: Checkpoint,
+    /// The one that had its name.
+    pub replaced: Option<Checkpoint>,
 }
 
 /// What becomes of the sandbox once it has been captured.
@@ -94,71 +129,36 @@ impl Sandbox {
 
     /// Saves what `capture` says. A checkpoint of the same name stays until this one is durable.
     pub async fn checkpoint_with(&self, capture: Capture) -> Result<Checkpoint> {
+        Ok(self.take_checkpoint(capture).await?.checkpoint)
+    }
+
+    /// Like [`Sandbox::checkpoint_with`], and also returns the checkpoint that it replaced.
+    pub async fn take_checkpoint(&self, capture: Capture) -> Result<Taken> {
+        if capture.annotation.message.as_ref().is_some_and(|text| text.len() > MESSAGE_LIMIT) {
+            let message = "the message is over the limit of 4 KiB; shorten it";
+            return Err(Error::new(ErrorKind::LimitExceeded, message));
+        }
+        if let Some(name) = &capture.name {
+            let replace = (capture.replace)(self.instance().record.id);
+            self.client.check_name(&name.parse()?, replace).await?;
+        }
         let (lock, _) = self.begin(Step::Capture).await?;
         let save = |sandbox: Self| async move { sandbox.save(capture, Then::KeepRunning).await };
         self.finish_locked(&lock, save).await
     }
 
-    /// Saves all of its state, then removes it. If the save fails, it is untouched.
-    pub async fn checkpoint_and_remove(&self) -> Result<Checkpoint> {
-        self.require_full_checkpoints()?;
-        let (lock, _) = self.begin(Step::Capture).await?;
-        let save_and_remove = |sandbox: Self| async move {
-            let is_running = sandbox.state().await? == State::Running;
-            let capture = Capture { full: is_running, ..Capture::disk() };
-            let checkpoint = sandbox.save(capture, Then::End).await?;
-            sandbox.destroy().await.map_err(held_by(&checkpoint))?;
-            Ok(checkpoint)
-        };
-        self.finish_locked(&lock, save_and_remove).await
-    }
-
-    /// Saves it, removes it, and restores it under the same name, on the same fixed ports.
-    ///
-    /// If the save fails it is untouched. If the restore fails, the error names the checkpoint.
-    pub async fn recreate(&mut self) -> Result<()> {
-        let record = self.reload().await?.record.clone();
-        let checkpoint = self.checkpoint_and_remove().await?;
-        let mut options = RestoreOptions::default();
-        (options.name, options.ports) = (Some(record.name), record.config.ports);
-        let restored = async {
-            let mut restored = self.client.restore_with(&checkpoint, &options).await?;
-            if record.detached {
-                restored.detach().await?;
-            }
-            Ok(restored)
-        };
-        let restored = restored.await.map_err(held_by(&checkpoint))?;
-        self.owner = None;
-        *self = restored;
-        self.client.remove_checkpoint(&checkpoint.name).await.map(drop)
-    }
-
-    pub(super) async fn save(&self, capture: Capture, then: Then) -> Result<Checkpoint> {
-        if capture.message.as_ref().is_some_and(|text| text.len() > MESSAGE_LIMIT) {
-            let message = "the message is over the limit of 4 KiB; shorten it";
-            return Err(Error::new(ErrorKind::LimitExceeded, message));
-        }
+    pub(super) async fn save(&self, capture: Capture, then: Then) -> Result<Taken> {
+        let Capture { name, full, replace, annotation } = capture;
         let (id, now) = (random_id(), Timestamp::now());
-        let made_up =
+        let generated =
             || format!("{:.64}-{}-{:.4}", self.name, now.strftime("%Y%m%d-%H%M%S"), id.to_string());
-        let name: CheckpointName = capture.name.unwrap_or_else(made_up).parse()?;
-        // An entry that cannot be read will not be replaced, so say that before the work.
-        self.client.find_checkpoint(&name).await?;
+        let name: CheckpointName = name.unwrap_or_else(generated).parse()?;
 
-        let (artifact, lease) = self.capture(id, Some(name.clone()), capture.full, then).await?;
-        let checkpoint = Checkpoint::of(
-            &self.instance().record,
-            self.client.namespace().clone(),
-            name,
-            artifact,
-            now,
-        );
-        let mut annotation = Annotation::default();
-        annotation.message = capture.message;
-        annotation.owner = capture.is_temporary.then(|| self.instance().record.id);
-        let committed = self.commit(&checkpoint, lease, annotation).await;
-        self.undo_if_failed(id, committed).await.map(|()| checkpoint)
+        let (artifact, lease) = self.capture(id, Some(name.clone()), full, then).await?;
+        let (record, namespace) = (&self.instance().record, self.client.namespace().clone());
+        let checkpoint = Checkpoint::of(record, namespace, name, artifact, now);
+        let committed = self.commit(&checkpoint, lease, annotation, replace(record.id)).await;
+        self.undo_if_failed(id, committed).await.map(|replaced| Taken { checkpoint, replaced })
     }
 
     /// Needs the lock. The artifact is garbage once its lease is dropped, unless a record names it.
@@ -233,17 +233,10 @@ impl Sandbox {
         check_restore(&*self.backend, full, &check_host(config)?)
     }
 
-    fn require_full_checkpoints(&self) -> Result<()> {
+    pub(super) fn require_full_checkpoints(&self) -> Result<()> {
         match self.backend.capabilities().full_checkpoints {
             true => Ok(()),
             false => Err(lacks(&*self.backend, "copy a sandbox's memory and processes")),
         }
-    }
-}
-
-fn held_by(Checkpoint { name, source, .. }: &Checkpoint) -> impl FnOnce(Error) -> Error {
-    move |error| {
-        let held = error.noting(format_args!("the checkpoint {name} holds the state"));
-        held.advising(Remedy::Restore(name.clone(), source.clone()))
     }
 }

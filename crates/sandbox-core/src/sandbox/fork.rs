@@ -1,7 +1,8 @@
 //! Copies of a sandbox, from one capture that has no name.
 
+use checkpoint_registry::history::Annotation;
 use checkpoint_registry::lifecycle::Step;
-use checkpoint_registry::{Annotation, Checkpoint, RestoreOptions};
+use checkpoint_registry::{Checkpoint, RestoreOptions};
 use futures_util::{StreamExt, stream};
 use jiff::Timestamp;
 use sandbox_backend::background::{cores, random_id};
@@ -14,12 +15,12 @@ use crate::client::Unnamed;
 impl Sandbox {
     /// Makes a running copy for each name, from one capture of its memory and files.
     ///
-    /// The copies have its walls and new host ports. One that fails leaves nothing.
+    /// The copies have its network policy and limits, and new host ports. One that fails leaves nothing.
     pub async fn fork(
         &self,
         children: impl IntoIterator<Item = impl AsRef<str>>,
     ) -> Result<Vec<Result<Sandbox>>> {
-        self.copy(named(children)?, true).await
+        self.fork_with(named(children)?).await
     }
 
     /// Like [`Sandbox::fork`], from its files alone, so on any backend. Each copy boots cold.
@@ -27,14 +28,16 @@ impl Sandbox {
         &self,
         children: impl IntoIterator<Item = impl AsRef<str>>,
     ) -> Result<Vec<Result<Sandbox>>> {
-        self.copy(named(children)?, false).await
+        self.fork_with(named(children)?.into_iter().map(RestoreOptions::disk_only).collect()).await
     }
 
-    async fn copy(
-        &self,
-        children: Vec<RestoreOptions>,
-        full: bool,
-    ) -> Result<Vec<Result<Sandbox>>> {
+    /// Like [`Sandbox::fork`], with options for each copy. If all are `disk_only`, it saves only files.
+    pub async fn fork_with(&self, children: Vec<RestoreOptions>) -> Result<Vec<Result<Sandbox>>> {
+        let full = children.iter().any(|child| !child.disk_only);
+        self.check_capturable(full)?;
+        for child in children.iter().filter(|child| !child.share_mounts) {
+            self.client.check_copy(&child.unreplaced(&self.instance().record.config)).await?;
+        }
         let (unnamed, guard) = self.capture_unnamed(full).await?;
         let restores: Vec<_> =
             children.iter().map(|child| self.client.restore_with(&unnamed, child)).collect();

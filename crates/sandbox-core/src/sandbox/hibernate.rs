@@ -111,7 +111,7 @@ impl Sandbox {
     }
 
     /// Captures it, and records that the capture is now the sandbox.
-    async fn put_away(&self, full: bool) -> Result<Artifact> {
+    pub(super) async fn put_away(&self, full: bool) -> Result<Artifact> {
         let id = random_id();
         let (artifact, lease) = self.capture(id, None, full, Then::End).await?;
         let recorded = async {
@@ -164,7 +164,7 @@ impl Sandbox {
 
     pub(super) async fn wake_locked(&self, lock: &StepLock) -> Result<Woken> {
         let instance = self.instance();
-        self.client.check_secrets(&check_host(&instance.record.config)?)?;
+        self.check_can_boot(&instance.record.config).await?;
         self.client.progress().step(format!("waking {}", self.name));
         let resumed = match instance.record.hibernation.clone() {
             Some(Hibernation::Saved(artifact)) => {
@@ -222,7 +222,7 @@ impl Sandbox {
         self.backend.discard_suspension(&self.instance(), artifact.id).await.map(|()| resumed)
     }
 
-    async fn make_from(&self, artifact: &Artifact) -> Result<Outcome> {
+    pub(super) async fn make_from(&self, artifact: &Artifact) -> Result<Outcome> {
         self.make_as(self.instance().record.config.clone(), artifact, true).await
     }
 

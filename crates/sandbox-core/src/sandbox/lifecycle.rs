@@ -7,11 +7,12 @@ use checkpoint_registry::lifecycle::{Action, Step};
 use sandbox_backend::Instance;
 use sandbox_backend::abilities::GatewayState;
 use sandbox_backend::background::within;
-use sandbox_spec::Signal;
+use sandbox_spec::{Config, PullPolicy, Signal};
 
 use super::steps::StepLock;
 use super::{Sandbox, SandboxInfo};
 use crate::client::check_host;
+use crate::egress::Check;
 use crate::{ErrorKind, Result, State, Stopped};
 
 impl Sandbox {
@@ -102,6 +103,7 @@ impl Sandbox {
             Action::AwaitReady => self.bring_back(&lock, Outcome::Resumed).await,
             Action::Resume(_) => self.wake_locked(&lock).await.map(drop),
             Action::Reboot => {
+                self.check_can_boot(&self.instance().record.config).await?;
                 self.shut_down(self.client.timeouts().stop).await?;
                 self.boot_cold(&lock).await
             }
@@ -109,10 +111,26 @@ impl Sandbox {
         }
     }
 
+    /// Sees that all which a boot with this spec needs is there, before anything is stopped for it.
+    ///
+    /// Returns the spec with each mount's source resolved.
+    pub(super) async fn check_can_boot(&self, config: &Config) -> Result<Config> {
+        let Self { client, backend, .. } = self;
+        let config = check_host(config)?;
+        client.check_secrets(&config)?;
+        client.require_checks(&**backend, &config)?;
+        client.check_rivals(&self.instance().record).await?;
+        client.prepare_gateway(&**backend, &config).await?;
+        if let Some(required) = &config.require_filtered {
+            let probe = Check::required_by(required)?.image;
+            client.fetch_image(&**backend, &probe, PullPolicy::IfMissing).await?;
+        }
+        Ok(config)
+    }
+
     pub(super) async fn boot_cold(&self, lock: &StepLock) -> Result<()> {
         self.client.progress().step(format!("starting {}", self.name));
-        self.client.check_secrets(&check_host(&self.instance().record.config)?)?;
-        self.client.prepare_gateway(&*self.backend, &self.instance().record.config).await?;
+        self.check_can_boot(&self.instance().record.config).await?;
         // A boot that was cut off would go on in the backend, and a removal could overtake it.
         let reset = |sandbox: Self| async move {
             // A guest is bound to the very gateway that it was made with.

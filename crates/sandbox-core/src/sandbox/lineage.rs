@@ -1,7 +1,8 @@
 //! The notes that say where a sandbox's files came from: for its history, and for a diff.
 
+use checkpoint_registry::history::{Annotation, History, Lineage, Replace, Revision};
 use checkpoint_registry::store::Lease;
-use checkpoint_registry::{Annotation, Checkpoint, Id, Lineage, Stored};
+use checkpoint_registry::{Checkpoint, Id, Stored};
 
 use super::Sandbox;
 use crate::{Error, ErrorKind, Result};
@@ -18,6 +19,12 @@ pub(crate) enum Start {
 }
 
 impl Sandbox {
+    /// Its own checkpoints, oldest first, and none of an earlier sandbox of its name.
+    pub async fn history(&self) -> Result<Vec<Revision>> {
+        let all = self.client.revisions().await?.items;
+        Ok(History::of(all, self.instance().record.id).into_revisions())
+    }
+
     pub(crate) async fn note_start(&self, start: &Start) -> Result<()> {
         let instance = self.instance();
         match start {
@@ -68,23 +75,22 @@ impl Sandbox {
         checkpoint: &Checkpoint,
         lease: Lease,
         annotation: Annotation,
-    ) -> Result<()> {
-        let is_owned = annotation.owner.is_some();
+        replace: Replace,
+    ) -> Result<Option<Checkpoint>> {
+        let is_owned = annotation.is_temporary;
         let (lease, id) = (self.annotate(lease, annotation).await?, checkpoint.artifact.id);
         // If the commit fails, the history passes over an ancestor that does not exist.
         self.change_lineage(|lineage| {
             lineage.descend(id, &lineage.ancestors.clone());
             lineage.owns_checkpoints |= is_owned;
         })?;
-        self.client.commit(checkpoint, lease).await
+        self.client.commit(checkpoint, lease, replace).await
     }
 
-    /// Fills in the ancestors, and keeps the annotation with the artifact.
+    /// Fills in the sandbox and the ancestors, and keeps the annotation with the artifact.
     pub(super) async fn annotate(&self, lease: Lease, mut annotation: Annotation) -> Result<Lease> {
         annotation.ancestors = self.lineage()?.ancestors;
-        if annotation == Annotation::default() {
-            return Ok(lease);
-        }
+        annotation.taken_from = Some(self.instance().record.id);
         self.client.store(move |store| store.annotate(&lease, &annotation).map(|()| lease)).await
     }
 }

@@ -17,6 +17,7 @@ mod logs;
 mod pause;
 mod ports;
 mod ready;
+mod recreate;
 mod removal;
 mod report;
 mod rollback;
@@ -28,7 +29,7 @@ use std::fmt;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use checkpoint_registry::store::Lock;
-use checkpoint_registry::{Outcome, SandboxRecord};
+use checkpoint_registry::{Id, Outcome, SandboxRecord};
 use sandbox_backend::abilities::Renewal;
 use sandbox_backend::{Backend, Forwarding, Guest, Instance};
 use sandbox_spec::SandboxName;
@@ -37,11 +38,11 @@ use crate::{Client, Error, Result};
 
 use attached::OnAttach;
 pub(crate) use boot::{Origin, Until};
-pub use capture::Capture;
+pub use capture::{Capture, Taken};
 pub use diff::{Compare, Diff};
 pub use hibernate::{Hibernated, Mechanism, Woken};
 pub(crate) use lineage::Start;
-pub use rollback::RolledBack;
+pub use rollback::{Rollback, RolledBack};
 pub use state::SandboxInfo;
 
 /// A sandbox. One that was started or restored is removed when this is dropped, unless detached.
@@ -88,6 +89,11 @@ impl Sandbox {
     /// Its name.
     pub fn name(&self) -> &SandboxName {
         &self.name
+    }
+
+    /// Tells it from every other sandbox that has had its name.
+    pub fn id(&self) -> Id {
+        self.instance().record.id
     }
 
     /// The name of the backend that runs it.

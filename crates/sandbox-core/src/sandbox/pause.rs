@@ -29,13 +29,15 @@ impl Sandbox {
 
     /// Stops it, boots it again, and returns once it is ready.
     ///
-    /// It keeps its files, and its host ports unless another program has taken one.
+    /// It keeps its files, and its host ports unless another program has taken one. If a
+    /// secret or a mount that the boot needs is missing, it is not stopped.
     pub async fn restart(&self) -> Result<()> {
         self.restart_within(self.client.timeouts().stop).await
     }
 
     /// Like [`Sandbox::restart`], allowing the workload this long before the kill.
     pub async fn restart_within(&self, grace: Duration) -> Result<()> {
+        self.check_can_boot(&self.reload().await?.record.config).await?;
         self.stop_within(grace).await?;
         self.start().await
     }

@@ -1,20 +1,66 @@
 //! Returning a sandbox to a checkpoint, in place.
 
+use checkpoint_registry::history::{History, Kind};
 use checkpoint_registry::lifecycle::Step;
+use checkpoint_registry::mounts::unsaved_workdir;
 use checkpoint_registry::store::Lease;
 use checkpoint_registry::{Hibernation, RollbackPlan, Scope};
-use sandbox_spec::Config;
+use sandbox_spec::{Config, GuestPath};
 
 use super::capture::Then;
 use super::steps::StepLock;
 use super::{Capture, Sandbox};
-use crate::client::{check_host, check_restore, require_state};
-use crate::{Checkpoint, Error, ErrorKind, Outcome, Result, State};
+use crate::client::{check_restore, newest, require_state};
+use crate::{Checkpoint, Error, ErrorKind, Outcome, Remedy, Result, State};
+
+/// Where [`Sandbox::rollback`] goes back to. A `&Checkpoint` converts to one.
+#[derive(Debug, Clone)]
+#[must_use]
+pub struct Rollback {
+    target: Target,
+    skips_mounts: bool,
+}
+
+#[derive(Debug, Clone)]
+enum Target {
+    Given(Box<Checkpoint>),
+    Newest(Kind),
+}
+
+impl Rollback {
+    /// To this checkpoint, which may be another sandbox's.
+    pub fn to(checkpoint: &Checkpoint) -> Self {
+        Self { target: Target::Given(checkpoint.clone().into()), skips_mounts: false }
+    }
+
+    /// To the latest checkpoint that was asked of this very sandbox.
+    pub fn to_newest() -> Self {
+        Self { target: Target::Newest(Kind::Saved), skips_mounts: false }
+    }
+
+    /// To the state that its last rollback left.
+    pub fn undo() -> Self {
+        Self { target: Target::Newest(Kind::Undo), skips_mounts: false }
+    }
+
+    /// Goes on even if files of the workdir are in a host mount or a tmpfs, and so cannot go back.
+    pub fn skip_mounts(self) -> Self {
+        Self { skips_mounts: true, ..self }
+    }
+}
+
+impl From<&Checkpoint> for Rollback {
+    fn from(checkpoint: &Checkpoint) -> Self {
+        Self::to(checkpoint)
+    }
+}
 
 /// What [`Sandbox::rollback`] did.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct RolledBack {
+    /// The checkpoint that it went back to.
+    pub checkpoint: Checkpoint,
     /// The state that it left. A rollback to this undoes the rollback.
     pub undo: Checkpoint,
     /// Whether the checkpoint's processes came back.
@@ -26,21 +72,29 @@ pub struct RolledBack {
 impl Sandbox {
     /// Returns it to a checkpoint, and waits until it is ready. Its present state is saved first.
     ///
-    /// It keeps its name, ports, aliases and walls, whatever the checkpoint had. If the older state
-    /// does not become ready, it comes back with the files that it had, and the error says so.
-    pub async fn rollback(&self, checkpoint: &Checkpoint) -> Result<RolledBack> {
+    /// It keeps its name, ports, aliases, network policy and limits, whatever the checkpoint had.
+    /// If the older state does not become ready, it comes back with the files that it had, and the
+    /// error says so.
+    pub async fn rollback(&self, rollback: impl Into<Rollback>) -> Result<RolledBack> {
+        let Rollback { target, skips_mounts } = rollback.into();
         let (lock, _) = self.begin(Step::Capture).await?;
-        let (target, lease) = self.lease_own(checkpoint).await?;
+        let target = match target {
+            Target::Given(checkpoint) => *checkpoint,
+            Target::Newest(kind) => {
+                let all = self.client.all_revisions().await?;
+                newest(&History::of(all, self.instance().record.id), kind, &self.name)?
+            }
+        };
+        let lease = self.lease_own(&target).await?;
         let mut plan = target.plan_rollback(&self.instance().record.config)?;
-        let config = check_host(&plan.config)?;
-        self.client.check_secrets(&config)?;
-        self.client.require_checks(&*self.backend, &config)?;
-        if plan.resumes && self.backend.check_resumable(&config).is_err() {
+        if plan.resumes && self.backend.check_resumable(&plan.config).is_err() {
             plan.resumes = false;
             target.check_cold_boot()?;
         }
-        check_restore(&*self.backend, plan.resumes, &config)?;
-        self.client.prepare_gateway(&*self.backend, &config).await?;
+        if !skips_mounts {
+            self.require_saved_workdir(plan.resumes, None, "a rollback cannot bring back")?;
+        }
+        check_restore(&*self.backend, plan.resumes, &self.check_can_boot(&plan.config).await?)?;
 
         // To its end, or a caller that gives up would leave a state that was never seen to work.
         let held = lock.clone();
@@ -51,10 +105,25 @@ impl Sandbox {
         self.finish_locked(&lock, roll_back).await
     }
 
+    /// Refuses a step that would pass over files of the workdir, and seem to have dealt with them.
+    pub(super) fn require_saved_workdir(
+        &self,
+        saves_memory: bool,
+        within: Option<&GuestPath>,
+        cannot: &str,
+    ) -> Result<()> {
+        let config = &self.instance().record.config;
+        let Some(mount) = unsaved_workdir(config, saves_memory, within) else { return Ok(()) };
+        let message = format!(
+            "{cannot} the workdir of {}, because no checkpoint holds the files of the mount at {mount}",
+            self.name
+        );
+        Err(Error::new(ErrorKind::Unsupported, message).advising(Remedy::SkipMounts))
+    }
+
     /// Keeps a checkpoint's state from being freed, once its own backend is seen to have it.
-    pub(super) async fn lease_own(&self, checkpoint: &Checkpoint) -> Result<(Checkpoint, Lease)> {
-        let (checkpoint, lease) = self.client.lease(checkpoint).await?;
-        let Checkpoint { name, location, .. } = &checkpoint;
+    pub(super) async fn lease_own(&self, checkpoint: &Checkpoint) -> Result<Lease> {
+        let Checkpoint { name, location, .. } = checkpoint;
         if *location != self.instance().record.location {
             let message = format!(
                 "the checkpoint {name} is on {} at {}, and {} is not; export it, and import it there",
@@ -62,7 +131,8 @@ impl Sandbox {
             );
             return Err(Error::new(ErrorKind::WrongBackend, message));
         }
-        require_state(&*self.backend, &checkpoint, &lease).await.map(|()| (checkpoint, lease))
+        let lease = self.client.lease(checkpoint).await?;
+        require_state(&*self.backend, checkpoint, &lease).await.map(|()| lease)
     }
 
     async fn roll_back(
@@ -73,15 +143,16 @@ impl Sandbox {
     ) -> Result<RolledBack> {
         let is_full = resumes && self.state().await? == State::Running;
         let capture = if is_full { Capture::full() } else { Capture::disk() };
-        let mut capture = capture.message(format!("before the rollback to {}", target.name));
+        let mut capture = capture.undo().message(format!("before the rollback to {}", target.name));
         let artifact = target.artifact.id;
         let annotation = self.client.store(move |store| store.annotation(artifact)).await;
-        if annotation.is_ok_and(|it| it.owner == Some(self.instance().record.id)) {
+        if annotation
+            .is_ok_and(|it| it.is_temporary && it.taken_from == Some(self.instance().record.id))
+        {
             capture = capture.temporary();
         }
-        let undo = self.save(capture, Then::End).await?;
-        let (undo, _lease) =
-            self.undo_if_failed(undo.artifact.id, self.client.lease(&undo).await).await?;
+        let undo = self.save(capture, Then::End).await?.checkpoint;
+        let _lease = self.undo_if_failed(undo.artifact.id, self.client.lease(&undo).await).await?;
 
         let ports = self.instance().record.ports.clone();
         self.client.progress().step(format!("restoring {}", self.name));
@@ -92,7 +163,7 @@ impl Sandbox {
                 notes.extend(
                     moved.map(|port| format!("{port} has moved, for a host port was taken")),
                 );
-                return Ok(RolledBack { undo, outcome, notes });
+                return Ok(RolledBack { checkpoint: target.clone(), undo, outcome, notes });
             }
             Err(cause) => cause.context(format_args!("cannot roll back to {}", target.name)),
         };

@@ -5,7 +5,8 @@ use sandbox_backend::abilities::GatewayState;
 use sandbox_spec::{Config, Port, SandboxName, Workload};
 
 use super::Sandbox;
-use crate::State;
+use crate::client::check_host;
+use crate::{Result, State};
 
 /// The exit code of a process that died of SIGKILL.
 const KILLED: i32 = 137;
@@ -37,6 +38,19 @@ pub struct SandboxInfo {
 }
 
 impl Sandbox {
+    /// The first setting in which it is not what `asked` would start, such as `variables`.
+    pub async fn differs_from(&self, asked: &Config) -> Result<Option<&'static str>> {
+        let (own, mut asked) = (&self.reload().await?.record.config, check_host(asked)?);
+        match self.backend.image(&own.image).await? {
+            Some(image) => image.complete(&mut asked),
+            None => {
+                asked.user = asked.user.or(own.user.clone());
+                asked.workdir = asked.workdir.or(own.workdir.clone());
+            }
+        }
+        Ok(own.first_difference(&asked))
+    }
+
     /// Says so if a lack of memory did, or may, explain the workload's exit with `code`.
     pub async fn memory_note(&self, code: i32) -> Option<String> {
         let instance = self.instance();

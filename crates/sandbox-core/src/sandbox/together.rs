@@ -2,9 +2,10 @@
 
 use std::sync::{Mutex, PoisonError};
 
+use checkpoint_registry::history::{Annotation, Kind, Replace};
 use checkpoint_registry::lifecycle::Step;
 use checkpoint_registry::store::Lease;
-use checkpoint_registry::{Annotation, Checkpoint, Id};
+use checkpoint_registry::{Checkpoint, Id};
 use futures_util::future::join_all;
 use jiff::Timestamp;
 use sandbox_backend::background::{finish, random_id};
@@ -27,7 +28,8 @@ impl Client {
     /// Saves the files of each sandbox under its new name, with these labels added.
     ///
     /// All are paused before the first is read, and until the last has been. So the checkpoints are
-    /// what a crash of all at once would leave. If one fails, none is kept.
+    /// what a crash of all at once would leave. If one fails, none is kept. They are in no
+    /// sandbox's history, and nothing replaces one.
     pub async fn checkpoint_together<'a>(
         &self,
         sandboxes: impl IntoIterator<Item = (&'a Sandbox, CheckpointName, Labels)>,
@@ -86,7 +88,10 @@ impl Client {
         let saved: Vec<_> = join_all(saves).await.into_iter().collect::<Result<_>>()?;
         let mut checkpoints = Vec::new();
         for (part, (checkpoint, lease)) in parts.iter().zip(saved) {
-            part.sandbox.commit(&checkpoint, lease, Annotation::default()).await?;
+            let mut annotation = Annotation::default();
+            annotation.kind = Kind::Part;
+            let own = Replace::Own(part.sandbox.instance().record.id);
+            part.sandbox.commit(&checkpoint, lease, annotation, own).await?;
             checkpoints.push(checkpoint);
         }
         Ok(checkpoints)
@@ -94,7 +99,10 @@ impl Client {
 
     async fn discard_parts(&self, parts: &[Part]) {
         for Part { name, artifact, .. } in parts {
-            if let Err(error) = self.remove_checkpoint(name).await {
+            let id = *artifact;
+            if let Err(error) =
+                self.remove_checkpoint_if(name, move |it| it.artifact.id == id).await
+            {
                 tracing::warn!("the checkpoint {name} is left without its fellows: {error}");
             }
             self.collect_or_warn([*artifact]).await;

@@ -22,17 +22,16 @@ impl Client {
     }
 
     /// Fetches or builds the image. Returns the spec that runs it, and a text that changes with
-    /// whatever would make [`Client::seed`] build anew.
+    /// whatever would make [`Client::seed`] build anew. It refuses the mounts that a seed does.
     pub async fn identify(&self, key: &[u8], spec: Spec) -> Result<(Config, String)> {
-        self.fingerprint(spec, key, Clone::clone).await
+        let (config, fingerprint) = self.fingerprint(spec, key, Clone::clone).await?;
+        self.refuse_data_mounts(&*self.backend().await?, &config).await?;
+        Ok((config, fingerprint))
     }
 
     /// Whether the backend still has all of the checkpoint's state.
     pub async fn has_state(&self, checkpoint: &Checkpoint) -> Result<bool> {
-        let held = async {
-            let (checkpoint, lease) = self.lease(checkpoint).await?;
-            self.holder_of(&checkpoint, &lease).await
-        };
+        let held = async { self.holder_of(checkpoint, &self.lease(checkpoint).await?).await };
         Ok(unless(ErrorKind::ArtifactMissing, held.await)?.is_some())
     }
 }

@@ -101,7 +101,7 @@ async fn keep_filled(
     loop {
         shelf.hand_out(size);
         while restores.len() < shelf.restores_wanted(size, cores) {
-            restores.push(client.restore(&checkpoint));
+            restores.push(client.restore_spare(&checkpoint));
         }
         tokio::select! {
             request = inbox.recv() => match request {

@@ -1,12 +1,11 @@
 //! Getting a checkpoint, or building it once.
 
 use checkpoint_registry::Checkpoint;
-use sandbox_backend::{Saved, unless};
 use sandbox_spec::{CheckpointName, Config, Spec};
 
 use super::surroundings::without_surroundings;
 use crate::client::{SEED_PREFIX, Turn, take_surroundings};
-use crate::{Client, Error, ErrorKind, Result, Sandbox};
+use crate::{Capture, Client, Error, ErrorKind, Result, Sandbox};
 
 /// What the closure of [`Client::seed`] fails with. `?` makes one from any error.
 pub type SeedError = Box<dyn std::error::Error + Send + Sync>;
@@ -54,7 +53,9 @@ impl Client {
 
     pub(crate) async fn begin_seed(&self, key: &[u8], spec: Spec) -> Result<Seeding> {
         let (config, fingerprint) = self.fingerprint(spec, key, without_surroundings).await?;
-        self.backend().await?.check_restorable(&config)?;
+        let backend = self.backend().await?;
+        backend.check_restorable(&config)?;
+        self.refuse_data_mounts(&*backend, &config).await?;
         let name: CheckpointName = format!("{SEED_PREFIX}{fingerprint}").parse()?;
         if let Some(found) = self.find_seed(&name, &config).await? {
             return Ok(found);
@@ -84,11 +85,8 @@ impl Client {
 
     /// One whose state is gone, as after `docker image prune --all`, counts as absent.
     async fn find_seed(&self, name: &CheckpointName, config: &Config) -> Result<Option<Seeding>> {
-        let Some(named) = self.find_checkpoint(name).await? else { return Ok(None) };
-        let leased = unless(ErrorKind::ArtifactMissing, self.lease(&named).await)?;
-        let Some((mut checkpoint, lease)) = leased else { return Ok(None) };
-        let saved = Saved::new(&checkpoint.artifact, lease.folder());
-        if !self.backend_for(&checkpoint.location)?.has_artifact(saved).await? {
+        let Some(mut checkpoint) = self.find_checkpoint(name).await? else { return Ok(None) };
+        if !self.has_state(&checkpoint).await? {
             return Ok(None);
         }
         // These are no part of the name, so the stored ones may be out of date.
@@ -132,7 +130,7 @@ impl Builder {
                 self.name
             );
         }
-        self.sandbox.checkpoint(self.name.as_str()).await
+        self.sandbox.checkpoint_with(Capture::disk().named(self.name.as_str()).replace()).await
     }
 }
 

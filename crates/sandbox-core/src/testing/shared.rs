@@ -75,7 +75,7 @@ impl SharedPool {
                 return Ok(sandbox);
             }
         }
-        self.client.restore(&self.checkpoint).await
+        self.client.restore_spare(&self.checkpoint).await
     }
 
     fn check_backend(&self) -> Result<()> {
@@ -118,7 +118,7 @@ impl SharedPool {
     }
 
     async fn restore_into(&self, slot: usize) -> Result<()> {
-        let mut sandbox = self.client.restore(&self.checkpoint).await?;
+        let mut sandbox = self.client.restore_spare(&self.checkpoint).await?;
         let ticket = Ticket::new(&self.folder(), slot, sandbox.name().as_str());
         let arguments = [ticket.path.clone().into(), whole_seconds(self.idle)];
         // One with a lease ends by itself, and a prune clears what is left of it.

@@ -1,10 +1,9 @@
 //! Checkpoints, forks and wakes that go wrong.
 
-use sandbox_core::{
-    Capture, Client, ErrorKind, OnBoot, Outcome, RestoreOptions, Sandbox, State, Timeouts,
-};
+use sandbox_core::{Capture, Client, ErrorKind, OnBoot, Outcome, Sandbox, State, Timeouts};
 use tempfile::TempDir;
 
+use crate::caller::{give_up, run};
 use crate::fake::{FULL_DISK, Fake, Fault, failing, recorded, refused, spec};
 
 async fn agent() -> (TempDir, Fake, Client, Sandbox) {
@@ -75,20 +74,41 @@ async fn a_failed_save_keeps_the_old_checkpoint_and_the_sandbox() {
 }
 
 #[tokio::test]
-async fn a_failed_recreate_names_the_checkpoint_that_holds_the_state() {
-    let (_home, fake, keep, mut sandbox) = agent().await;
+async fn a_failed_recreate_leaves_it_hibernating_with_its_state() {
+    let (_home, fake, _keep, mut sandbox) = agent().await;
     fake.inject("msb restore", Fault::After(recorded("restore-no-kvm")));
     let error = sandbox.recreate().await.unwrap_err();
 
-    let saved = keep.newest_checkpoint("agent").await.unwrap();
-    assert!(error.to_string().contains(&format!("{} holds the state", saved.name)), "{error}");
-    let remedy = sandbox_core::Remedy::Restore(saved.name.clone(), saved.source.clone());
-    assert_eq!(error.remedy(), Some(&remedy));
+    assert!(error.to_string().contains("agent hibernates with its state"), "{error}");
     assert_eq!(error.msb_failure().map(|failure| failure.kind()), Some("boot-crash"));
-    let back = keep.restore_with(&saved, &RestoreOptions::named("agent").unwrap()).await.unwrap();
-    drop(sandbox);
-    keep.settle().await;
-    assert_eq!((back.outcome(), &*disk(&back).await), (Some(Outcome::Resumed), "old"));
+    let woken = sandbox.wake().await.unwrap();
+    assert_eq!((woken.outcome, &*disk(&sandbox).await), (Outcome::Resumed, "old"));
+}
+
+#[test]
+fn a_recreate_that_is_given_up_at_any_point_leaves_the_sandbox_running() {
+    let (_home, _fake, keep, mut sandbox) = run(agent());
+    for waits in 0.. {
+        let result = run(give_up(Some(waits), sandbox.recreate()));
+        assert_eq!(run(async { disk(&keep.get("agent").await.unwrap()).await }), "old");
+        if let Some(result) = result {
+            return result.unwrap();
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_checkpoint_that_was_replaced_is_never_taken_for_its_replacement() {
+    let (home, _fake, keep, sandbox) = agent().await;
+    let old = sandbox.checkpoint("saved").await.unwrap();
+    sandbox.exec(["write", "new"]).await.unwrap();
+    sandbox.checkpoint("saved").await.unwrap();
+
+    let gone = ErrorKind::ArtifactMissing;
+    assert!(refused(sandbox.rollback(&old).await, gone).contains("removed or replaced"));
+    refused(keep.export(&old, home.path().join("old.tar")).await, gone);
+    #[cfg(feature = "oci")]
+    refused(keep.push(&old, "127.0.0.1:1/old:1").await, gone);
 }
 
 #[tokio::test]

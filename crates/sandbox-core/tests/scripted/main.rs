@@ -3,6 +3,7 @@
 mod caller;
 mod checkpoints;
 mod fake;
+mod histories;
 mod lifecycle;
 mod outside_job;
 mod recovery;

@@ -85,3 +85,17 @@ async fn a_full_checkpoint_cannot_be_given_a_domain_rule() {
     refused(keep.import(&file, &import).await, ErrorKind::Unsupported);
     assert!(fake.calls("msb restore").is_empty() && fake.calls("snapshot load").is_empty());
 }
+
+#[tokio::test]
+async fn nothing_is_stopped_for_a_boot_that_lacks_its_secret() {
+    let (fake, home) = (Fake::default(), tempfile::tempdir().unwrap());
+    let sandbox = client(&fake, home.path(), "value").start(agent()).await.unwrap();
+    let saved = sandbox.checkpoint("saved").await.unwrap();
+
+    let stranger = fake.client_in(home.path(), Timeouts::default());
+    let found = stranger.get(sandbox.name()).await.unwrap();
+    refused(found.restart().await, ErrorKind::HostResourceMissing);
+    refused(found.rollback(&saved).await, ErrorKind::HostResourceMissing);
+    assert_eq!(found.inspect().await.unwrap().state, State::Running);
+    assert_eq!(fake.calls("msb stop"), [""; 0]);
+}

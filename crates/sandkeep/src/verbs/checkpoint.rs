@@ -8,7 +8,7 @@ use clap::{Args, Subcommand};
 use indicatif::HumanBytes;
 use sandbox_core::archive::{ImportOptions, Imported};
 use sandbox_core::spec::{CheckpointName, ImageRef, Mount, SandboxName};
-use sandbox_core::{Capture, Client, Error, ErrorKind, Result};
+use sandbox_core::{Capture, Client, Error, ErrorKind, Result, Taken};
 use serde_json::{Value, json};
 
 use super::flags::{GrantFlags, PolicyFlags};
@@ -74,8 +74,14 @@ pub(crate) enum Checkpoint {
 pub(crate) struct Create {
     /// The sandbox
     sandbox: SandboxName,
-    /// Replaces any checkpoint of this name [default: a made-up one]
+    /// The checkpoint's name [default: a generated one]
     name: Option<CheckpointName>,
+    /// Replace a checkpoint of this name even if it is pinned, or its sandbox is another that still exists
+    #[arg(long)]
+    replace: bool,
+    /// Keep it until it is removed by name: --keep and prune pass over it
+    #[arg(long)]
+    pin: bool,
     /// Save its memory and processes too (msb)
     #[arg(long)]
     full: bool,
@@ -85,7 +91,7 @@ pub(crate) struct Create {
     /// Say what it holds, for `checkpoint ls --source`
     #[arg(short, long, value_name = "TEXT", allow_hyphen_values = true)]
     message: Option<String>,
-    /// Then remove all but the newest N that were taken from this sandbox
+    /// Then remove all but the newest N checkpoints of this sandbox, and all but N of its undo checkpoints
     #[arg(long, value_name = "N")]
     keep: Option<NonZeroUsize>,
 }
@@ -94,7 +100,7 @@ pub(crate) struct Create {
 pub(crate) struct Import {
     /// Sandkeep's archive, rightsize's, or a .json entry of rightsize's registry; - is stdin
     file: PathBuf,
-    /// Replaces any checkpoint of this name [default: the one in the file]
+    /// The checkpoint's name [default: the one in the file, which replaces only an earlier import]
     #[arg(long)]
     name: Option<CheckpointName>,
     #[command(flatten)]
@@ -106,7 +112,7 @@ pub(crate) struct Pull {
     /// REGISTRY/NAME:TAG or REGISTRY/NAME@DIGEST
     #[arg(value_name = "REF")]
     reference: ImageRef,
-    /// Replaces any checkpoint of this name [default: the one that it was pushed with]
+    /// The checkpoint's name [default: the one that it was pushed with, which replaces only an earlier import]
     #[arg(long)]
     name: Option<CheckpointName>,
     #[command(flatten)]
@@ -116,6 +122,9 @@ pub(crate) struct Pull {
 // What a checkpoint from elsewhere is granted, and what of it is replaced.
 #[derive(Debug, Args)]
 struct Terms {
+    /// Replace a checkpoint of its name, whichever sandbox that was taken from
+    #[arg(long)]
+    replace: bool,
     /// Replace the source of a recorded mount, or add a mount
     #[arg(short, long, value_name = "HOST:GUEST[:ro]")]
     volume: Vec<Mount>,
@@ -157,9 +166,13 @@ impl Create {
             capture = capture.named(name.as_str());
         }
         let capture = self.message.into_iter().fold(capture, Capture::message);
-        let saved = keep.get(&self.sandbox).await?.checkpoint_with(capture).await?;
+        let capture = if self.replace { capture.replace() } else { capture };
+        let capture = if self.pin { capture.pin() } else { capture };
+        let Taken { checkpoint: saved, replaced, .. } =
+            keep.get(&self.sandbox).await?.take_checkpoint(capture).await?;
         let (scope, backend) = (report::scope_name(&saved), &saved.location.backend);
         ui.note(format_args!("took a {scope} checkpoint of {} on {backend}", self.sandbox));
+        let replaced = tell_of_replaced(ui, replaced);
         let notes = saved.left_out();
         notes.iter().for_each(|note| ui.note(format_args!("note: {note}")));
 
@@ -186,7 +199,8 @@ impl Create {
         };
         removed.iter().for_each(|name| ui.note(format_args!("removed {name}")));
         let Some(result) = result else { return Ok(0) };
-        let more = json!({ "notes": notes, "removed": report::texts(&removed) });
+        let more =
+            json!({ "notes": notes, "removed": report::texts(&removed), "replaced": replaced });
         ui.report(&report::merged(result, more), &saved.name).map(|()| 0)
     }
 }
@@ -202,17 +216,29 @@ impl Import {
 impl Terms {
     fn options(self, name: Option<CheckpointName>) -> Result<ImportOptions> {
         let mut options = ImportOptions::default();
-        (options.name, options.mounts) = (name, self.volume);
+        (options.name, options.replace, options.mounts) = (name, self.replace, self.volume);
         (options.grants, options.policy) = (self.grants.resolve(), self.policy.resolve()?);
         Ok(options)
     }
 }
 
-fn arrived(ui: &Ui, how: &str, Imported { checkpoint, notes, .. }: Imported) -> Result<u8> {
+/// Returns the value of the key `replaced`.
+fn tell_of_replaced(ui: &Ui, replaced: Option<sandbox_core::Checkpoint>) -> Value {
+    let Some(old) = replaced else { return Value::Null };
+    let (name, source, created) = (&old.name, &old.source, old.created);
+    ui.note(format_args!(
+        "replaced the checkpoint {name} that was taken from {source} at {created:.0}"
+    ));
+    json!({ "source": source.as_str(), "created": created.to_string() })
+}
+
+fn arrived(ui: &Ui, how: &str, imported: Imported) -> Result<u8> {
+    let Imported { checkpoint, replaced, notes, .. } = imported;
     let (scope, backend) = (report::scope_name(&checkpoint), &checkpoint.location.backend);
     ui.note(format_args!("{how} a {scope} checkpoint of {} on {backend}", checkpoint.source));
     notes.iter().for_each(|note| ui.note(format_args!("note: {note}")));
-    let result = report::merged(report::checkpoint(&checkpoint), json!({ "notes": notes }));
+    let more = json!({ "notes": notes, "replaced": tell_of_replaced(ui, replaced) });
+    let result = report::merged(report::checkpoint(&checkpoint), more);
     ui.report(&result, &checkpoint.name).map(|()| 0)
 }
 

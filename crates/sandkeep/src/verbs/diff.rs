@@ -20,6 +20,9 @@ pub(crate) struct Diff {
     /// Only what is at or below this path
     #[arg(long, value_name = "GUEST")]
     path: Option<GuestPath>,
+    /// Go on even if files of the workdir are in a mount, and so are not compared
+    #[arg(long)]
+    skip_mounts: bool,
 }
 
 impl Diff {
@@ -31,6 +34,9 @@ impl Diff {
         };
         if let Some(path) = &self.path {
             compare = compare.within(path.as_str());
+        }
+        if self.skip_mounts {
+            compare = compare.skip_mounts();
         }
         let diff = sandbox.diff(compare).await?;
         diff.notes.iter().for_each(|note| ui.note(format_args!("note: {note}")));

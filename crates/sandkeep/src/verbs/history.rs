@@ -1,6 +1,7 @@
 //! `sandkeep checkpoint ls`.
 
 use indicatif::HumanBytes;
+use sandbox_core::registry::history::Kind;
 use sandbox_core::spec::{CheckpointName, SandboxName};
 use sandbox_core::{Client, Result, Revision};
 use serde_json::{Value, json};
@@ -19,7 +20,8 @@ pub(super) async fn list(keep: &Client, ui: &Ui, source: Option<&SandboxName>) -
 }
 
 fn overview(all: &[Revision]) -> String {
-    let rows = all.iter().map(|Revision { checkpoint: saved, .. }| {
+    let rows = all.iter().map(|revision| {
+        let saved = &revision.checkpoint;
         [
             saved.name.to_string(),
             saved.location.backend.clone(),
@@ -27,28 +29,43 @@ fn overview(all: &[Revision]) -> String {
             saved.source.to_string(),
             saved.config.image.to_string(),
             format!("{:.0}", saved.created),
+            marks(revision),
         ]
     });
-    table(["NAME", "BACKEND", "SCOPE", "SOURCE", "IMAGE", "CREATED"], rows)
+    table(["NAME", "BACKEND", "SCOPE", "SOURCE", "IMAGE", "CREATED", "KIND"], rows)
 }
 
 fn history(all: &[Revision]) -> String {
-    let rows = all.iter().map(|Revision { checkpoint: saved, parent, message, bytes, .. }| {
+    let rows = all.iter().map(|revision| {
+        let Revision { checkpoint: saved, parent, message, bytes, .. } = revision;
         [
             saved.name.to_string(),
             parent.as_ref().map_or("-".into(), ToString::to_string),
             report::scope_name(saved).to_owned(),
             bytes.map_or("-".into(), |bytes| HumanBytes(bytes).to_string()),
             format!("{:.0}", saved.created),
+            marks(revision),
             // An agent may have written it, and it must not drive the terminal.
             message.as_deref().unwrap_or_default().replace(char::is_control, " "),
         ]
     });
-    table(["NAME", "PARENT", "SCOPE", "SIZE", "CREATED", "MESSAGE"], rows)
+    table(["NAME", "PARENT", "SCOPE", "SIZE", "CREATED", "KIND", "MESSAGE"], rows)
 }
 
-fn as_json(Revision { checkpoint, parent, message, bytes, .. }: &Revision) -> Value {
-    let parent = parent.as_ref().map(CheckpointName::as_str);
-    let more = json!({ "parent": parent, "message": message, "bytes": bytes });
-    report::merged(report::checkpoint(checkpoint), more)
+/// Its kind, unless that is the usual one, and whether it is pinned.
+fn marks(revision: &Revision) -> String {
+    let kind = (revision.kind != Kind::Saved).then(|| revision.kind.as_str());
+    let marks: Vec<_> = kind.into_iter().chain(revision.is_pinned.then_some("pinned")).collect();
+    if marks.is_empty() { "-".into() } else { marks.join(",") }
+}
+
+fn as_json(revision: &Revision) -> Value {
+    let more = json!({
+        "parent": revision.parent.as_ref().map(CheckpointName::as_str),
+        "message": revision.message,
+        "bytes": revision.bytes,
+        "kind": revision.kind.as_str(),
+        "pinned": revision.is_pinned,
+    });
+    report::merged(report::checkpoint(&revision.checkpoint), more)
 }

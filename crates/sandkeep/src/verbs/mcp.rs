@@ -11,7 +11,7 @@ use crate::{Ui, streams};
 #[derive(Debug, Args)]
 #[command(after_help = "\
 Examples:
-  sandkeep mcp --image python:3.13 --copy ./app:/work -w /work
+  sandkeep mcp --image python:3.13 --copy ./app/.:/work -w /work
   sandkeep mcp --image node:22 --name agent --allow '*.example.com:443'
 
 Without --allow or --net it has no network. It goes when the client does, unless it has a --name.")]

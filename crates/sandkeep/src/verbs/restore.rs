@@ -13,7 +13,7 @@ use super::flags::{EnvFlags, GrantFlags, PolicyFlags, Ports};
 use super::run::ReadyFlags;
 use crate::{Ui, report};
 
-/// Make a new sandbox from a checkpoint, behind the same walls, and leave it running
+/// Make a new sandbox from a checkpoint, with the same network policy and limits, and leave it running
 #[derive(Debug, Args)]
 #[command(
     after_help = "Examples:\n  sandkeep restore seeded --name test-1\n  sandkeep restore ./seeded.tar --name test-2\n  sandkeep restore registry.example.com/shop/db:seeded --name test-3"
@@ -36,6 +36,9 @@ pub(crate) struct Restore {
         value_name = "KEY=VALUE,..."
     )]
     mount: Vec<AnyMount>,
+    /// Let it write to a host mount that a running sandbox writes to
+    #[arg(long)]
+    share_mounts: bool,
     /// Boot a full checkpoint cold, from its files alone
     #[arg(long)]
     disk_only: bool,
@@ -72,6 +75,7 @@ impl Restore {
         (options.name, options.env) = (self.name, self.env.resolve(ui)?);
         (options.policy, options.network) = self.policy.resolve_with(self.network)?;
         (options.aliases, options.disk_only) = (self.network_alias, self.disk_only);
+        options.share_mounts = self.share_mounts;
         options.ports = self.publish.into_iter().flat_map(|ports| ports.0).collect();
         for mount in self.volume.into_iter().chain(self.mount) {
             match mount {

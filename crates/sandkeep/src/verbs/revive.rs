@@ -2,13 +2,13 @@
 
 use clap::Args;
 use sandbox_core::spec::SandboxName;
-use sandbox_core::{Client, Error, ErrorKind, Result};
+use sandbox_core::{Client, Error, ErrorKind, RestoreOptions, Result};
 use serde_json::json;
 
 use super::announce::came_back;
 use crate::{Ui, report};
 
-/// Save a sandbox, remove it, and restore it under the same name (msb)
+/// Save a sandbox, and make it anew from that state (msb)
 #[derive(Debug, Args)]
 #[command(after_help = "Example:\n  sandkeep recreate agent")]
 pub(crate) struct Recreate {
@@ -20,7 +20,6 @@ impl Recreate {
     pub(crate) async fn run(self, keep: &Client, ui: &Ui) -> Result<u8> {
         let mut sandbox = keep.get(&self.name).await?;
         sandbox.recreate().await?;
-        sandbox.detach().await?;
         let (result, line) = came_back("recreated", &sandbox, sandbox.outcome()).await?;
         ui.report(&result, line).map(|()| 0)
     }
@@ -38,19 +37,25 @@ pub(crate) struct Fork {
     /// Copy only its files, and boot each copy cold
     #[arg(long)]
     disk: bool,
+    /// Let the copies write to a host mount that a running sandbox writes to
+    #[arg(long)]
+    share_mounts: bool,
 }
 
 impl Fork {
     pub(crate) async fn run(self, keep: &Client, ui: &Ui) -> Result<u8> {
         let source = keep.get(&self.name).await?;
         let (mut results, mut lines, mut errors) = (Vec::new(), Vec::new(), Vec::new());
-        let children = match self.disk {
-            true => source.fork_disk(&self.children).await?,
-            false => source.fork(&self.children).await.map_err(|error| match error.kind() {
-                ErrorKind::Unsupported => error.noting("--disk copies only its files"),
-                _ => error,
-            })?,
-        };
+        let options = self.children.iter().map(|name| {
+            let mut child = RestoreOptions::default().name(name);
+            (child.disk_only, child.share_mounts) = (self.disk, self.share_mounts);
+            child
+        });
+        let children = source.fork_with(options.collect()).await;
+        let children = children.map_err(|error| match error.kind() {
+            ErrorKind::Unsupported if !self.disk => error.noting("--disk copies only its files"),
+            _ => error,
+        })?;
         for (name, child) in self.children.iter().zip(children) {
             let kept = async {
                 let mut child = child?;

@@ -31,8 +31,11 @@ pub(crate) enum Stack {
     Checkpoint {
         /// The stack
         stack: SandboxName,
-        /// The checkpoint's name; an older one of that name is replaced
+        /// The checkpoint's name
         name: CheckpointName,
+        /// Replace a checkpoint of this name even if its stack is another that still exists
+        #[arg(long)]
+        replace: bool,
     },
     /// Start an independent copy of a saved stack
     #[command(after_help = "Example:\n  sandkeep stack restore filled --name copy")]
@@ -91,7 +94,9 @@ impl Stack {
         match self {
             Self::Up(verb) => verb.run(&keep()?, ui).await?,
             Self::Plan(files) => return show_plan(&files.plan().await?, ui),
-            Self::Checkpoint { stack, name } => checkpoint(&keep()?, ui, &stack, &name).await?,
+            Self::Checkpoint { stack, name, replace } => {
+                checkpoint(&keep()?, ui, &stack, &name, replace).await?
+            }
             Self::Restore { checkpoint, name } => restore(&keep()?, ui, &checkpoint, name).await?,
             Self::Rm { stack } => remove(&keep()?, ui, &stack).await?,
             Self::Forget { checkpoint } => forget(&keep()?, ui, &checkpoint).await?,
@@ -161,14 +166,22 @@ async fn checkpoint(
     ui: &Ui,
     stack: &SandboxName,
     name: &CheckpointName,
+    replace: bool,
 ) -> Result<()> {
     let source = sandbox_stacks::Stack::get(keep, stack.as_str()).await?;
-    let (saved, mut services) = (source.checkpoint(name.as_str()).await?, Vec::new());
+    let saved = match replace {
+        true => source.replace_checkpoint(name.as_str()).await?,
+        false => source.checkpoint(name.as_str()).await?,
+    };
+    if saved.has_replaced() {
+        ui.note(format_args!("replaced the older stack checkpoint {name}"));
+    }
+    let mut services = Vec::new();
     for (service, part) in saved.services() {
         part.left_out().iter().for_each(|note| ui.note(format_args!("note: in {service}, {note}")));
         services.push(report::merged(report::checkpoint(part), json!({ "service": service })));
     }
-    let result = json!({ "name": name.as_str(), "source": stack.as_str(), "services": services });
+    let result = json!({ "name": name.as_str(), "source": stack.as_str(), "services": services, "replaced": saved.has_replaced() });
     ui.report(&result, format_args!("saved the stack {stack} as {name}"))
 }
 

@@ -21,6 +21,7 @@ mod relay;
 mod released;
 mod run;
 mod stacks;
+mod state;
 #[path = "../support/mod.rs"]
 mod support;
 mod turns;

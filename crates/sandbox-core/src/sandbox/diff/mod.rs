@@ -21,22 +21,28 @@ const SLACK_SECONDS: i64 = 2;
 pub struct Compare {
     checkpoint: Option<Checkpoint>,
     path: Option<String>,
+    skips_mounts: bool,
 }
 
 impl Compare {
     /// With those that it started with, the spec's copies included.
     pub fn with_start() -> Self {
-        Self { checkpoint: None, path: None }
+        Self { checkpoint: None, path: None, skips_mounts: false }
     }
 
     /// With those of any checkpoint on its backend.
     pub fn with(checkpoint: &Checkpoint) -> Self {
-        Self { checkpoint: Some(checkpoint.clone()), path: None }
+        Self { checkpoint: Some(checkpoint.clone()), ..Self::with_start() }
     }
 
     /// Only what is at or below this absolute path.
     pub fn within(self, path: impl Into<String>) -> Self {
         Self { path: Some(path.into()), ..self }
+    }
+
+    /// Goes on even if files of the workdir are in a host mount or a tmpfs, and so are not compared.
+    pub fn skip_mounts(self) -> Self {
+        Self { skips_mounts: true, ..self }
     }
 }
 
@@ -77,8 +83,11 @@ impl Sandbox {
         Box::pin(self.compare(compare)).await
     }
 
-    async fn compare(&self, Compare { checkpoint, path }: Compare) -> Result<Diff> {
+    async fn compare(&self, Compare { checkpoint, path, skips_mounts }: Compare) -> Result<Diff> {
         let path: Option<GuestPath> = path.map(|path| path.parse()).transpose()?;
+        if !skips_mounts {
+            self.require_saved_workdir(false, path.as_ref(), "a diff cannot see what changed in")?;
+        }
         // A rollback that is under way ends first.
         let lineage = self.lock().await.and_then(|_lock| self.lineage())?;
         self.client.progress().step(format!("comparing the files of {}", self.name));
@@ -99,7 +108,6 @@ impl Sandbox {
             self.present(stand_in.as_ref(), path.as_ref(), in_seconds),
             self.earlier(checkpoint)
         )?;
-        // The checkpoint may have been replaced meanwhile.
         let passed = passed_at(earlier.artifact);
         let (comparison, changes) = weigh(present, earlier, passed).await?;
         Ok(Diff { changes, notes: self.blind_spots(&comparison, path.as_ref()) })
@@ -134,7 +142,7 @@ impl Sandbox {
 
     async fn exhibit_present(&self) -> Result<Sandbox> {
         let (present, _guard) = self.capture_unnamed(false).await?;
-        let (present, lease) = self.client.lease(&present).await?;
+        let lease = self.client.lease(&present).await?;
         self.exhibit_saved(&present, lease).await
     }
 
@@ -149,7 +157,7 @@ impl Sandbox {
         let is_start = checkpoint.is_none();
         let (exhibit, copies, saved) = match (checkpoint, self.first_state()?) {
             (Some(checkpoint), _) => {
-                let (checkpoint, lease) = self.lease_own(&checkpoint).await?;
+                let lease = self.lease_own(&checkpoint).await?;
                 (
                     self.exhibit_saved(&checkpoint, lease).await?,
                     Vec::new(),

@@ -11,6 +11,7 @@ mod hosted_images;
 mod jobs;
 mod leaks;
 mod messages;
+mod mounts;
 mod networks;
 mod pool;
 mod readiness;

@@ -207,13 +207,9 @@ impl Model {
     }
 }
 
-/// What a sandbox's disk holds. If a recreate broke off after the removal, a checkpoint has that.
+/// What a sandbox's disk holds.
 async fn recover(keep: &Client, sandbox: &Sandbox) -> Result<String> {
-    let state = sandbox.inspect().await.map(|info| info.state);
-    assert!(!matches!(state, Ok(State::Paused)), "promise 8: it is left paused");
-    if state.map_or_else(|error| error.kind() == ErrorKind::NotFound, |it| it == State::Missing) {
-        return read(&keep.restore(&keep.newest_checkpoint(sandbox.name()).await?).await?).await;
-    }
+    assert_ne!(sandbox.inspect().await?.state, State::Paused, "promise 8: it is left paused");
     let sandbox = keep.get(sandbox.name()).await?;
     sandbox.start().await?;
     read(&sandbox).await

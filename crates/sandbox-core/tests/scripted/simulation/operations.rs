@@ -138,7 +138,10 @@ impl Model {
                 let name = format!("c{}", rng.u8(..2));
                 let capture = if rng.bool() { Capture::full() } else { Capture::disk() };
                 self.may_save(&name, &texts);
-                self.sandboxes[index].sandbox.checkpoint_with(capture.named(&name)).await?;
+                self.sandboxes[index]
+                    .sandbox
+                    .checkpoint_with(capture.named(&name).replace())
+                    .await?;
                 self.saved(&name, texts);
             }
             Operation::Fork => {

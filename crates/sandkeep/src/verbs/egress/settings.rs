@@ -50,7 +50,7 @@ impl RequireFlags {
         required.allowed_host_ports = settings.allowed_host_ports;
         required.dns_name.clone_from(&self.probe_dns_name);
         required.timeout = Some(self.probe_timeout.unwrap_or(settings.timeout).get());
-        // The default is not stored, so that the first release can still read the record.
+        // The default is not stored, so that the key of a seed stays as it is.
         let listener_timeout = self.probe_listener_timeout.unwrap_or(settings.listener_timeout);
         if listener_timeout != Settings::default().listener_timeout {
             required.listener_timeout = Some(listener_timeout);

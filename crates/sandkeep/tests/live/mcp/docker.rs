@@ -64,7 +64,7 @@ fn each_failure_is_a_result_and_the_shell_outlives_it() {
         assert!(text.to_lowercase().contains(cause), "{text}");
     }
     agent.fails("write_file", json!({ "path": "/tmp", "text": "" }), "not a regular file");
-    agent.fails("rollback", json!({}), "no checkpoint yet");
+    agent.fails("rollback", json!({}), "no checkpoint was taken");
     agent.run("set -xv");
     assert_eq!(
         agent.ok("write_file", json!({ "path": "a", "text": "" })),

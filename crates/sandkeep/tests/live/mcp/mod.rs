@@ -1,6 +1,7 @@
 //! `sandkeep mcp`, as the protocol's own Python client sees it.
 
 mod docker;
+mod state;
 
 use std::io::{BufRead, BufReader, Write};
 use std::process::{Child, ChildStdout, Stdio};

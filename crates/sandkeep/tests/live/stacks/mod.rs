@@ -13,7 +13,7 @@ use crate::support::{Sandkeep, children, docker};
 
 const SHOP: &str = include_str!("shop.yaml");
 
-fn with_compose(file: &str) -> Sandkeep {
+pub(crate) fn with_compose(file: &str) -> Sandkeep {
     let mut keep = Sandkeep::on("docker");
     keep.add_docker_plugins();
     keep.write("compose.yaml", file);

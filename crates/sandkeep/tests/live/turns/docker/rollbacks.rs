@@ -22,8 +22,7 @@ fn keeps_its_aliases_and_spares_a_named_volume() {
     assert!(back["notes"][0].as_str().unwrap().contains("stays as it is"), "{back}");
     let pages = || keep.shell(&peer, "wget -qO- http://db/page; cat /data/page");
     assert_eq!(pages(), "old\nnew");
-    // The newest checkpoint is now the state that the rollback left.
-    assert_eq!(keep.json(&["rollback", &name])["checkpoint"], back["undo"]);
+    assert_eq!(keep.json(&["rollback", &name, "--undo"])["checkpoint"], back["undo"]);
     assert_eq!(pages(), "new\nnew");
     keep.clear();
     docker(&["network", "rm", &network]);
@@ -43,7 +42,7 @@ fn is_refused_before_anything_is_saved() {
         [("-e TOKEN=theirs", "the variable TOKEN"), ("-u nobody", "the user nobody")]
     {
         let source = keep.ok(&format!("run -d {flag} {IMAGE} -- sleep 600"));
-        keep.ok(&["checkpoint", "create", &source, "theirs"]);
+        keep.ok(&["checkpoint", "create", &source, "theirs", "--replace"]);
         keep.fails(&["rollback", &name, "theirs"], 1, part);
     }
     let long = "x".repeat(4097);

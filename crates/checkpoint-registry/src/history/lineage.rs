@@ -7,20 +7,6 @@ use crate::Id;
 /// How far back a parent is looked for, when those between have been removed.
 const DEPTH: usize = 100;
 
-/// What a home knows of a checkpoint beyond its entry. It does not travel with the checkpoint.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Annotation {
-    /// The artifacts that it descends from, nearest first.
-    pub ancestors: Vec<Id>,
-    /// What its maker said of it.
-    pub message: Option<String>,
-    /// The sandbox that it is removed with, if any.
-    pub owner: Option<Id>,
-    /// Whether it came from a file or a registry, so that its source only shares a name with ours.
-    pub is_imported: bool,
-}
-
 /// Where a sandbox's files came from, and which states they have passed through.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 #[non_exhaustive]
