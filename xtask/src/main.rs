@@ -45,7 +45,7 @@ const HOST_CRATE: &str = "host-system";
 /// The crates above those, from the bottom up. Each may depend only on the layers below its own.
 const LAYERS: [&[&str]; 6] = [
     &["sandbox-backend"],
-    &["oci-registry"],
+    &["gateway-driver", "oci-registry"],
     &["backend-docker", "backend-kubernetes", "backend-msb", "checkpoint-oci", "sandbox-jobs"],
     &["sandbox-core"],
     &["sandbox-mcp", "sandbox-servers", "sandbox-stacks"],

@@ -97,7 +97,7 @@ impl Docker {
         sandbox: &Instance,
         mut settings: Value,
     ) -> Result<()> {
-        if self.is_podman().await? {
+        if self.quirks().await?.lacks_default_settings {
             docker_api::podman::adapt(&mut settings);
         }
         let mut body: ContainerCreateBody = serde_json::from_value(settings)

@@ -4,7 +4,7 @@ use checkpoint_registry::Artifact;
 use docker_api::gateway::{guest_config, join_gateway};
 use docker_api::ports::reachable_by;
 use docker_api::settings;
-use sandbox_backend::gatekeeper::OWN_ROOTS_LABEL;
+use gateway_driver::OWN_ROOTS_LABEL;
 use sandbox_backend::{Instance, Result, Saved};
 use sandbox_spec::GuestPath;
 use serde_json::Value;
@@ -49,7 +49,7 @@ impl Docker {
             settings["Labels"][OWN_ROOTS_LABEL] = label.into();
         }
         if let Some(hostname) = &config.hostname
-            && self.is_podman().await?
+            && self.quirks().await?.keeps_own_hostname
         {
             // Docker's guest gets it with the gateway's network.
             settings["Hostname"] = hostname.to_string().into();

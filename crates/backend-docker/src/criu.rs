@@ -51,7 +51,7 @@ impl Docker {
                 Err(error) if status(&error).is_none() => return Err(self.failed(error)),
                 Err(refusal) => refusal,
             };
-        if status(&refusal) == Some(404) && self.is_podman().await? {
+        if status(&refusal) == Some(404) && self.quirks().await?.lacks_criu_api {
             let reason = "Podman does not offer CRIU through Docker's API".to_owned();
             return Ok(Attempt::Declined(self.criu_unsupported.get_or_init(|| reason).clone()));
         }

@@ -82,9 +82,9 @@ impl Docker {
         sandbox: &Instance,
         request: &ExecRequest,
     ) -> Result<Channel> {
-        let is_podman = self.is_podman().await?;
+        let quirks = self.quirks().await?;
         let id = self.create_exec(sandbox, request).await?;
-        let (output, input) = match is_podman {
+        let (output, input) = match quirks.exec_streams_differ {
             true => self.start_on_podman(sandbox, request, &id).await?,
             false => self.start_framed(&id).await.map_err(self.about(sandbox))?,
         };
@@ -92,7 +92,8 @@ impl Docker {
         let refused = Arc::<OnceLock<i32>>::default();
         // Under our shell, its greeting tells a refusal apart with no call to the engine.
         if request.argv.words()[0] != SHELL {
-            output = self.divert_refusal(id.clone(), output, refused.clone(), is_podman);
+            output =
+                self.divert_refusal(id.clone(), output, refused.clone(), quirks.forgets_exec_pids);
         }
         let code = self.clone().exit_code(id.clone(), sandbox.record.name.to_string());
         let exit = code.map(move |code| refused.get().map_or(code, |code| Ok(*code))).boxed();
@@ -120,16 +121,15 @@ impl Docker {
         id: String,
         mut output: BoxStream<'static, Result<Chunk>>,
         code: Arc<OnceLock<i32>>,
-        is_podman: bool,
+        forgets_pids: bool,
     ) -> BoxStream<'static, Result<Chunk>> {
         let docker = self.clone();
         let checked = async move {
             let Some(first) = output.try_next().await? else { return Ok(stream::empty().boxed()) };
             let exec: Result<Inspection> = docker.narrow(docker.api.inspect_exec(&id).await);
             let text = String::from_utf8_lossy(first.bytes()).into_owned();
-            // Podman forgets the pid of every command that has ended.
             if !matches!(exec, Ok(Inspection { running: false, pid: Some(0), .. }))
-                || (is_podman && !is_podmans_refusal(&text))
+                || (forgets_pids && !is_podmans_refusal(&text))
             {
                 return Ok(stream::iter([Ok(first)]).chain(output).boxed());
             }

@@ -102,7 +102,7 @@ impl Docker {
         let tar: Reader =
             Box::pin(StreamReader::new(tar.map_err(self.about(sandbox)).map_err(io::Error::other)));
         match path.split() {
-            Some((_, name)) if self.is_podman().await? => {
+            Some((_, name)) if self.quirks().await?.download_misnames_mounts => {
                 let (tar, name) = (SyncIoBridge::new(tar), name.to_owned());
                 Ok(produce(move |out| Ok(name_top(tar, &name, out)?)))
             }

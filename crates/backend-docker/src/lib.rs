@@ -69,7 +69,7 @@ pub struct Docker {
     criu_unsupported: Arc<OnceLock<String>>,
     engine: Arc<OnceCell<Info>>,
     components: Arc<OnceCell<Components>>,
-    is_podman: Arc<OnceCell<bool>>,
+    quirks: Arc<OnceCell<podman::Quirks>>,
     controllers: Arc<OnceCell<Controllers>>,
     caller: Arc<OnceCell<Option<caller::Caller>>>,
     /// Held while the gateway's image is looked for, so that many starts build it once.
@@ -91,7 +91,7 @@ impl Docker {
             criu_unsupported: Arc::default(),
             engine: Arc::default(),
             components: Arc::default(),
-            is_podman: Arc::default(),
+            quirks: Arc::default(),
             controllers: Arc::default(),
             caller: Arc::default(),
             gateway_build: Arc::default(),

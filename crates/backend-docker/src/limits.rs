@@ -31,7 +31,7 @@ impl Docker {
     }
 
     async fn controllers(&self) -> Result<Controllers> {
-        let ask = async || match self.is_podman().await? {
+        let ask = async || match self.quirks().await?.info_lacks_controllers {
             true => Ok(self.podman_info().await?.controllers()),
             false => self.narrow(self.api.info().await),
         };

@@ -1,4 +1,4 @@
-//! Telling Podman from Docker, and asking it what its copy of Docker's API leaves out.
+//! How Podman differs from Docker, and the calls that only Podman answers.
 
 use bollard::errors::Error as Engine;
 use docker_api::limits::PodmanInfo;
@@ -8,15 +8,53 @@ use sandbox_backend::{Error, ErrorKind, Result};
 use crate::Docker;
 use crate::errors::status;
 
+/// How the engine's API differs from Docker's own. The default is Docker, which has no quirk.
+#[derive(Debug, Clone, Copy, Default)]
+pub(crate) struct Quirks {
+    /// A container's settings must spell out what Docker does by default.
+    pub(crate) lacks_default_settings: bool,
+    /// A container keeps its own hostname when it joins another's network.
+    pub(crate) keeps_own_hostname: bool,
+    /// A shared network's resolver is reached without passing the gateway.
+    pub(crate) resolver_bypasses_gateway: bool,
+    /// An exec takes its terminal's size at its start, and unread input resets its stream.
+    pub(crate) exec_streams_differ: bool,
+    /// An exec that has ended has no pid, just like one that never started.
+    pub(crate) forgets_exec_pids: bool,
+    /// A download gives every file the same owner, so a running stand-in's `tar` reads volumes.
+    pub(crate) download_loses_owners: bool,
+    /// A download calls a mount's own folder `/`.
+    pub(crate) download_misnames_mounts: bool,
+    /// An image's tar must have a file for each layer, even one that the engine has.
+    pub(crate) load_needs_every_layer: bool,
+    /// It answers 404 to a request for CRIU.
+    pub(crate) lacks_criu_api: bool,
+    /// Only libpod's own `/info` names the cgroup controllers.
+    pub(crate) info_lacks_controllers: bool,
+}
+
+const PODMAN: Quirks = Quirks {
+    lacks_default_settings: true,
+    keeps_own_hostname: true,
+    resolver_bypasses_gateway: true,
+    exec_streams_differ: true,
+    forgets_exec_pids: true,
+    download_loses_owners: true,
+    download_misnames_mounts: true,
+    load_needs_every_layer: true,
+    lacks_criu_api: true,
+    info_lacks_controllers: true,
+};
+
 impl Docker {
     /// Each start asks this, so it is a ping: `/info` and `/version` run programs.
-    pub(crate) async fn is_podman(&self) -> Result<bool> {
+    pub(crate) async fn quirks(&self) -> Result<Quirks> {
         let ask = async || match self.get("/libpod/_ping").await {
-            Ok(_) => Ok(true),
-            Err(error) if status(&error).is_some() => Ok(false),
+            Ok(_) => Ok(PODMAN),
+            Err(error) if status(&error).is_some() => Ok(Quirks::default()),
             Err(error) => Err(self.failed(error)),
         };
-        self.is_podman.get_or_try_init(ask).await.copied()
+        self.quirks.get_or_try_init(ask).await.copied()
     }
 
     pub(crate) async fn podman_info(&self) -> Result<PodmanInfo> {

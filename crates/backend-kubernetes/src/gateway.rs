@@ -7,14 +7,14 @@ use egress_gateway::{
     File, LogReader, Surroundings, Walls, apply_command, image, is_needed, trust_command,
 };
 use futures_util::{AsyncBufReadExt, TryStreamExt, future};
+use gateway_driver::{
+    FILE_LIMIT, IMAGE_VARIABLE, OWN_ROOTS_LABEL, converse, guest_bundle, image_name, named_files,
+    secret_files, tar_of, unavailable,
+};
 use kube::api::LogParams;
 use kubernetes_api::gateway::{self, CLOSED, CONTAINER, SUCCESS, is_walled};
 use sandbox_backend::abilities::{EgressLog, GatewayState, Gateways};
 use sandbox_backend::background::within;
-use sandbox_backend::gatekeeper::{
-    FILE_LIMIT, IMAGE_VARIABLE, OWN_ROOTS_LABEL, converse, guest_bundle, image_name, named_files,
-    secret_files, tar_of, unavailable,
-};
 use sandbox_backend::{Error, ErrorKind, Exec, Instance, Reporter, Result, async_trait};
 use sandbox_spec::{AllowRule, Config, GuestPath};
 use serde_json::json;

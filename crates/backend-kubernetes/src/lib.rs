@@ -24,11 +24,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use checkpoint_registry::{Id, Location};
+use gateway_driver::unavailable;
 use guest_protocol::workload::Log;
 use kubernetes_api::Phase;
 use kubernetes_api::gateway::as_enforced;
 use sandbox_backend::abilities::HostedImages;
-use sandbox_backend::gatekeeper::unavailable;
 use sandbox_backend::{
     Backend, Capabilities, Captured, Channel, Error, ErrorKind, ExecRequest, Extras, Forwarding,
     ImageInfo, Instance, Logs, Pause, Reporter, Result, Saved, State, Stopped, Timeouts,

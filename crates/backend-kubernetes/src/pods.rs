@@ -4,11 +4,11 @@ use std::pin::pin;
 use std::time::Duration;
 
 use futures_util::TryStreamExt;
+use gateway_driver::unavailable;
 use k8s_openapi::api::core::v1::Pod;
 use kube::api::{DeleteParams, PostParams, WatchEvent, WatchParams};
 use kubernetes_api::{CONTAINER, Cause, Failure, Phase, Plan, pod_name};
 use sandbox_backend::background::within;
-use sandbox_backend::gatekeeper::unavailable;
 use sandbox_backend::{Error, ErrorKind, Instance, Result, unless};
 
 use crate::images::Resolved;

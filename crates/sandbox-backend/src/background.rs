@@ -1,11 +1,10 @@
 //! Work that must not block the runtime, and work that must end even if its caller does not.
 
-use std::hash::{BuildHasher, RandomState};
 use std::num::NonZeroUsize;
 use std::sync::LazyLock;
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use checkpoint_registry::Id;
 use tokio::runtime::{Builder, Handle};
@@ -119,8 +118,7 @@ pub async fn within<T>(
 
 /// A random number.
 pub fn nonce() -> u64 {
-    // std seeds this hasher from the system's random source.
-    RandomState::new().hash_one(SystemTime::now())
+    getrandom::u64().expect("the system has a random source, which std's hash maps need too")
 }
 
 /// An id for a sandbox, an artifact or a network.

@@ -5,8 +5,6 @@ mod backend;
 pub mod background;
 mod channel;
 mod error;
-#[cfg(feature = "gatekeeper")]
-pub mod gatekeeper;
 mod guest;
 pub mod host;
 mod image;

@@ -95,6 +95,7 @@ pub(super) fn list(programs: &[Program]) -> Result<Vec<Job<'_>>> {
                 let (needs, group) = match program.package() {
                     "checkpoint-registry"
                     | "egress-gateway"
+                    | "gateway-driver"
                     | "host-system"
                     | "image-layers"
                     | "kubernetes-api"

@@ -3,9 +3,9 @@
 use bollard::query_parameters::BuildImageOptions;
 use egress_gateway::image::{NAME, dockerfile};
 use futures_util::StreamExt;
+use gateway_driver::{IMAGE_VARIABLE, image_name, tar_of};
 use guest_protocol::log::last_lines;
 use sandbox_backend::background::within;
-use sandbox_backend::gatekeeper::{IMAGE_VARIABLE, image_name, tar_of};
 use sandbox_backend::{Error, ErrorKind, Reporter, Result};
 
 use crate::Docker;

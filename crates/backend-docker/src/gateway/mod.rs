@@ -10,8 +10,8 @@ mod trust;
 use checkpoint_registry::{Companion, SandboxRecord};
 use docker_api::gateway::{gateway_config, make_gateway, shared_network};
 use docker_api::settings;
+use gateway_driver::{image_name, unavailable};
 use sandbox_backend::abilities::{EgressLog, GatewayState, Gateways};
-use sandbox_backend::gatekeeper::{image_name, unavailable};
 use sandbox_backend::{Error, ErrorKind, Instance, Reporter, Result, async_trait, unless};
 use sandbox_spec::{AllowRule, Argv, Config, NetworkPolicy, Port, Signal, Workload};
 

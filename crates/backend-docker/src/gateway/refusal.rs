@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use docker_api::gateway::{shared_network, unguarded};
-use sandbox_backend::gatekeeper::unavailable;
+use gateway_driver::unavailable;
 use sandbox_backend::{Error, ErrorKind, Result};
 use sandbox_spec::Config;
 
@@ -28,7 +28,7 @@ impl Docker {
     }
 
     pub(super) async fn check_engine(&self, config: &Config) -> Result<()> {
-        if shared_network(config).is_some() && self.is_podman().await? {
+        if shared_network(config).is_some() && self.quirks().await?.resolver_bypasses_gateway {
             let message = "Podman cannot keep a network policy or a secret on a shared network, whose \
                            resolver is outside the gateway; drop the network, or use Docker";
             return Err(Error::new(ErrorKind::Unsupported, message));

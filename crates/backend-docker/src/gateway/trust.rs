@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::io::Read;
 
 use egress_gateway::trust_command;
-use sandbox_backend::gatekeeper::{FILE_LIMIT, OWN_ROOTS_LABEL, guest_bundle, named_files};
+use gateway_driver::{FILE_LIMIT, OWN_ROOTS_LABEL, guest_bundle, named_files};
 use sandbox_backend::transfer::read_tar;
 use sandbox_backend::{Instance, Result};
 use sandbox_spec::GuestPath;

@@ -34,7 +34,7 @@ impl Docker {
         let Some((parent, name)) = folder.split() else {
             return self.pack(container, folder).await;
         };
-        if !self.is_podman().await? {
+        if !self.quirks().await?.download_loses_owners {
             return self.pack(container, folder).await;
         }
         let mut words = vec![SHELL, "-c", PACK, SHELL];

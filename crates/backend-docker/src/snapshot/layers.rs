@@ -121,7 +121,7 @@ impl Docker {
         let commit: Image = self.narrow(self.api.inspect_image(&root_tag(id)).await)?;
         let mut stack = commit.bare(container);
         stack.lower = commit.root.layers.unwrap_or_default();
-        stack.lists_lower = self.is_podman().await?;
+        stack.lists_lower = self.quirks().await?.load_needs_every_layer;
         if self.engine().await?.has_containerd_store() {
             let saved = self.image_tar(&root_tag(id));
             stack.lower_blobs = consume(saved, |tar| Ok(saved_layers(tar)?)).await?;

@@ -97,7 +97,9 @@ impl Docker {
                     self.commit(sandbox, &tag(id)).await?;
                     return pause.end().await.map(|()| captured(&container, volumes, true));
                 }
-                Ok(volumes) if !volumes.saved.is_empty() && self.is_podman().await? => {
+                Ok(volumes)
+                    if !volumes.saved.is_empty() && self.quirks().await?.download_loses_owners =>
+                {
                     self.capture_by_stand_in(sandbox, &container, into, flattens).await?
                 }
                 Ok(volumes) => {

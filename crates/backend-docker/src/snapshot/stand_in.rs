@@ -45,7 +45,7 @@ impl Docker {
         let mut stand_in = Instance::new(sandbox.record.clone(), into.folder);
         stand_in.record.name = name(id).parse()?;
         let volumes = self.mount_volumes(&stand_in, container, id).await?;
-        if self.is_podman().await? {
+        if self.quirks().await?.download_loses_owners {
             let started = self.api.start_container(&name(id), None).await;
             started.map_err(|error| match self.failed(error) {
                 error if cause(&error) == Some(Cause::ProgramMissing) => lacks_tools(),
@@ -74,8 +74,11 @@ impl Docker {
         let mut mounted = Vec::new();
         for _ in 0..ROUNDS {
             self.remove_stand_in_container(id).await?;
-            self.create_container(stand_in, settings(id, &mounted, self.is_podman().await?))
-                .await?;
+            self.create_container(
+                stand_in,
+                settings(id, &mounted, self.quirks().await?.download_loses_owners),
+            )
+            .await?;
             let volumes = self.volumes(stand_in, container).await?;
             if volumes.saved == mounted {
                 return Ok(volumes);
@@ -94,8 +97,10 @@ impl Docker {
 
     /// Its volumes are the sandbox's, and stay.
     async fn remove_stand_in_container(&self, id: Id) -> Result<()> {
-        let options =
-            RemoveContainerOptions { force: self.is_podman().await?, ..Default::default() };
+        let options = RemoveContainerOptions {
+            force: self.quirks().await?.download_loses_owners,
+            ..Default::default()
+        };
         match self.api.remove_container(&name(id), Some(options)).await {
             Err(error) if status(&error) != Some(404) => Err(self.failed(error)),
             _ => Ok(()),

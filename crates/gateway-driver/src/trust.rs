@@ -1,16 +1,15 @@
-//! Whom the gateway trusts, and whom a guest with secrets does.
+//! The root certificates of the gateway, and of a guest that has secrets.
 
 use std::collections::BTreeSet;
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use egress_gateway::File;
 use egress_gateway::guest::{BUNDLE, SYSTEM_BUNDLES, TRUST_VARIABLES};
+use pem::{EncodeConfig, LineEnding, Pem};
 use rustls_pki_types::CertificateDer;
 use rustls_pki_types::pem::PemObject;
+use sandbox_backend::background::blocking;
+use sandbox_backend::{Error, ErrorKind, Instance, Result};
 use sandbox_spec::{Env, GuestPath};
-
-use crate::background::blocking;
-use crate::{Error, ErrorKind, Instance, Result};
 
 /// Lists, as JSON, the files that an image's own trust variables named. A checkpoint inherits it.
 pub const OWN_ROOTS_LABEL: &str = "sandkeep.roots";
@@ -50,11 +49,8 @@ async fn host_roots() -> Result<Roots> {
 }
 
 fn pem(roots: &Roots) -> String {
-    let block = |der: &Vec<u8>| {
-        let lines: Vec<_> = der.chunks(48).map(|line| BASE64_STANDARD.encode(line)).collect();
-        format!("-----BEGIN CERTIFICATE-----\n{}\n-----END CERTIFICATE-----\n", lines.join("\n"))
-    };
-    roots.iter().map(block).collect()
+    let config = EncodeConfig::new().set_line_ending(LineEnding::LF);
+    roots.iter().map(|der| pem::encode_config(&Pem::new("CERTIFICATE", &**der), config)).collect()
 }
 
 /// The files of roots that these variables name, other than ours.

@@ -1,4 +1,4 @@
-//! What a backend does for a gateway, whatever runs it: commands in it, and its secrets' files.
+#![doc = include_str!("../README.md")]
 
 mod trust;
 
@@ -6,12 +6,12 @@ use egress_gateway::File;
 use egress_gateway::image::NAME;
 use futures_util::{TryStreamExt, join};
 use guest_protocol::log::last_lines;
+use sandbox_backend::host::variable;
+use sandbox_backend::{Channel, Error, ErrorKind, Remedy, Result};
 use sandbox_spec::{Config, ImageRef, NetworkPolicy};
 use tokio::io::AsyncWriteExt;
 
 pub use self::trust::{FILE_LIMIT, OWN_ROOTS_LABEL, guest_bundle, named_files, secret_files};
-use crate::host::variable;
-use crate::{Channel, Error, ErrorKind, Remedy, Result};
 
 /// The variable that names another image for the gateway.
 pub const IMAGE_VARIABLE: &str = "SANDKEEP_GATEWAY_IMAGE";
@@ -50,7 +50,7 @@ pub async fn converse(channel: Channel, input: &[u8], success: i32) -> Result<Ve
     if channel.exit.await? == success { Ok(said) } else { Err(failed(&said)) }
 }
 
-/// Ends the reason why a sandbox cannot have its gateway with the way to do without, if it has one.
+/// Adds to `reason` how the sandbox could run without a gateway, if its policy allows that.
 pub fn unavailable(config: &Config, reason: Error) -> Error {
     match config.policy {
         NetworkPolicy::Public => reason.advising(Remedy::DefaultNetwork),
