@@ -23,7 +23,7 @@ use anyhow::Result;
 use clap::Parser;
 
 /// The crates that do no I/O, and whose examples therefore need no backend.
-const PURE_CRATES: [&str; 13] = [
+const PURE_CRATES: [&str; 14] = [
     "checkpoint-registry",
     "compose-plan",
     "docker-api",
@@ -37,6 +37,7 @@ const PURE_CRATES: [&str; 13] = [
     "msb-cmd",
     "relay-mount",
     "sandbox-spec",
+    "sandbox-types",
 ];
 
 /// Holds what differs between systems. Only the store of the pure crates may use it.

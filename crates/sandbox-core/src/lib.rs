@@ -34,4 +34,5 @@ pub use sandbox_backend::{
 };
 pub use sandbox_jobs::relay;
 pub use sandbox_spec::{Build, HOST_NAME, OnBoot, PullPolicy, Ready, Signal, Spec};
+pub use sandbox_types as types;
 pub use {checkpoint_registry as registry, sandbox_backend as backend, sandbox_spec as spec};

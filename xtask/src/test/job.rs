@@ -99,7 +99,8 @@ pub(super) fn list(programs: &[Program]) -> Result<Vec<Job<'_>>> {
                     | "host-system"
                     | "image-layers"
                     | "kubernetes-api"
-                    | "relay-mount" => (Needs::Nothing, "examples"),
+                    | "relay-mount"
+                    | "sandbox-types" => (Needs::Nothing, "examples"),
                     "backend-kubernetes" => (Needs::Backend(Backend::Kubernetes), "examples"),
                     "backend-msb" | "msb-classify" | "msb-cmd" => (Needs::MsbParser, "examples"),
                     // They start the registry that the labs install.

@@ -8,6 +8,7 @@ use checkpoint_registry::history::NameInUse;
 use checkpoint_registry::store::StoreError;
 use egress_probe::{FirewallError, SettingsError};
 use sandbox_spec::SpecError;
+use sandbox_types::{Advice, Message};
 
 use super::{Error, ErrorKind, Remedy};
 
@@ -70,7 +71,9 @@ impl From<ArchiveError> for Error {
 
 impl From<MissingGrants> for Error {
     fn from(cause: MissingGrants) -> Self {
-        Self::of(ErrorKind::NotGranted, cause).advising(Remedy::Grant)
+        let message = Message::default().advise(Advice::Grants(cause.clone()));
+        let error = Self { kind: ErrorKind::NotGranted, message, source: None };
+        error.with_source(cause).advising(Remedy::Grant)
     }
 }
 

@@ -1,10 +1,8 @@
 //! The one error type, and the kinds to branch on.
 
 mod conversions;
-mod kind;
 #[cfg(feature = "msb")]
 mod msb;
-mod remedy;
 
 use std::error::Error as StdError;
 use std::fmt::{self, Display};
@@ -15,9 +13,8 @@ use std::sync::Arc;
 
 use checkpoint_registry::archive::{MissingGrants, Need};
 use egress_probe::Report;
-
-pub use kind::ErrorKind;
-pub use remedy::Remedy;
+use sandbox_types::{Advice, ErrorInfo, Message};
+pub use sandbox_types::{ErrorKind, Remedy};
 
 /// A result whose error is this crate's.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -26,8 +23,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 #[derive(Clone)]
 pub struct Error {
     kind: ErrorKind,
-    message: String,
-    remedy: Option<Remedy>,
+    message: Message,
     source: Option<Arc<dyn StdError + Send + Sync>>,
 }
 
@@ -37,7 +33,7 @@ impl RefUnwindSafe for Error {}
 
 impl Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.message)
+        self.message.fmt(f)
     }
 }
 
@@ -57,7 +53,7 @@ impl fmt::Debug for Error {
 impl Error {
     /// An error for a backend or a provider of your own to return.
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into(), remedy: None, source: None }
+        Self { kind, message: Message::default().append(message), source: None }
     }
 
     /// An error with the text of `source`, which it keeps.
@@ -90,7 +86,10 @@ impl Error {
 
     /// The check that failed a start, if the kind is [`ErrorKind::NotFiltered`].
     pub fn egress_report(&self) -> Option<&Report> {
-        self.find::<NotFiltered>().map(|source| &source.0)
+        self.message.advice().find_map(|advice| match advice {
+            Advice::Egress(report) => Some(report),
+            _ => None,
+        })
     }
 
     /// What an archive asked for in vain. It is empty unless the kind is [`ErrorKind::NotGranted`].
@@ -100,27 +99,36 @@ impl Error {
 
     /// The call of the library that its text recommends, for a program that has its own word for that.
     pub fn remedy(&self) -> Option<&Remedy> {
-        self.remedy.as_ref()
+        self.message.remedy()
+    }
+
+    /// Its text, whose advice a program can word its own way.
+    pub fn message(&self) -> &Message {
+        &self.message
+    }
+
+    /// The error as plain data, which serde can write.
+    pub fn info(&self) -> ErrorInfo {
+        ErrorInfo::new(self.kind, self.to_string(), self.remedy().cloned())
     }
 
     /// Ends the text with the way out.
     #[must_use]
     pub fn advising(self, remedy: Remedy) -> Self {
         let separator = if remedy == Remedy::Grant { "\n" } else { "; " };
-        let message = format!("{}{separator}{remedy}", self.message);
-        Self { message, remedy: Some(remedy), ..self }
+        Self { message: self.message.append(separator).advise(Advice::Remedy(remedy)), ..self }
     }
 
     /// Starts the text with what was being done.
     #[must_use]
     pub fn context(self, context: impl Display) -> Self {
-        Self { message: format!("{context}: {}", self.message), ..self }
+        Self { message: self.message.prepend(format!("{context}: ")), ..self }
     }
 
     /// Adds a line to the text.
     #[must_use]
     pub fn noting(self, note: impl Display) -> Self {
-        Self { message: format!("{}\n{note}", self.message), ..self }
+        Self { message: self.message.append(format!("\n{note}")), ..self }
     }
 
     /// For `map_err`: names the host file that a call failed on.
@@ -159,9 +167,10 @@ impl Error {
 
     /// The sandbox `name` had to be filtered, and `report` does not say that it is.
     pub fn not_filtered(name: impl Display, report: Report) -> Self {
-        let message =
-            format!("{name} must be filtered before its workload starts, but is {report}");
-        Self::new(ErrorKind::NotFiltered, message).with_source(NotFiltered(report))
+        let message = Message::default()
+            .append(format!("{name} must be filtered before its workload starts, but is "))
+            .advise(Advice::Egress(report));
+        Self { kind: ErrorKind::NotFiltered, message, source: None }
     }
 
     /// The sandbox `name` is recorded, and the backend no longer has it.
@@ -172,10 +181,6 @@ impl Error {
         )
     }
 }
-
-#[derive(Debug, thiserror::Error)]
-#[error("the egress check's verdict is {}", .0.verdict)]
-struct NotFiltered(Report);
 
 /// Treats an error of one kind as the absence of a result.
 pub fn unless<T>(kind: ErrorKind, result: Result<T>) -> Result<Option<T>> {

@@ -1,11 +1,13 @@
-//! The ways out that are calls of the library.
+//! The fixes that are calls of the library.
 
 use std::fmt;
 
 use sandbox_spec::{CheckpointName, SandboxName};
+use serde::{Deserialize, Serialize};
 
 /// A call that an error's text recommends. It displays as that part of the text.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "action", content = "names", rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Remedy {
     /// List the sandboxes.
@@ -42,7 +44,7 @@ impl fmt::Display for Remedy {
             Self::DefaultNetwork => f.write_str(
                 "a sandbox with `default_network` and no secret needs no gateway, \
                  but can reach the host and private networks",
-),
+            ),
             Self::Replace => f.write_str("choose another name, or ask for it with `replace()`"),
             Self::SkipMounts => f.write_str("`skip_mounts()` goes on without those files"),
             Self::ShareMounts => f.write_str(

@@ -1,7 +1,10 @@
 //! The kinds of error to branch on.
 
+use serde::{Deserialize, Serialize};
+
 /// What went wrong.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum ErrorKind {
     /// A value is malformed, or options conflict.
