@@ -1,6 +1,7 @@
 //! A container's files, through the engine. This works on a stopped or paused one too.
 
 mod read_only;
+mod with_mounts;
 
 use std::io;
 use std::sync::{Arc, OnceLock};

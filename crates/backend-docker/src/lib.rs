@@ -241,7 +241,7 @@ impl Backend for Docker {
     }
 
     async fn download(&self, sandbox: &Instance, path: &GuestPath) -> Result<Reader> {
-        self.pack(sandbox, path).await
+        self.pack_with_mounts(sandbox, path).await
     }
 
     async fn mounted_volumes(&self, sandbox: &Instance) -> Result<Vec<GuestPath>> {

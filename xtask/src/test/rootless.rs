@@ -7,7 +7,7 @@ use crate::lab::Engine;
 pub(super) const ENGINES: [Engine; 2] = [Engine::Podman, Engine::Rootless];
 
 /// The starts of the tests' paths.
-pub(super) const PATHS: [&str; 27] = [
+pub(super) const PATHS: [&str; 29] = [
     // The contract.
     "docker::backend::a_failed_start_says_why_and_leaves_nothing",
     "docker::backend::a_short_workload_is_a_result",
@@ -36,7 +36,9 @@ pub(super) const PATHS: [&str; 27] = [
     "gateway::docker::lab::walls::clients::nothing_gets_out_on_the_default_network",
     // The command line.
     "archive::docker::portable::imports_twice",
+    "copies::docker::cases::a_stopped_sandboxs_folder",
     "run::everywhere::docker::",
+    "run::everywhere::like_docker::docker::",
     "sandboxes::docker::run_ends_as_the_guest_did",
     "turns::docker::are_seen_undone_and_forked",
 ];

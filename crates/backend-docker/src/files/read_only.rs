@@ -27,10 +27,14 @@ struct Mount {
 }
 
 impl Docker {
-    pub(super) async fn unpack_in_mounts(&self, sandbox: &Instance, tar: Reader) -> Result<()> {
+    pub(super) async fn mount_points(&self, sandbox: &Instance) -> Result<Vec<GuestPath>> {
         let reply = self.api.inspect_container(&self.container(sandbox).await?, None).await;
         let Container { mounts } = self.narrow(reply)?;
-        let points: Vec<_> = mounts.iter().flat_map(|mount| mount.destination.parse()).collect();
+        Ok(mounts.iter().flat_map(|mount| mount.destination.parse()).collect())
+    }
+
+    pub(super) async fn unpack_in_mounts(&self, sandbox: &Instance, tar: Reader) -> Result<()> {
+        let points = self.mount_points(sandbox).await?;
         let scratch = sandbox.folder.clone();
         for (point, part) in consume(tar, move |tar| split(tar, &points, &scratch)).await? {
             let mut part = part.into_inner()?;

@@ -183,3 +183,17 @@ fn a_dash_is_a_tar_stream_as_for_docker_cp() {
     );
     assert!(keep.feed(&format!("cp - {name}:/t"), [b'x'; 2000]).stderr.contains("not a whole tar"));
 }
+
+#[test]
+#[ignore = "needs Docker"]
+fn a_stopped_sandboxs_folder_comes_with_the_mounts_below_it() {
+    let (keep, name) = start("--init -v /a/b/data -v /a/b/data/inner -v ./dir:/a/b/dir:ro");
+    keep.shell(
+        &name,
+        "cd /a/b; echo 1 >own; echo 2 >data/f; ln data/f data/g; echo 3 >data/inner/f",
+    );
+    keep.ok(&["stop", &name]);
+    keep.ok(&["cp", &format!("{name}:/a/b"), "out"]);
+    let files = on_host(&keep, "cd out; grep -r . | sort");
+    assert_eq!(files, "data/f:2\ndata/g:2\ndata/inner/f:3\ndir/a:new\ndir/sub/b:new\nown:1");
+}
