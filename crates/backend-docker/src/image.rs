@@ -20,18 +20,22 @@ impl Docker {
     pub(crate) async fn inspect_image(&self, image: &str) -> Result<Option<ImageInfo>> {
         let found =
             unless(ErrorKind::ImageMissing, self.narrow(self.api.inspect_image(image).await))?;
-        Ok(found.map(|Image { id, config, .. }| {
-            let (config, mut info) = (config.unwrap_or_default(), ImageInfo::default());
-            (info.digest, info.env, info.health_check) = (id, config.env(), config.health_check());
-            info.health_timeout = config.health_timeout();
-            info.volumes = config.volumes();
-            info.entrypoint = config.entrypoint.unwrap_or_default();
-            info.command = config.cmd.unwrap_or_default();
-            info.user = config.user.unwrap_or_default();
-            info.workdir = config.working_dir.unwrap_or_default();
-            info.stop_signal = config.stop_signal.unwrap_or_default();
-            info
-        }))
+        let Some(Image { id, config, .. }) = found else { return Ok(None) };
+        let (config, mut info) = (config.unwrap_or_default(), ImageInfo::default());
+        let health = match config.health_check() {
+            None if self.quirks().await?.image_lacks_health_check => {
+                &self.podman_health(&id).await?
+            }
+            _ => &config,
+        };
+        (info.health_check, info.health_timeout) = (health.health_check(), health.health_timeout());
+        (info.digest, info.env) = (id, config.env());
+        info.entrypoint = config.entrypoint.unwrap_or_default();
+        info.command = config.cmd.unwrap_or_default();
+        info.user = config.user.unwrap_or_default();
+        info.workdir = config.working_dir.unwrap_or_default();
+        info.stop_signal = config.stop_signal.unwrap_or_default();
+        Ok(Some(info))
     }
 
     pub(super) async fn pull_image(&self, image: &ImageRef, progress: &Reporter) -> Result<()> {

@@ -2,8 +2,10 @@
 
 use bollard::errors::Error as Engine;
 use docker_api::limits::PodmanInfo;
+use docker_api::reply::ImageConfig;
 use hyper::Uri;
 use sandbox_backend::{Error, ErrorKind, Result};
+use serde::de::DeserializeOwned;
 
 use crate::Docker;
 use crate::errors::status;
@@ -25,6 +27,10 @@ pub(crate) struct Quirks {
     pub(crate) download_loses_owners: bool,
     /// A download calls a mount's own folder `/`.
     pub(crate) download_misnames_mounts: bool,
+    /// A download leaves out the mounts below a folder, unless the container runs.
+    pub(crate) download_skips_mounts: bool,
+    /// Only libpod's own inspection of an image has its health check.
+    pub(crate) image_lacks_health_check: bool,
     /// An image's tar must have a file for each layer, even one that the engine has.
     pub(crate) load_needs_every_layer: bool,
     /// It answers 404 to a request for CRIU.
@@ -41,6 +47,8 @@ const PODMAN: Quirks = Quirks {
     forgets_exec_pids: true,
     download_loses_owners: true,
     download_misnames_mounts: true,
+    download_skips_mounts: true,
+    image_lacks_health_check: true,
     load_needs_every_layer: true,
     lacks_criu_api: true,
     info_lacks_controllers: true,
@@ -49,7 +57,7 @@ const PODMAN: Quirks = Quirks {
 impl Docker {
     /// Each start asks this, so it is a ping: `/info` and `/version` run programs.
     pub(crate) async fn quirks(&self) -> Result<Quirks> {
-        let ask = async || match self.get("/libpod/_ping").await {
+        let ask = async || match self.get("/libpod/_ping".to_owned()).await {
             Ok(_) => Ok(PODMAN),
             Err(error) if status(&error).is_some() => Ok(Quirks::default()),
             Err(error) => Err(self.failed(error)),
@@ -58,14 +66,24 @@ impl Docker {
     }
 
     pub(crate) async fn podman_info(&self) -> Result<PodmanInfo> {
-        let reply = self.get("/v4.0.0/libpod/info").await.map_err(|error| self.failed(error))?;
+        self.ask_podman("info").await
+    }
+
+    /// The health check is at the reply's top level, and no other setting is.
+    pub(crate) async fn podman_health(&self, image_id: &str) -> Result<ImageConfig> {
+        self.ask_podman(&format!("images/{image_id}/json")).await
+    }
+
+    async fn ask_podman<T: DeserializeOwned>(&self, path: &str) -> Result<T> {
+        let reply = self.get(format!("/v4.0.0/libpod/{path}")).await;
+        let reply = reply.map_err(|error| self.failed(error))?;
         serde_json::from_str(&reply).map_err(|cause| {
             Error::new(ErrorKind::Backend, format!("cannot read Podman's reply: {cause}"))
         })
     }
 
     /// bollard has no call for a path of our choice, but its ping returns the body as it came.
-    async fn get(&self, path: &'static str) -> Result<String, Engine> {
+    async fn get(&self, path: String) -> Result<String, Engine> {
         let api = self.api.clone().with_request_modifier(move |mut request| {
             let mut parts = request.uri().clone().into_parts();
             parts.path_and_query = path.parse().ok();

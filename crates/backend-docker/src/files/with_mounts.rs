@@ -19,7 +19,9 @@ impl Docker {
         path: &GuestPath,
     ) -> Result<Reader> {
         let mut tops = vec![path.clone()];
-        if self.is_podman().await? && self.container_state(sandbox).await? != State::Running {
+        if self.quirks().await?.download_skips_mounts
+            && self.container_state(sandbox).await? != State::Running
+        {
             for point in self.mount_points(sandbox).await? {
                 let point = self.resolve(sandbox, &point).await?;
                 tops.extend(point.is_within(path).then_some(point));
