@@ -192,3 +192,13 @@ fn a_tmpfs_keeps_its_mode_under_a_read_only_root_and_in_a_folder_of_the_hosts() 
         keep.clear();
     }
 }
+
+#[test]
+#[ignore = "needs Docker"]
+fn a_background_command_that_fails_at_once_fails_the_start() {
+    let keep = Sandkeep::on("docker");
+    for (script, code) in [("missing", 127), ("/bin/false; exit 2", 2)] {
+        let run = format!("run -d --net none --on-boot-background '{script}' {IMAGE} sleep 600");
+        keep.fails(&run, 125, &format!("exited with {code}"));
+    }
+}
