@@ -64,6 +64,6 @@ impl Runtime for Sandbox {
     }
 
     async fn tear_down(&self) -> Result<()> {
-        self.view().remove().await
+        self.handle().remove().await
     }
 }

@@ -4,6 +4,7 @@ pub mod archive;
 pub mod blocking;
 mod client;
 pub mod egress;
+mod home;
 pub mod job;
 #[cfg(any(doctest, test))]
 mod manual;
@@ -22,11 +23,12 @@ pub use backend_msb as msb;
 pub use checkpoint_oci as oci;
 pub use checkpoint_registry::history::Revision;
 pub use checkpoint_registry::{Checkpoint, Outcome, RestoreOptions};
-pub use client::{BackendStatus, Client, ClientBuilder, Listing, Network, Pruned};
+pub use client::{Client, ClientBuilder, Network, Pruned};
 pub use guest_protocol::diff::{Change, ChangeKind};
+pub use home::{BackendStatus, Listing, NamedLock};
 pub use sandbox::{
-    Capture, Compare, Diff, Hibernated, Mechanism, Rollback, RolledBack, Sandbox, SandboxInfo,
-    Taken, Woken,
+    Capture, Compare, Diff, Hibernated, Mechanism, Rollback, RolledBack, Sandbox, SandboxHandle,
+    SandboxInfo, Taken, Woken,
 };
 pub use sandbox_backend::{
     Attached, Chunk, Error, ErrorKind, Exec, Exit, Forwarding, Logs, NotExecutable, Output,

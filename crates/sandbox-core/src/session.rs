@@ -11,11 +11,11 @@
 
 pub use sandbox_jobs::Session;
 
-use crate::{Result, Sandbox};
+use crate::{Result, SandboxHandle};
 
-impl Sandbox {
+impl SandboxHandle {
     /// Opens a shell with the sandbox's env, workdir and user.
     pub async fn session(&self) -> Result<Session> {
-        Session::open(self).await
+        Session::open(&self.running().await?).await
     }
 }

@@ -2,7 +2,7 @@
 
 use sandbox_core::backend::background::random_id;
 use sandbox_core::registry::history::Replace;
-use sandbox_core::{Checkpoint, Error, ErrorKind, Result, Sandbox, State};
+use sandbox_core::{Checkpoint, Error, ErrorKind, Result, State};
 
 use crate::role::{Role, missing};
 use crate::saved::{Part, part_name, parts_named, sets_named, shared_volumes};
@@ -16,7 +16,7 @@ impl Stack {
     pub async fn checkpoint(&self, name: &str) -> Result<StackCheckpoint> {
         let _turn = self.keep.exclusive("stack-checkpoint", name).await?;
         for (_, role, part) in parts_named(&self.keep, name).await? {
-            let own = self.service(&role.service).ok().map(Sandbox::id);
+            let own = self.service(&role.service).ok().map(|sandbox| sandbox.id());
             Replace::Unclaimed(own).check_with_its_set(&part)?;
         }
         self.save(name, self.roles_now().await?).await

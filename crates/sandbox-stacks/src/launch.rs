@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use compose_plan::Condition;
 use futures_util::future::{try_join, try_join_all};
+use sandbox_core::NamedLock;
 use sandbox_core::backend::background::random_id;
 use sandbox_core::spec::{Config, SandboxName};
-use sandbox_core::testing::Exclusive;
 use sandbox_core::{
     Checkpoint, Client, Error, ErrorKind, Network, RestoreOptions, Result, Sandbox, State,
 };
@@ -21,7 +21,7 @@ pub(crate) struct Site {
     keep: Client,
     pub(crate) name: String,
     pub(crate) network: Network,
-    _turn: Exclusive,
+    _turn: NamedLock,
 }
 
 /// What one sandbox is made from.

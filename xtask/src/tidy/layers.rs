@@ -94,16 +94,9 @@ fn no_modules_import_each_other() {
             (module, fs::read_to_string(file).unwrap())
         };
         let sources: Vec<_> = rust_files(&src).into_iter().map(source).collect();
-        let mut imports = imports(&fs::read_to_string(src.join("lib.rs")).unwrap(), &sources);
+        let imports = imports(&fs::read_to_string(src.join("lib.rs")).unwrap(), &sources);
         assert!(imports.len() > 3, "{name}: {imports:?}");
-        // The one exception: a client makes sandboxes, and each keeps its client.
-        imports.entry("sandbox".into()).or_default().remove("client");
-        assert_eq!(circles(imports.clone()), Imports::new(), "in {name}");
-        // Which must not hide a circle that passes through both.
-        if let Some(through_sandbox) = imports.remove("sandbox") {
-            imports.entry("client".into()).or_default().extend(through_sandbox);
-            assert_eq!(circles(imports), Imports::new(), "in {name}");
-        }
+        assert_eq!(circles(imports), Imports::new(), "in {name}");
     }
 }
 

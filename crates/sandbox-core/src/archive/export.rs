@@ -44,6 +44,7 @@ impl Client {
         let partial = path.with_file_name(format!(".sandkeep-{id}.partial"));
         let adopted = partial.clone();
         let scratch = self
+            .home
             .store(move |store| {
                 let scratch = store.scratch(id)?;
                 scratch.adopt(&adopted).map(|()| scratch)
@@ -54,7 +55,7 @@ impl Client {
         let (sha256, mut out, scratch) = self.write_archive(checkpoint, out, scratch, step).await?;
 
         let (meter, _waiting) =
-            Meter::new(self.progress(), format!("checking {}", path.display()), None);
+            Meter::new(&self.home.progress, format!("checking {}", path.display()), None);
         blocking(move || {
             let _until_renamed = scratch;
             out.sync()?;
@@ -81,7 +82,7 @@ impl Client {
         checkpoint: &Checkpoint,
         out: impl Write + Send + 'static,
     ) -> Result<Fingerprint> {
-        let scratch = self.store(|store| store.scratch(random_id())).await?;
+        let scratch = self.home.store(|store| store.scratch(random_id())).await?;
         let out = BufWriter::with_capacity(256 << 10, out);
         Ok(self.write_archive(checkpoint, out, scratch, "writing the archive".to_owned()).await?.0)
     }
@@ -93,16 +94,16 @@ impl Client {
         scratch: Scratch,
         step: String,
     ) -> Result<(Fingerprint, W, Scratch)> {
-        let lease = self.lease(checkpoint).await?;
-        let backend = self.holder_of(checkpoint, &lease).await?;
+        let lease = self.home.lease(checkpoint).await?;
+        let backend = self.home.holder_of(checkpoint, &lease).await?;
         let (manifest, artifact) = (Manifest::of(checkpoint), scratch.folder().join(ARTIFACT));
         let saved = Saved::new(&checkpoint.artifact, lease.folder());
-        let volumes = archives_of(&*backend)?.save(saved, &artifact, self.progress()).await?;
+        let volumes = archives_of(&*backend)?.save(saved, &artifact, &self.home.progress).await?;
         let mut members: HashMap<_, _> = manifest.volume_members().zip(volumes).collect();
         members.insert(ARTIFACT.to_owned(), artifact);
 
         let total = members.values().map(|file| Ok(file.metadata()?.len())).sum::<Result<_>>().ok();
-        let (meter, _waiting) = Meter::new(self.progress(), step, total);
+        let (meter, _waiting) = Meter::new(&self.home.progress, step, total);
         let written = blocking(move || {
             let mut done = 0;
             let sha256 = archive::write(&mut out, &manifest, |name| {
@@ -116,7 +117,7 @@ impl Client {
         })
         .await?;
         let sha256 = written.0;
-        self.store(move |store| store.record_export(sha256)).await.map(|()| written)
+        self.home.store(move |store| store.record_export(sha256)).await.map(|()| written)
     }
 }
 

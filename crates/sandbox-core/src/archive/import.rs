@@ -14,7 +14,7 @@ use sandbox_backend::{Backend, Saved, lacks};
 
 use super::unpack::{Origin, Unpacked};
 use super::{ImportOptions, archives_of};
-use crate::client::{Unnamed, check_host, check_restore};
+use crate::home::{Unnamed, check_host, check_restore};
 use crate::{Client, Error, Result, Sandbox};
 
 const RIGHTSIZE_NOTE: &str = "rightsize records no network policy, mounts or volumes";
@@ -70,7 +70,7 @@ impl Client {
         options: &RestoreOptions,
     ) -> Result<Restored> {
         let file = file.as_ref();
-        self.restore_from(self.unpack(file), grants, options, about(file)).await
+        self.restore_unpacked(self.unpack(file), grants, options, about(file)).await
     }
 
     pub(super) async fn import_from(
@@ -88,7 +88,7 @@ impl Client {
             checkpoint.name = name.clone();
         }
         let replace = options.replacement();
-        self.check_name(&checkpoint.name, replace).await?;
+        self.home.check_name(&checkpoint.name, replace).await?;
         #[cfg(feature = "oci")]
         self.fetch(&mut admitted).await?;
 
@@ -101,13 +101,13 @@ impl Client {
                 annotation.kind = Kind::Imported;
                 let annotate =
                     move |store: &Store| store.annotate(&lease, &annotation).map(|()| lease);
-                let lease = client.store(annotate).await?;
-                let replaced = client.commit(&imported.checkpoint, lease, replace).await?;
+                let lease = client.home.store(annotate).await?;
+                let replaced = client.home.commit(&imported.checkpoint, lease, replace).await?;
                 Ok(Imported { replaced, ..imported })
             }
             .await;
             if committed.is_err() {
-                client.collect_or_warn([id]).await;
+                client.home.collect_or_warn([id]).await;
             }
             committed
         })
@@ -115,7 +115,7 @@ impl Client {
     }
 
     /// `about` names the source, in the errors that are about it and not about the new sandbox.
-    pub(super) async fn restore_from(
+    pub(super) async fn restore_unpacked(
         &self,
         unpack: impl Future<Output = Result<Unpacked>>,
         grants: &Grants,
@@ -127,12 +127,12 @@ impl Client {
         #[cfg_attr(not(feature = "oci"), allow(unused_mut))]
         let mut admitted = self.admit(unpacked, grants, options).await.map_err(&about)?;
         let config = check_host(&admitted.checkpoint.plan(options)?)?;
-        self.check_secrets(&config)?;
+        self.home.check_secrets(&config)?;
         check_restore(&*admitted.backend, admitted.checkpoint.resumes(options), &config)?;
         #[cfg(feature = "oci")]
         self.fetch(&mut admitted).await.map_err(&about)?;
 
-        let unnamed = Unnamed::new(self, admitted.checkpoint.artifact.id, None);
+        let unnamed = Unnamed::new(&self.home, admitted.checkpoint.artifact.id, None);
         let client = self.clone();
         // An installation that outlived the guard would be left behind, so the guard travels with it.
         let (installed, unnamed) =
@@ -157,10 +157,10 @@ impl Client {
         let backend = match &unpacked.origin {
             #[cfg(feature = "oci")]
             Origin::Registry(remote) if remote.is_image() => {
-                self.backend_for_image(&manifest.backend).await?
+                self.home.backends.for_image(&manifest.backend).await?
             }
             _ => {
-                let backend = self.backend_to_import(&manifest.backend).await?;
+                let backend = self.home.backends.for_import(&manifest.backend).await?;
                 archives_of(&*backend)?;
                 backend
             }
@@ -188,19 +188,23 @@ impl Client {
         let Unpacked { manifest, origin, scratch, .. } = unpacked;
         let artifact = scratch.folder().join(ARTIFACT);
         if let Origin::RightsizeRegistry(reference) = &origin {
-            archives_of(&*backend)?.save_foreign(reference, &artifact, self.progress()).await?;
+            archives_of(&*backend)?.save_foreign(reference, &artifact, &self.home.progress).await?;
         }
 
         let name = (checkpoint.namespace.clone(), checkpoint.name.clone());
         let record = ArtifactRecord::new(checkpoint.artifact.id, backend.location(), Some(name));
-        let lease = self.store(move |store| store.begin_artifact(&record)).await?;
+        let lease = self.home.store(move |store| store.begin_artifact(&record)).await?;
         let volumes: Vec<_> =
             manifest.volume_members().map(|name| scratch.folder().join(name)).collect();
         let into = Saved::new(&checkpoint.artifact, lease.folder());
         let Loaded { image, defaults, notes: backends_notes, .. } = match &origin {
             #[cfg(feature = "oci")]
-            Origin::Registry(remote) => remote.install(&*backend, into, self.progress()).await?,
-            _ => archives_of(&*backend)?.load(&artifact, &volumes, into, self.progress()).await?,
+            Origin::Registry(remote) => {
+                remote.install(&*backend, into, &self.home.progress).await?
+            }
+            _ => {
+                archives_of(&*backend)?.load(&artifact, &volumes, into, &self.home.progress).await?
+            }
         };
 
         notes.extend(backends_notes);

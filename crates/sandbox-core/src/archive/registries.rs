@@ -10,7 +10,7 @@ use sandbox_spec::{CheckpointName, Config};
 use super::import::Admitted;
 use super::unpack::{Origin, Unpacked};
 use super::{ImportOptions, Imported, Restored};
-use crate::client::make_folder;
+use crate::home::make_folder;
 use crate::{Client, Error, ErrorKind, Result};
 
 impl Client {
@@ -24,14 +24,14 @@ impl Client {
     ) -> Result<Pushed> {
         let reference = reference.as_ref().parse()?;
         let pushed = async {
-            let lease = self.lease(checkpoint).await?;
-            let backend = self.holder_of(checkpoint, &lease).await?;
-            let scratch = self.store(|store| store.scratch(random_id())).await?;
+            let lease = self.home.lease(checkpoint).await?;
+            let backend = self.home.holder_of(checkpoint, &lease).await?;
+            let scratch = self.home.store(|store| store.scratch(random_id())).await?;
             let pushes = self.home().join("pushes");
             make_folder(&pushes)?;
-            let place = Workplace::new(&*backend, scratch.folder(), self.progress());
+            let place = Workplace::new(&*backend, scratch.folder(), &self.home.progress);
             let place = place.remembering_pushes(&pushes);
-            let (manifest, settings) = (Manifest::of(checkpoint), self.registry_settings());
+            let (manifest, settings) = (Manifest::of(checkpoint), &self.registries.settings);
             let saved = Saved::new(&checkpoint.artifact, lease.folder());
             checkpoint_oci::push(&manifest, saved, &reference, settings, place).await
         };
@@ -59,7 +59,7 @@ impl Client {
         options: &RestoreOptions,
     ) -> Result<Restored> {
         let reference = reference.as_ref();
-        self.restore_from(self.look_up(reference), grants, options, about(reference)).await
+        self.restore_unpacked(self.look_up(reference), grants, options, about(reference)).await
     }
 
     /// Pulls only the files, and puts them under the caller's own spec, which needs no grant.
@@ -84,8 +84,8 @@ impl Client {
     }
 
     async fn look_up(&self, reference: &str) -> Result<Unpacked> {
-        let remote = Remote::find(&reference.parse()?, self.registry_settings()).await?;
-        let scratch = self.store(|store| store.scratch(random_id())).await?;
+        let remote = Remote::find(&reference.parse()?, &self.registries.settings).await?;
+        let scratch = self.home.store(|store| store.scratch(random_id())).await?;
         let manifest = remote.manifest().clone();
         Ok(Unpacked {
             manifest,
@@ -101,7 +101,9 @@ impl Client {
         else {
             return Ok(());
         };
-        remote.fetch(Workplace::new(&*admitted.backend, scratch.folder(), self.progress())).await
+        remote
+            .fetch(Workplace::new(&*admitted.backend, scratch.folder(), &self.home.progress))
+            .await
     }
 }
 

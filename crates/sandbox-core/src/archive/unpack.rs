@@ -35,7 +35,7 @@ impl Client {
     pub(super) async fn unpack(&self, path: &Path) -> Result<Unpacked> {
         let source = path.to_owned();
         let file = blocking(move || host_system::files::open(&source)).await?;
-        let scratch = self.store(|store| store.scratch(random_id())).await?;
+        let scratch = self.home.store(|store| store.scratch(random_id())).await?;
 
         // Told by name and not by content, so that what passes for an archive never has its ref followed.
         if path.extension().is_some_and(|extension| extension == "json") {
@@ -55,7 +55,7 @@ impl Client {
 
         let total = Some(file.metadata()?.len()).filter(|length| *length > 0);
         let (meter, _waiting) =
-            Meter::new(self.progress(), format!("reading {}", path.display()), total);
+            Meter::new(&self.home.progress, format!("reading {}", path.display()), total);
         let (contents, scratch) = blocking(move || {
             let create = |name: &str| PrivateFile::create(&scratch.folder().join(name));
             Ok::<_, Error>((archive::read(meter.watch(file, 0), create)?, scratch))
@@ -67,7 +67,7 @@ impl Client {
             _ => Origin::Archive,
         };
         let has_own_spec =
-            self.store(move |store| store.has_exported(contents.fingerprint)).await?;
+            self.home.store(move |store| store.has_exported(contents.fingerprint)).await?;
         Ok(Unpacked { manifest: contents.manifest, origin, has_own_spec, scratch })
     }
 }

@@ -138,7 +138,7 @@ impl Client {
         match block_on(self.0.begin_seed(key.as_ref(), spec))? {
             Seeding::Found(checkpoint) => Ok(*checkpoint),
             Seeding::Begun(builder) => {
-                let filled = fill(&builder.sandbox().view().into());
+                let filled = fill(&crate::Sandbox::from(builder.sandbox().handle()).into());
                 block_on(builder.finish(filled))
             }
         }

@@ -117,12 +117,12 @@ impl Sandbox {
         block_on(self.inner.checkpoint_with(capture))
     }
 
-    /// What has changed in its files: see [`crate::Sandbox::diff`].
+    /// What has changed in its files: see [`crate::SandboxHandle::diff`].
     pub fn diff(&self, compare: Compare) -> Result<Diff> {
         block_on(self.inner.diff(compare))
     }
 
-    /// Returns it to a checkpoint, in place: see [`crate::Sandbox::rollback`].
+    /// Returns it to a checkpoint, in place: see [`crate::SandboxHandle::rollback`].
     pub fn rollback(&self, rollback: impl Into<Rollback>) -> Result<RolledBack> {
         block_on(self.inner.rollback(rollback))
     }
@@ -162,7 +162,7 @@ impl Sandbox {
         block_on(async { self.inner.egress_log().await?.events().await })
     }
 
-    /// Adds targets to its allowlist: see [`crate::Sandbox::allow_egress`].
+    /// Adds targets to its allowlist: see [`crate::SandboxHandle::allow_egress`].
     pub fn allow_egress(
         &self,
         targets: impl IntoIterator<Item = impl Display>,
@@ -170,7 +170,7 @@ impl Sandbox {
         block_on(self.inner.allow_egress(targets))
     }
 
-    /// Takes targets off its allowlist: see [`crate::Sandbox::revoke_egress`].
+    /// Takes targets off its allowlist: see [`crate::SandboxHandle::revoke_egress`].
     pub fn revoke_egress(
         &self,
         targets: impl IntoIterator<Item = impl Display>,
@@ -203,7 +203,7 @@ impl Sandbox {
         block_on(self.inner.start())
     }
 
-    /// Frees its memory until a wake: see [`crate::Sandbox::hibernate`].
+    /// Frees its memory until a wake: see [`crate::SandboxHandle::hibernate`].
     pub fn hibernate(&self) -> Result<Hibernated> {
         block_on(self.inner.hibernate())
     }
@@ -213,8 +213,8 @@ impl Sandbox {
         block_on(self.inner.wake())
     }
 
-    /// Saves it, removes it and restores it: see [`crate::Sandbox::recreate`].
-    pub fn recreate(&mut self) -> Result<()> {
+    /// Saves it, removes it and restores it: see [`crate::SandboxHandle::recreate`].
+    pub fn recreate(&self) -> Result<()> {
         block_on(self.inner.recreate())
     }
 
@@ -223,7 +223,7 @@ impl Sandbox {
         block_on(self.inner.detach())
     }
 
-    /// Calls `check` until it returns `Ok`: see [`crate::Sandbox::wait_until`].
+    /// Calls `check` until it returns `Ok`: see [`crate::SandboxHandle::wait_until`].
     ///
     /// It runs on a thread of its own, so it may make blocking calls. A try that has begun is waited for.
     pub fn wait_until<T: Send, E: Display + Send>(

@@ -4,7 +4,8 @@ use sandbox_backend::host::resolve;
 use sandbox_spec::{Build, Config, ImageRef, PullPolicy};
 use sha2::{Digest, Sha256};
 
-use super::{Client, Turn};
+use super::Client;
+use crate::home::NamedLock;
 use crate::{Error, ErrorKind, Result};
 
 impl Client {
@@ -14,7 +15,7 @@ impl Client {
     /// builder's cache. A spec from [`Spec::from_build`](crate::Spec::from_build) calls this itself.
     pub async fn build_image(&self, build: &Build) -> Result<ImageRef> {
         build.check()?;
-        let backend = self.backend().await?;
+        let backend = self.home.backends.preferred().await?;
         let builds = backend.extras().builds.ok_or_else(|| {
             let message = format!(
                 "{} cannot build an image, for it has no builder; use the backend docker, or run \
@@ -31,9 +32,9 @@ impl Client {
 
         let id = id_of(&build);
         let tag = format!("sandkeep-build:{id}").parse()?;
-        let _turn = Turn::take(self, &format!("build-{id}")).await?;
-        self.progress().step(format!("building the image of {}", build.dockerfile.display()));
-        builds.build_image(&build, &tag, self.progress()).await
+        let _lock = NamedLock::take(&self.home, &format!("build-{id}")).await?;
+        self.home.progress.step(format!("building the image of {}", build.dockerfile.display()));
+        builds.build_image(&build, &tag, &self.home.progress).await
     }
 
     /// Puts the built image in the place of the spec's build, if it has one.

@@ -1,34 +1,20 @@
 //! A client's settings, and where their defaults come from.
 
-use std::collections::BTreeMap;
-use std::fmt::{self, Display};
+use std::fmt::Display;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use checkpoint_registry::store::Store;
-use futures_util::future::BoxFuture;
 use futures_util::{FutureExt, TryFutureExt};
 use sandbox_backend::host::{path_variable, variable};
 use sandbox_backend::{Backend, Reporter, SecretValues};
 use sandbox_spec::SecretValue;
 
-use super::backends::{Backends, Choice};
-use super::{Client, Shared};
+use super::Client;
+use crate::home::{Backends, Choice, Home, Removals};
+use crate::sandbox::{CustomCheck, CustomChecks, Factory};
 use crate::watcher::Watcher;
 use crate::{Error, ErrorKind, Progress, Result, Sandbox, Timeouts};
-
-/// One try at a readiness check of the user's. The error says why the sandbox is not ready.
-pub(crate) struct CustomCheck(pub(crate) Box<dyn Fn(Sandbox) -> Try + Send + Sync>);
-
-type Try = BoxFuture<'static, Result<(), String>>;
-
-pub(super) type CustomChecks = BTreeMap<String, CustomCheck>;
-
-impl fmt::Debug for CustomCheck {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("CustomCheck").finish_non_exhaustive()
-    }
-}
 
 /// A client's settings. Each that is left out comes from the environment.
 #[derive(Debug, Default)]
@@ -43,7 +29,7 @@ pub struct ClientBuilder {
     checks: CustomChecks,
     secrets: SecretValues,
     #[cfg(feature = "oci")]
-    pub(super) registries: super::registries::Wishes,
+    pub(super) registries: super::registries::RegistryOptions,
 }
 
 impl ClientBuilder {
@@ -110,8 +96,8 @@ impl ClientBuilder {
     /// The client, on a backend that was seen to work.
     pub async fn connect(self) -> Result<Client> {
         let client = self.build()?;
-        let backend = client.backend().await?;
-        if client.0.backends.was_chosen() {
+        let backend = client.home.backends.preferred().await?;
+        if client.home.backends.was_chosen() {
             backend.probe().await?;
         }
         Ok(client)
@@ -130,19 +116,55 @@ impl ClientBuilder {
         };
         let namespace = self.namespace.or_else(|| variable("SANDKEEP_NAMESPACE"));
         let choice = self.backend.or_else(|| variable("SANDKEEP_BACKEND").map(Choice::Named));
-        Ok(Client(Arc::new(Shared {
-            store: Store::new(home),
+        let home = Arc::new(Home {
+            records: Store::new(home).into(),
             namespace: namespace.map(|name| name.parse()).transpose()?.unwrap_or_default(),
             timeouts: self.timeouts,
             progress: self.progress,
             backends: Backends::new(choice, self.needs_vm, self.timeouts)?,
-            checks: self.checks,
             secrets: self.secrets,
-            #[cfg(feature = "oci")]
-            registries: self.registries.resolve()?,
-            has_swept: false.into(),
             watcher: Watcher::default(),
-            removals: super::Removals::default(),
-        })))
+            removals: Removals::default(),
+        });
+        Ok(Client {
+            factory: Factory::new(home.clone(), self.checks),
+            home,
+            #[cfg(feature = "oci")]
+            registries: self.registries.resolve()?.into(),
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs::File;
+    use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+    use std::thread;
+
+    use crate::Client;
+    use crate::home::NamedLock;
+
+    #[test]
+    fn a_named_lock_has_one_holder_at_a_time_and_leaves_no_file() {
+        let home = tempfile::tempdir().unwrap();
+        let client = Client::builder().home(home.path()).build().unwrap();
+        let is_held = AtomicBool::new(false);
+        let contend = || {
+            for _lock in
+                (0..).filter_map(|_| NamedLock::try_take(&client.home, "job").unwrap()).take(200)
+            {
+                assert!(!is_held.swap(true, SeqCst));
+                thread::yield_now();
+                is_held.store(false, SeqCst);
+            }
+        };
+        thread::scope(|scope| (0..4).for_each(|_| drop(scope.spawn(contend))));
+
+        let folder = home.path().join("locks");
+        File::create(folder.join("killed")).unwrap();
+        let _live = NamedLock::try_take(&client.home, "live").unwrap();
+        NamedLock::sweep(&client.home).unwrap();
+        let left: Vec<_> = folder.read_dir().unwrap().map(|it| it.unwrap().file_name()).collect();
+        assert_eq!(left, ["live"]);
     }
 }

@@ -8,18 +8,13 @@ use jiff::Timestamp;
 use sandbox_backend::Saved;
 use sandbox_spec::{CheckpointName, SandboxName};
 
-use super::{Client, Listing};
-use crate::{Checkpoint, Error, ErrorKind, Result};
+use crate::home::newest;
+use crate::{Checkpoint, Client, Listing, Result};
 
 impl Client {
     /// This namespace's checkpoints by name, with their parents and messages. No backend is asked.
     pub async fn revisions(&self) -> Result<Listing<Revision>> {
-        let (namespace, leaving) = (self.namespace().clone(), self.removals().leaving());
-        let mut all = self.store(move |store| store.revisions(&namespace)).await?;
-        for revision in all.iter_mut().flatten() {
-            revision.source_exists &= revision.taken_from.is_none_or(|id| !leaving.contains(&id));
-        }
-        Ok(all.into_iter().collect())
+        self.home.revisions().await
     }
 
     /// The checkpoints of the sandbox of that name, oldest first, with their sizes.
@@ -42,7 +37,7 @@ impl Client {
     /// The latest checkpoint in [`Client::history`] that was asked for, and not taken by a rollback.
     pub async fn newest_checkpoint(&self, sandbox: impl AsRef<str>) -> Result<Checkpoint> {
         let source: SandboxName = sandbox.as_ref().parse()?;
-        let history = self.history_in(self.all_revisions().await?, source.clone()).await?;
+        let history = self.history_in(self.home.all_revisions().await?, source.clone()).await?;
         newest(&history, Kind::Saved, &source)
     }
 
@@ -58,13 +53,7 @@ impl Client {
         let Some(member) = all.iter().find(|it| it.checkpoint.artifact.id == first).cloned() else {
             return Ok(Vec::new());
         };
-        self.remove_each(History::around(all, &member).surplus(keep, first)).await
-    }
-
-    /// Removes the checkpoints that were to go with a sandbox that is gone.
-    pub(crate) async fn remove_orphaned_checkpoints(&self) -> Result<Vec<CheckpointName>> {
-        let all = self.revisions().await?.items;
-        self.remove_each(all.iter().filter(|it| it.is_orphan()).collect()).await
+        self.home.remove_each(History::around(all, &member).surplus(keep, first)).await
     }
 
     /// Removes the checkpoints from before `cutoff` that are not pinned.
@@ -75,7 +64,7 @@ impl Client {
         let Listing { items, mut problems } = self.revisions().await?;
         let mut removed = Vec::new();
         for expired in items.iter().filter(|it| it.has_expired(cutoff)) {
-            match self.remove_each(vec![expired]).await {
+            match self.home.remove_each(vec![expired]).await {
                 Ok(name) => removed.extend(name),
                 Err(error) => problems.push(error),
             }
@@ -83,49 +72,17 @@ impl Client {
         Ok(Listing { items: removed, problems })
     }
 
-    /// For choosing the newest, which an entry that cannot be read might be.
-    pub(crate) async fn all_revisions(&self) -> Result<Vec<Revision>> {
-        let Listing { items, problems } = self.revisions().await?;
-        match problems.into_iter().next() {
-            Some(problem) => {
-                Err(problem.context("cannot tell which checkpoint is the newest; name one"))
-            }
-            None => Ok(items),
-        }
-    }
-
     async fn history_in(&self, all: Vec<Revision>, sandbox: SandboxName) -> Result<History> {
-        self.removals().wait_for_name(&sandbox).await;
-        self.store(move |store| store.history(all, &sandbox)).await
-    }
-
-    /// Leaves one that has been replaced meanwhile.
-    async fn remove_each(&self, revisions: Vec<&Revision>) -> Result<Vec<CheckpointName>> {
-        let mut removed = Vec::new();
-        for Revision { checkpoint, .. } in revisions {
-            let (name, id) = (&checkpoint.name, checkpoint.artifact.id);
-            if self.remove_checkpoint_if(name, move |now| now.artifact.id == id).await? {
-                removed.push(name.clone());
-            }
-        }
-        Ok(removed)
+        self.home.removals.wait_for_name(&sandbox).await;
+        self.home.store(move |store| store.history(all, &sandbox)).await
     }
 
     async fn measure(&self, checkpoint: &Checkpoint) -> Result<Option<u64>> {
         let id = checkpoint.artifact.id;
-        let Some(lease) = self.store(move |store| store.lease(id)).await? else { return Ok(None) };
-        let backend = self.backend_at(&checkpoint.location)?;
+        let Some(lease) = self.home.store(move |store| store.lease(id)).await? else {
+            return Ok(None);
+        };
+        let backend = self.home.backends.at(&checkpoint.location)?;
         backend.artifact_bytes(Saved::new(&checkpoint.artifact, lease.folder())).await
     }
-}
-
-pub(crate) fn newest(history: &History, kind: Kind, sandbox: &SandboxName) -> Result<Checkpoint> {
-    let found = history.newest(kind).map(|revision| revision.checkpoint.clone());
-    found.ok_or_else(|| {
-        let message = match kind {
-            Kind::Undo => format!("{sandbox} has no rollback to undo"),
-            _ => format!("no checkpoint was taken from {sandbox}; name one"),
-        };
-        Error::new(ErrorKind::NotFound, message)
-    })
 }

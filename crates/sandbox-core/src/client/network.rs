@@ -2,13 +2,12 @@
 
 use checkpoint_registry::store::Lock;
 use checkpoint_registry::{Id, NetworkRecord};
-use sandbox_backend::abilities::Networks;
 use sandbox_backend::background::{finish, random_id};
-use sandbox_backend::{Backend, lacks};
 use sandbox_spec::{NetworkName, VolumeName};
 
+use crate::home::{networks_of, warn_left};
 use crate::watcher::then_delete;
-use crate::{Client, Error, ErrorKind, Result};
+use crate::{Client, Result};
 
 /// A network of one's own. It is removed once this is dropped and its last sandbox is gone.
 ///
@@ -33,56 +32,35 @@ pub struct Network {
 impl Client {
     /// Makes a new network, for [`Spec::network`](crate::Spec::network) to join.
     pub async fn network(&self) -> Result<Network> {
-        let (client, backend) = (self.clone(), self.backend().await?);
+        let (client, backend) = (self.clone(), self.home.backends.preferred().await?);
         networks_of(&*backend)?;
-        self.finish_guarded(None, async move {
-            let record = NetworkRecord::new(random_id(), backend.location());
-            let (id, name, stored) = (record.id, record.name(), record.clone());
-            let insert = client
-                .store(move |store| Ok((store.insert_network(&stored)?, store.network_file(id))));
-            let (owner, file) = insert.await?;
-            let removal = backend.extras().cleanup.map(|cleanup| cleanup.network_removal(&record));
-            client.watcher().watch(id, removal.map(|script| then_delete(&script?, &[&file])));
-            let network = Network { client, id, name, owner: Some(owner) };
-            match networks_of(&*backend)?.create_network(&record).await {
-                Ok(()) => Ok(network),
-                Err(error) => network.release().await.and(Err(error)),
-            }
-        })
-        .await
+        self.home
+            .removals
+            .finish_guarded(None, async move {
+                let record = NetworkRecord::new(random_id(), backend.location());
+                let (id, name, stored) = (record.id, record.name(), record.clone());
+                let insert = client.home.store(move |store| {
+                    Ok((store.insert_network(&stored)?, store.network_file(id)))
+                });
+                let (owner, file) = insert.await?;
+                let removal =
+                    backend.extras().cleanup.map(|cleanup| cleanup.network_removal(&record));
+                client
+                    .home
+                    .watcher
+                    .watch(id, removal.map(|script| then_delete(&script?, &[&file])));
+                let network = Network { client, id, name, owner: Some(owner) };
+                match networks_of(&*backend)?.create_network(&record).await {
+                    Ok(()) => Ok(network),
+                    Err(error) => network.release().await.and(Err(error)),
+                }
+            })
+            .await
     }
 
     /// Fails as [`Client::network`] would on a backend that has no networks, and makes none.
     pub async fn check_networks(&self) -> Result<()> {
-        networks_of(&*self.backend().await?).map(drop)
-    }
-
-    /// Removes a network of ours if nothing needs it, and returns whether it did.
-    pub(crate) async fn collect_network(&self, id: Id) -> Result<bool> {
-        let unused = self.store(move |store| store.claim_unused_network(id)).await?;
-        let Some((record, _claim)) = unused else { return Ok(false) };
-        networks_of(&*self.backend_at(&record.location)?)?.remove_network(&record).await?;
-        self.watcher().forget(id);
-        self.store(move |store| store.remove_network(id)).await.map(|()| true)
-    }
-
-    /// For when a sandbox has left `network`, and may have been the last one on it.
-    pub(crate) async fn collect_network_or_warn(&self, network: &NetworkName) {
-        if let Some(id) = NetworkRecord::id_in(network)
-            && let Err(error) = self.collect_network(id).await
-        {
-            warn_left(network, &error);
-        }
-    }
-
-    /// A checkpoint usually outlives the network that its source was on.
-    pub(crate) async fn require_network(&self, network: &NetworkName) -> Result<()> {
-        let Some(id) = NetworkRecord::id_in(network) else { return Ok(()) };
-        if self.store(move |store| Ok(store.network_file(id).exists())).await? {
-            return Ok(());
-        }
-        let advice = "give the restore another network, or a policy";
-        Err(Error::new(ErrorKind::NotFound, format!("the network {network} is gone; {advice}")))
+        networks_of(&*self.home.backends.preferred().await?).map(drop)
     }
 }
 
@@ -99,12 +77,12 @@ impl Network {
 
     /// Leaves it to its detached sandboxes. It goes with the last of them.
     pub fn detach(self) {
-        self.client.watcher().forget(self.id);
+        self.client.home.watcher.forget(self.id);
     }
 
     /// Like a drop, but reports a failure. If sandboxes are still on it, it goes with the last.
     pub async fn remove(self) -> Result<()> {
-        self.client.removals().wait_for_members(&self.name).await;
+        self.client.home.removals.wait_for_members(&self.name).await;
         self.release().await
     }
 
@@ -114,11 +92,16 @@ impl Network {
 
     fn begin_removal(&mut self) -> impl Future<Output = Result<()>> + use<> {
         let (client, id, name) = (self.client.clone(), self.id, self.name.clone());
-        let token = client.removals().begin(None);
+        let token = client.home.removals.begin(None);
         self.owner = None;
         finish(async move {
             let _token = token;
-            client.collect_network(id).await.map(drop).inspect_err(|error| warn_left(&name, error))
+            client
+                .home
+                .collect_network(id)
+                .await
+                .map(drop)
+                .inspect_err(|error| warn_left(&name, error))
         })
     }
 }
@@ -135,13 +118,4 @@ impl Drop for Network {
             drop(self.begin_removal());
         }
     }
-}
-
-fn networks_of(backend: &dyn Backend) -> Result<&dyn Networks> {
-    let networks = backend.extras().networks.ok_or_else(|| lacks(backend, "make networks"))?;
-    networks.check_networks().map(|()| networks)
-}
-
-fn warn_left(network: &NetworkName, error: &Error) {
-    tracing::warn!("the network {network} is left for the next prune: {error}");
 }

@@ -4,23 +4,23 @@ use checkpoint_oci::Settings;
 use sandbox_backend::host::variable;
 use sandbox_spec::ImageRef;
 
-use super::{Client, ClientBuilder};
+use super::ClientBuilder;
 use crate::{Error, ErrorKind, Result};
 
 /// What the builder was told.
 #[derive(Debug, Default)]
-pub(super) struct Wishes {
+pub(super) struct RegistryOptions {
     settings: Option<Settings>,
     seeds: Option<String>,
 }
 
 #[derive(Debug)]
-pub(super) struct Registries {
-    settings: Settings,
-    seeds: Option<ImageRef>,
+pub(crate) struct Registries {
+    pub(crate) settings: Settings,
+    pub(crate) seeds: Option<ImageRef>,
 }
 
-impl Wishes {
+impl RegistryOptions {
     pub(super) fn resolve(self) -> Result<Registries> {
         let seeds = self.seeds.or_else(|| variable("SANDKEEP_SEED_REPOSITORY"));
         let seeds = seeds.map(|text| match text.parse::<ImageRef>() {
@@ -42,21 +42,11 @@ impl ClientBuilder {
         self
     }
 
-    /// Shares [seeds](Client::seed) through `REGISTRY/NAME`. Default: `SANDKEEP_SEED_REPOSITORY`.
+    /// Shares [seeds](crate::Client::seed) through `REGISTRY/NAME`. Default: `SANDKEEP_SEED_REPOSITORY`.
     ///
     /// A seed that is not here is pulled from there, and one that had to be built is pushed.
     pub fn seed_repository(mut self, repository: impl Into<String>) -> Self {
         self.registries.seeds = Some(repository.into());
         self
-    }
-}
-
-impl Client {
-    pub(crate) fn registry_settings(&self) -> &Settings {
-        &self.0.registries.settings
-    }
-
-    pub(crate) fn seed_repository(&self) -> Option<&ImageRef> {
-        self.0.registries.seeds.as_ref()
     }
 }

@@ -1,12 +1,12 @@
 //! The workload's own streams, for a caller that runs it in the foreground.
 
-use super::Sandbox;
+use super::SandboxHandle;
 use super::steps::StepLock;
 use crate::{Attached, Result};
 
 pub(crate) type OnAttach<'a> = Box<dyn FnOnce(Attached) + Send + 'a>;
 
-impl Sandbox {
+impl SandboxHandle {
     /// Starts the workload, and hands its streams to `on_attach`.
     pub(super) async fn launch(
         &self,

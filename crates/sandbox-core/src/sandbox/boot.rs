@@ -11,7 +11,7 @@ use sandbox_spec::NewFile;
 
 use super::removal::REMOVING;
 use super::steps::StepLock;
-use super::{OnAttach, Sandbox};
+use super::{OnAttach, Sandbox, SandboxHandle};
 use crate::{Error, ErrorKind, Exec, Result, State};
 
 /// What a sandbox is made from.
@@ -29,13 +29,12 @@ pub(crate) enum Until {
 }
 
 impl Sandbox {
-    /// Has the backend make it, and waits until it is ready. A failure removes it.
-    pub(crate) fn create(self, origin: Origin<'_>) -> impl Future<Output = Result<Self>> {
-        // Boxed, because a debug build copies this large future into each caller's stack frame.
-        Box::pin(self.create_until(origin, Until::Ready))
+    /// Has the backend make it, and brings it as far as `until`. A failure removes it.
+    pub(crate) async fn create_until(self, origin: Origin<'_>, until: Until) -> Result<Self> {
+        Box::pin(self.create(origin, until)).await
     }
 
-    pub(crate) async fn create_until(self, origin: Origin<'_>, until: Until) -> Result<Self> {
+    async fn create(self, origin: Origin<'_>, until: Until) -> Result<Self> {
         let (saved, resumes, files, on_attach) = match origin {
             Origin::Image { files, on_attach } => (None, false, files, on_attach),
             Origin::Saved { artifact, lease, resumes } => {
@@ -43,12 +42,13 @@ impl Sandbox {
             }
         };
         let verb = if saved.is_some() { "restoring" } else { "starting" };
-        self.client.progress().step(format!("{verb} {}", self.name));
+        self.home.progress.step(format!("{verb} {}", self.name));
         let scope = saved.as_ref().map(|(artifact, _)| artifact.scope.clone());
 
         // A removal that overtook the creation would find nothing, so the guard travels with it.
-        let client = self.client.clone();
-        let (mut sandbox, created) = client
+        let home = self.home.clone();
+        let (sandbox, created) = home
+            .removals
             .finish_guarded(Some((&self.instance().record).into()), async move {
                 let created = async {
                     let (lock, instance) = (self.lock().await?, Instance::clone(&self.instance()));
@@ -87,7 +87,7 @@ impl Sandbox {
         };
         match ready.await {
             Ok(outcome) => {
-                sandbox.outcome = scope.map(|_| outcome);
+                sandbox.set_outcome(scope.map(|_| outcome));
                 Ok(sandbox)
             }
             Err(error) => {
@@ -98,8 +98,10 @@ impl Sandbox {
             }
         }
     }
+}
 
-    /// Like [`Sandbox::start`], and calls `on_launch` once the workload runs.
+impl SandboxHandle {
+    /// Like [`SandboxHandle::start`], and calls `on_launch` once the workload runs.
     ///
     /// For one from [`Client::create`](crate::Client::create), that is before it is ready.
     pub async fn start_and_tell(&self, on_launch: impl FnOnce()) -> Result<()> {
@@ -215,7 +217,7 @@ impl Sandbox {
     }
 
     async fn run_on_boot(&self, command: &sandbox_spec::OnBoot, name: &str) -> Result<()> {
-        self.client.progress().step(format!("running {name} in {}", self.name));
+        self.home.progress.step(format!("running {name} in {}", self.name));
         if command.background {
             let (log, argv) = (log_of(name), [SHELL, "-c", &command.script].map(str::to_owned));
             return self.guest().supervise(name, [&log, &log], command.user.as_ref(), &argv).await;
@@ -224,11 +226,7 @@ impl Sandbox {
         if let Some(user) = &command.user {
             exec = exec.user(user);
         }
-        self.guest()
-            .run(exec.timeout(self.client.timeouts().boot))
-            .await?
-            .ensure_success()
-            .map(drop)
+        self.guest().run(exec.timeout(self.home.timeouts.boot)).await?.ensure_success().map(drop)
     }
 }
 

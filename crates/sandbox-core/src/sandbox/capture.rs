@@ -11,8 +11,8 @@ use sandbox_backend::background::random_id;
 use sandbox_backend::{Pause, Saved, async_trait, lacks};
 use sandbox_spec::{CheckpointName, Root};
 
-use super::Sandbox;
-use crate::client::{check_host, check_restore};
+use super::SandboxHandle;
+use crate::home::{check_host, check_restore};
 use crate::{Error, ErrorKind, Result};
 
 const MESSAGE_LIMIT: usize = 4 << 10;
@@ -80,7 +80,7 @@ impl Capture {
     }
 }
 
-/// What [`Sandbox::take_checkpoint`] did.
+/// What [`SandboxHandle::take_checkpoint`] did.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Taken {
@@ -99,7 +99,7 @@ pub(super) enum Then {
 }
 
 struct Freezer<'a> {
-    sandbox: &'a Sandbox,
+    sandbox: &'a SandboxHandle,
     then: Then,
     /// The last moment at which the guest's files were surely those of the capture.
     still_at: Mutex<Timestamp>,
@@ -121,7 +121,7 @@ impl Pause for Freezer<'_> {
     }
 }
 
-impl Sandbox {
+impl SandboxHandle {
     /// Saves its files and its spec under `name`. It keeps running.
     pub async fn checkpoint(&self, name: impl Into<String>) -> Result<Checkpoint> {
         self.checkpoint_with(Capture::disk().named(name)).await
@@ -132,7 +132,7 @@ impl Sandbox {
         Ok(self.take_checkpoint(capture).await?.checkpoint)
     }
 
-    /// Like [`Sandbox::checkpoint_with`], and also returns the checkpoint that it replaced.
+    /// Like [`SandboxHandle::checkpoint_with`], and also returns the checkpoint that it replaced.
     pub async fn take_checkpoint(&self, capture: Capture) -> Result<Taken> {
         if capture.annotation.message.as_ref().is_some_and(|text| text.len() > MESSAGE_LIMIT) {
             let message = "the message is over the limit of 4 KiB; shorten it";
@@ -140,7 +140,7 @@ impl Sandbox {
         }
         if let Some(name) = &capture.name {
             let replace = (capture.replace)(self.instance().record.id);
-            self.client.check_name(&name.parse()?, replace).await?;
+            self.home.check_name(&name.parse()?, replace).await?;
         }
         let (lock, _) = self.begin(Step::Capture).await?;
         let save = |sandbox: Self| async move { sandbox.save(capture, Then::KeepRunning).await };
@@ -155,7 +155,7 @@ impl Sandbox {
         let name: CheckpointName = name.unwrap_or_else(generated).parse()?;
 
         let (artifact, lease) = self.capture(id, Some(name.clone()), full, then).await?;
-        let (record, namespace) = (&self.instance().record, self.client.namespace().clone());
+        let (record, namespace) = (&self.instance().record, self.home.namespace.clone());
         let checkpoint = Checkpoint::of(record, namespace, name, artifact, now);
         let committed = self.commit(&checkpoint, lease, annotation, replace(record.id)).await;
         self.undo_if_failed(id, committed).await.map(|replaced| Taken { checkpoint, replaced })
@@ -177,7 +177,7 @@ impl Sandbox {
         Ok(captured)
     }
 
-    pub(super) async fn capture_under(
+    pub(crate) async fn capture_under(
         &self,
         id: Id,
         name: Option<CheckpointName>,
@@ -185,7 +185,7 @@ impl Sandbox {
         pause: &dyn Pause,
     ) -> Result<(Artifact, Lease)> {
         self.check_capturable(full)?;
-        self.client.progress().step(format!("saving {}", self.name));
+        self.home.progress.step(format!("saving {}", self.name));
         let instance = self.instance();
         let scope = match full {
             true => Scope::Full(self.running().await?.evidence(Some(&id.to_string())).await?),
@@ -194,10 +194,10 @@ impl Sandbox {
         let record = ArtifactRecord::new(
             id,
             self.backend.location(),
-            name.map(|name| (self.client.namespace().clone(), name)),
+            name.map(|name| (self.home.namespace.clone(), name)),
         );
         let captured = async {
-            let lease = self.client.store(move |store| store.begin_artifact(&record)).await?;
+            let lease = self.home.store(move |store| store.begin_artifact(&record)).await?;
             let mut artifact = Artifact::new(id, scope, Vec::new());
             let into = Saved::new(&artifact, lease.folder());
             let captured = self.backend.save(&instance, into, pause).await?;
@@ -211,7 +211,7 @@ impl Sandbox {
     pub(super) async fn undo_if_failed<T>(&self, artifact: Id, result: Result<T>) -> Result<T> {
         let Err(error) = result else { return result };
         let thawed = self.thaw().await;
-        self.client.collect_or_warn([artifact]).await;
+        self.home.collect_or_warn([artifact]).await;
         Err(match thawed {
             Ok(()) => error,
             Err(stuck) => error.noting(format_args!("and it may still be paused: {stuck}")),
@@ -219,7 +219,7 @@ impl Sandbox {
     }
 
     /// Refuses now what could not be restored later.
-    pub(super) fn check_capturable(&self, full: bool) -> Result<()> {
+    pub(crate) fn check_capturable(&self, full: bool) -> Result<()> {
         let instance = self.instance();
         let config = &instance.record.config;
         if full {

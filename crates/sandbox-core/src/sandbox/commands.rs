@@ -1,9 +1,9 @@
 //! Running commands in a sandbox.
 
-use super::Sandbox;
+use super::SandboxHandle;
 use crate::{Exec, Output, Process, Result};
 
-impl Sandbox {
+impl SandboxHandle {
     /// Runs a command to its end, and returns what it printed. Its failure is a result.
     pub async fn exec(&self, command: impl Into<Exec>) -> Result<Output> {
         self.running().await?.run(command.into()).await

@@ -6,17 +6,17 @@ use sandbox_backend::Reader;
 use sandbox_spec::CopyIn;
 use tokio::io::AsyncRead;
 
-use super::Sandbox;
+use super::SandboxHandle;
 use crate::Result;
 
-impl Sandbox {
+impl SandboxHandle {
     /// Copies a host file or folder in, as `cp -R` would. New files keep their modes and belong to root.
     pub async fn copy_in(&self, host: impl AsRef<Path>, guest: impl AsRef<str>) -> Result<()> {
         let copy = CopyIn::new(host.as_ref(), guest.as_ref())?;
         self.running().await?.copy_in(&copy).await
     }
 
-    /// Like [`Sandbox::copy_in`], and gives the copy to `owner`: `USER` or `USER:GROUP`.
+    /// Like [`SandboxHandle::copy_in`], and gives the copy to `owner`: `USER` or `USER:GROUP`.
     pub async fn copy_in_as(
         &self,
         host: impl AsRef<Path>,
@@ -37,7 +37,7 @@ impl Sandbox {
         self.running().await?.copy_in_tar(Box::pin(tar), &folder, None).await
     }
 
-    /// Like [`Sandbox::copy_in_tar`], and gives the copy to `owner`.
+    /// Like [`SandboxHandle::copy_in_tar`], and gives the copy to `owner`.
     pub async fn copy_in_tar_as(
         &self,
         tar: impl AsyncRead + Send + 'static,
@@ -65,7 +65,7 @@ impl Sandbox {
         self.write_file_with_mode(guest, bytes, 0o644).await
     }
 
-    /// Like [`Sandbox::write_file`], with these permission bits.
+    /// Like [`SandboxHandle::write_file`], with these permission bits.
     pub async fn write_file_with_mode(
         &self,
         guest: impl AsRef<str>,

@@ -7,12 +7,12 @@ use futures_util::{StreamExt, stream};
 use jiff::Timestamp;
 use sandbox_backend::background::{cores, random_id};
 
-use super::Sandbox;
 use super::capture::Then;
+use super::{Sandbox, SandboxHandle, Until};
 use crate::Result;
-use crate::client::Unnamed;
+use crate::home::Unnamed;
 
-impl Sandbox {
+impl SandboxHandle {
     /// Makes a running copy for each name, from one capture of its memory and files.
     ///
     /// The copies have its network policy and limits, and new host ports. One that fails leaves nothing.
@@ -23,7 +23,7 @@ impl Sandbox {
         self.fork_with(named(children)?).await
     }
 
-    /// Like [`Sandbox::fork`], from its files alone, so on any backend. Each copy boots cold.
+    /// Like [`SandboxHandle::fork`], from its files alone, so on any backend. Each copy boots cold.
     pub async fn fork_disk(
         &self,
         children: impl IntoIterator<Item = impl AsRef<str>>,
@@ -31,16 +31,18 @@ impl Sandbox {
         self.fork_with(named(children)?.into_iter().map(RestoreOptions::disk_only).collect()).await
     }
 
-    /// Like [`Sandbox::fork`], with options for each copy. If all are `disk_only`, it saves only files.
+    /// Like [`SandboxHandle::fork`], with options for each copy. If all are `disk_only`, it saves only files.
     pub async fn fork_with(&self, children: Vec<RestoreOptions>) -> Result<Vec<Result<Sandbox>>> {
         let full = children.iter().any(|child| !child.disk_only);
         self.check_capturable(full)?;
         for child in children.iter().filter(|child| !child.share_mounts) {
-            self.client.check_copy(&child.unreplaced(&self.instance().record.config)).await?;
+            self.factory.check_copy(&child.unreplaced(&self.instance().record.config)).await?;
         }
         let (unnamed, guard) = self.capture_unnamed(full).await?;
-        let restores: Vec<_> =
-            children.iter().map(|child| self.client.restore_with(&unnamed, child)).collect();
+        let restores: Vec<_> = children
+            .iter()
+            .map(|child| self.factory.restore_until(&unnamed, child, Until::Ready))
+            .collect();
         let results = stream::iter(restores).buffered(cores()).collect().await;
         guard.free().await;
         Ok(results)
@@ -53,10 +55,10 @@ impl Sandbox {
             let (artifact, lease) = sandbox.capture(id, None, full, Then::KeepRunning).await?;
             let annotated = sandbox.annotate(lease, Annotation::default()).await;
             let lease = sandbox.undo_if_failed(id, annotated).await?;
-            Ok((artifact, Unnamed::new(&sandbox.client, id, Some(lease))))
+            Ok((artifact, Unnamed::new(&sandbox.home, id, Some(lease))))
         };
         let (artifact, guard) = self.finish_locked(&lock, capture).await?;
-        let (record, namespace) = (&self.instance().record, self.client.namespace().clone());
+        let (record, namespace) = (&self.instance().record, self.home.namespace.clone());
         let name = id.to_string().parse()?;
         Ok((Checkpoint::of(record, namespace, name, artifact, Timestamp::now()), guard))
     }

@@ -5,11 +5,11 @@ use sandbox_backend::Instance;
 use sandbox_backend::abilities::shell_words;
 use sandbox_backend::background::random_id;
 
-use super::Sandbox;
+use super::SandboxHandle;
 use crate::Result;
 use crate::watcher::then_delete;
 
-impl Sandbox {
+impl SandboxHandle {
     pub(crate) async fn thaw_if_abandoned(&self) -> Result<()> {
         match self.try_lock().await? {
             Some(_lock) => self.thaw().await,
@@ -17,16 +17,16 @@ impl Sandbox {
         }
     }
 
-    /// Needs the lock. Whatever this returns, [`Sandbox::thaw`] must follow.
-    pub(super) async fn freeze(&self) -> Result<()> {
+    /// Needs the lock. Whatever this returns, [`SandboxHandle::thaw`] must follow.
+    pub(crate) async fn freeze(&self) -> Result<()> {
         let (instance, freeze) = (self.instance(), random_id());
         // The id tells one freeze from the next.
         instance.write_unsynced_note(Instance::FROZEN, freeze.to_string().as_bytes())?;
-        self.client.watcher().watch(freeze, self.thaw_script(freeze));
+        self.home.watcher.watch(freeze, self.thaw_script(freeze));
         if self.backend.freeze(&instance).await? { Ok(()) } else { self.forget_freeze() }
     }
 
-    pub(super) async fn thaw(&self) -> Result<()> {
+    pub(crate) async fn thaw(&self) -> Result<()> {
         if self.instance().is_frozen()? {
             self.backend.thaw(&self.instance()).await?;
             self.forget_freeze()?;
@@ -37,7 +37,7 @@ impl Sandbox {
     fn forget_freeze(&self) -> Result<()> {
         let note = self.instance().note(Instance::FROZEN)?.unwrap_or_default();
         if let Ok(freeze) = String::from_utf8_lossy(&note).parse() {
-            self.client.watcher().forget(freeze);
+            self.home.watcher.forget(freeze);
         }
         self.instance().remove_note(Instance::FROZEN)
     }

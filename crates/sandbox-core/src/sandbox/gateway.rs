@@ -6,16 +6,16 @@ use sandbox_backend::abilities::{EgressLog, GatewayState, Gateways};
 use sandbox_backend::{Instance, lacks};
 use sandbox_spec::{AllowRule, NetworkPolicy};
 
-use super::Sandbox;
+use super::SandboxHandle;
 use crate::{Error, ErrorKind, Result};
 
-impl Sandbox {
+impl SandboxHandle {
     /// Each lookup and connection that its gateway has allowed or denied so far.
     pub async fn egress_log(&self) -> Result<EgressLog> {
         self.gateways("log egress").await?.egress_log(&self.instance(), false).await
     }
 
-    /// Like [`Sandbox::egress_log`], going on until the sandbox is stopped or removed.
+    /// Like [`SandboxHandle::egress_log`], going on until the sandbox is stopped or removed.
     pub async fn follow_egress_log(&self) -> Result<EgressLog> {
         self.gateways("log egress").await?.egress_log(&self.instance(), true).await
     }

@@ -8,11 +8,11 @@ use sandbox_backend::background::{blocking, random_id};
 use sandbox_backend::{Attempt, Instance};
 use sandbox_spec::{Config, Signal};
 
-use super::Sandbox;
+use super::SandboxHandle;
 use super::boot::as_saved;
 use super::capture::Then;
 use super::steps::StepLock;
-use crate::client::check_host;
+use crate::home::check_host;
 use crate::{Error, ErrorKind, Result};
 
 /// How a sandbox was put to sleep or woken.
@@ -43,7 +43,7 @@ impl fmt::Display for Mechanism {
     }
 }
 
-/// What [`Sandbox::hibernate`] did.
+/// What [`SandboxHandle::hibernate`] did.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Hibernated {
@@ -60,7 +60,7 @@ impl Hibernated {
     }
 }
 
-/// What [`Sandbox::wake`] did, and saw.
+/// What [`SandboxHandle::wake`] did, and saw.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Woken {
@@ -79,8 +79,8 @@ impl Woken {
     }
 }
 
-impl Sandbox {
-    /// Frees its memory until [`Sandbox::wake`], saving its processes if the backend can.
+impl SandboxHandle {
+    /// Frees its memory until [`SandboxHandle::wake`], saving its processes if the backend can.
     pub async fn hibernate(&self) -> Result<Hibernated> {
         let (lock, _) = self.begin(Step::Hibernate).await?;
         let sleep = |sandbox: Self| async move {
@@ -126,7 +126,7 @@ impl Sandbox {
         if self.backend.capabilities().hibernates_as_checkpoint {
             self.backend.check_restorable(&config)?;
         }
-        self.client.progress().step(format!("saving {}", self.name));
+        self.home.progress.step(format!("saving {}", self.name));
         let id = random_id();
         let reason = match self.guest().evidence(Some(&id.to_string())).await {
             Err(error) if error.kind() == ErrorKind::MissingTool => {
@@ -146,7 +146,7 @@ impl Sandbox {
                 }
             },
         };
-        let stopped = self.shut_down(self.client.timeouts().stop).await?;
+        let stopped = self.shut_down(self.home.timeouts.stop).await?;
         let reason = if stopped.forced {
             format!("{reason}; the workload ignored its stop signal, and was killed")
         } else {
@@ -165,7 +165,7 @@ impl Sandbox {
     pub(super) async fn wake_locked(&self, lock: &StepLock) -> Result<Woken> {
         let instance = self.instance();
         self.check_can_boot(&instance.record.config).await?;
-        self.client.progress().step(format!("waking {}", self.name));
+        self.home.progress.step(format!("waking {}", self.name));
         let resumed = match instance.record.hibernation.clone() {
             Some(Hibernation::Saved(artifact)) => {
                 self.note_unready(Outcome::Resumed)?;
@@ -240,7 +240,7 @@ impl Sandbox {
                 format!("the saved state of {} is gone; remove the sandbox", self.name),
             )
         };
-        let lease = self.client.store(move |store| store.lease(id)).await?.ok_or_else(gone)?;
+        let lease = self.home.store(move |store| store.lease(id)).await?.ok_or_else(gone)?;
         // A kill during the last hibernate or wake may have left a VM.
         self.backend.remove(&instance).await?;
         self.thaw().await?;
@@ -258,7 +258,7 @@ impl Sandbox {
             (record.hibernation, record.origin, record.config) = (None, Some(id), config);
         };
         self.update(awake).await?;
-        self.client.collect_or_warn(instance.record.origin).await;
+        self.home.collect_or_warn(instance.record.origin).await;
         Ok(outcome)
     }
 

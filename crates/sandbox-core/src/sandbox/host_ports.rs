@@ -4,10 +4,10 @@ use std::sync::PoisonError;
 
 use sandbox_backend::background::finish;
 
-use super::Sandbox;
+use super::SandboxHandle;
 use crate::Result;
 
-impl Sandbox {
+impl SandboxHandle {
     /// Opens it for as long as this handle lives, where the backend needs this process for that.
     pub(crate) async fn relay_host_ports(&self) -> Result<()> {
         let (backend, instance) = (self.backend.clone(), self.instance());

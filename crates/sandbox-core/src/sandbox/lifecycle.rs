@@ -10,12 +10,12 @@ use sandbox_backend::background::within;
 use sandbox_spec::{Config, PullPolicy, Signal};
 
 use super::steps::StepLock;
-use super::{Sandbox, SandboxInfo};
-use crate::client::check_host;
+use super::{SandboxHandle, SandboxInfo};
 use crate::egress::Check;
+use crate::home::check_host;
 use crate::{ErrorKind, Result, State, Stopped};
 
-impl Sandbox {
+impl SandboxHandle {
     /// Its spec, and what it is doing now.
     pub async fn inspect(&self) -> Result<SandboxInfo> {
         self.reload().await?;
@@ -59,10 +59,10 @@ impl Sandbox {
 
     /// Asks the workload to end, kills it if it does not in time, and keeps its files.
     pub async fn stop(&self) -> Result<Stopped> {
-        self.stop_within(self.client.timeouts().stop).await
+        self.stop_within(self.home.timeouts.stop).await
     }
 
-    /// Like [`Sandbox::stop`], allowing this long before the kill.
+    /// Like [`SandboxHandle::stop`], allowing this long before the kill.
     pub async fn stop_within(&self, grace: Duration) -> Result<Stopped> {
         match self.begin(Step::Stop).await? {
             (_, Action::Nothing) => Ok(Stopped::new(None, false)),
@@ -78,14 +78,14 @@ impl Sandbox {
     }
 
     pub(super) async fn shut_down(&self, grace: Duration) -> Result<Stopped> {
-        self.client.progress().step(format!("stopping {}", self.name));
+        self.home.progress.step(format!("stopping {}", self.name));
         let instance = self.instance();
         self.backend.signal(&instance, &instance.record.workload.stop_signal).await?;
         let stopped = match tokio::time::timeout(grace, self.wait()).await {
             Ok(code) => Stopped::new(code?, false),
             Err(_) => {
                 self.backend.signal(&instance, &Signal::kill()).await?;
-                let limit = self.client.timeouts().call;
+                let limit = self.home.timeouts.call;
                 Stopped::new(within(limit, "killing the workload", self.wait()).await?, true)
             }
         };
@@ -104,7 +104,7 @@ impl Sandbox {
             Action::Resume(_) => self.wake_locked(&lock).await.map(drop),
             Action::Reboot => {
                 self.check_can_boot(&self.instance().record.config).await?;
-                self.shut_down(self.client.timeouts().stop).await?;
+                self.shut_down(self.home.timeouts.stop).await?;
                 self.boot_cold(&lock).await
             }
             _ => self.boot_cold(&lock).await,
@@ -115,21 +115,21 @@ impl Sandbox {
     ///
     /// Returns the spec with each mount's source resolved.
     pub(super) async fn check_can_boot(&self, config: &Config) -> Result<Config> {
-        let Self { client, backend, .. } = self;
+        let Self { home, factory, backend, .. } = self;
         let config = check_host(config)?;
-        client.check_secrets(&config)?;
-        client.require_checks(&**backend, &config)?;
-        client.check_rivals(&self.instance().record).await?;
-        client.prepare_gateway(&**backend, &config).await?;
+        home.check_secrets(&config)?;
+        factory.require_checks(&**backend, &config)?;
+        factory.check_rivals(&self.instance().record).await?;
+        home.prepare_gateway(&**backend, &config).await?;
         if let Some(required) = &config.require_filtered {
             let probe = Check::required_by(required)?.image;
-            client.fetch_image(&**backend, &probe, PullPolicy::IfMissing).await?;
+            home.fetch_image(&**backend, &probe, PullPolicy::IfMissing).await?;
         }
         Ok(config)
     }
 
     pub(super) async fn boot_cold(&self, lock: &StepLock) -> Result<()> {
-        self.client.progress().step(format!("starting {}", self.name));
+        self.home.progress.step(format!("starting {}", self.name));
         self.check_can_boot(&self.instance().record.config).await?;
         // A boot that was cut off would go on in the backend, and a removal could overtake it.
         let reset = |sandbox: Self| async move {

@@ -4,7 +4,7 @@ use checkpoint_registry::history::{Annotation, History, Lineage, Replace, Revisi
 use checkpoint_registry::store::Lease;
 use checkpoint_registry::{Checkpoint, Id, Stored};
 
-use super::Sandbox;
+use super::SandboxHandle;
 use crate::{Error, ErrorKind, Result};
 
 const LINEAGE: &str = "lineage";
@@ -18,10 +18,10 @@ pub(crate) enum Start {
     Saved(Box<Checkpoint>),
 }
 
-impl Sandbox {
+impl SandboxHandle {
     /// Its own checkpoints, oldest first, and none of an earlier sandbox of its name.
     pub async fn history(&self) -> Result<Vec<Revision>> {
-        let all = self.client.revisions().await?.items;
+        let all = self.home.revisions().await?.items;
         Ok(History::of(all, self.instance().record.id).into_revisions())
     }
 
@@ -64,13 +64,13 @@ impl Sandbox {
     }
 
     pub(super) async fn descend_from(&self, artifact: Id) -> Result<()> {
-        let noted = self.client.store(move |store| store.annotation(artifact)).await;
+        let noted = self.home.store(move |store| store.annotation(artifact)).await;
         let ancestors = noted.unwrap_or_default().ancestors;
         self.change_lineage(|lineage| lineage.descend(artifact, &ancestors))
     }
 
     /// Needs the lock. Gives a capture of this sandbox its place in the history, and its name.
-    pub(super) async fn commit(
+    pub(crate) async fn commit(
         &self,
         checkpoint: &Checkpoint,
         lease: Lease,
@@ -84,14 +84,14 @@ impl Sandbox {
             lineage.descend(id, &lineage.ancestors.clone());
             lineage.owns_checkpoints |= is_owned;
         })?;
-        self.client.commit(checkpoint, lease, replace).await
+        self.home.commit(checkpoint, lease, replace).await
     }
 
     /// Fills in the sandbox and the ancestors, and keeps the annotation with the artifact.
     pub(super) async fn annotate(&self, lease: Lease, mut annotation: Annotation) -> Result<Lease> {
         annotation.ancestors = self.lineage()?.ancestors;
         annotation.taken_from = Some(self.instance().record.id);
-        self.client.store(move |store| store.annotate(&lease, &annotation).map(|()| lease)).await
+        self.home.store(move |store| store.annotate(&lease, &annotation).map(|()| lease)).await
     }
 }
 

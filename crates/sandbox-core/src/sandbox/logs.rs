@@ -3,10 +3,10 @@
 use guest_protocol::log::last_lines;
 use sandbox_backend::background::within;
 
-use super::Sandbox;
+use super::SandboxHandle;
 use crate::{Error, Logs, Result};
 
-impl Sandbox {
+impl SandboxHandle {
     /// What the workload has printed so far.
     pub async fn logs(&self) -> Result<Logs> {
         self.backend.logs(&self.instance(), false).await
@@ -23,7 +23,7 @@ impl Sandbox {
     }
 
     pub(super) async fn with_log_tail(&self, error: Error) -> Error {
-        let tail = within(self.client.timeouts().call, "reading the log", async {
+        let tail = within(self.home.timeouts.call, "reading the log", async {
             self.logs().await?.last_bytes(4096).await
         });
         match tail.await {

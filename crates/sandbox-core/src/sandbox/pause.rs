@@ -4,11 +4,11 @@ use std::time::Duration;
 
 use checkpoint_registry::lifecycle::{Action, Step};
 
-use super::Sandbox;
+use super::SandboxHandle;
 use crate::{Error, Result};
 
-impl Sandbox {
-    /// Stops its processes where they are, until [`Sandbox::resume`]. A paused one is left alone.
+impl SandboxHandle {
+    /// Stops its processes where they are, until [`SandboxHandle::resume`]. A paused one is left alone.
     ///
     /// Its ports and connections stay open, and nothing answers on them.
     pub async fn pause(&self) -> Result<()> {
@@ -32,10 +32,10 @@ impl Sandbox {
     /// It keeps its files, and its host ports unless another program has taken one. If a
     /// secret or a mount that the boot needs is missing, it is not stopped.
     pub async fn restart(&self) -> Result<()> {
-        self.restart_within(self.client.timeouts().stop).await
+        self.restart_within(self.home.timeouts.stop).await
     }
 
-    /// Like [`Sandbox::restart`], allowing the workload this long before the kill.
+    /// Like [`SandboxHandle::restart`], allowing the workload this long before the kill.
     pub async fn restart_within(&self, grace: Duration) -> Result<()> {
         self.check_can_boot(&self.reload().await?.record.config).await?;
         self.stop_within(grace).await?;

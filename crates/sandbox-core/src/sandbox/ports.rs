@@ -9,7 +9,7 @@ use sandbox_backend::background::{block_on, finish};
 use sandbox_backend::{Forwarding, Instance};
 use sandbox_spec::{Port, Protocol};
 
-use super::Sandbox;
+use super::SandboxHandle;
 use super::steps::StepLock;
 use crate::{Error, ErrorKind, Result};
 
@@ -41,7 +41,7 @@ impl Access {
     }
 }
 
-impl Sandbox {
+impl SandboxHandle {
     /// Where the caller reaches a published TCP port.
     ///
     /// Where ports are forwarded, this opens them if the handle has not, and can fail as that does.
@@ -159,7 +159,7 @@ impl Sandbox {
         self.note_ports(instance).await
     }
 
-    /// Has the next [`Sandbox::address`] ask the backend again, and report its failure.
+    /// Has the next [`SandboxHandle::address`] ask the backend again, and report its failure.
     pub(crate) fn doubt_ports(&self) {
         self.forwarding.is_in_doubt.store(true, Ordering::Relaxed);
     }

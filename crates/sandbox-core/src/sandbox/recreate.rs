@@ -3,10 +3,10 @@
 use checkpoint_registry::lifecycle::Step;
 
 use super::capture::Then;
-use super::{Capture, Sandbox};
+use super::{Capture, SandboxHandle};
 use crate::{Checkpoint, Outcome, Remedy, Result, State};
 
-impl Sandbox {
+impl SandboxHandle {
     /// Saves all of its state, then removes it. If the save fails, it is untouched.
     pub async fn checkpoint_and_remove(&self) -> Result<Checkpoint> {
         self.require_full_checkpoints()?;
@@ -30,7 +30,7 @@ impl Sandbox {
     ///
     /// If the save fails it is untouched. If the restore fails, or this process is killed, it is
     /// left hibernating with that state.
-    pub async fn recreate(&mut self) -> Result<()> {
+    pub async fn recreate(&self) -> Result<()> {
         self.require_full_checkpoints()?;
         let (lock, _) = self.begin(Step::Capture).await?;
         self.check_can_boot(&self.instance().record.config).await?;
@@ -43,7 +43,7 @@ impl Sandbox {
             })?;
             sandbox.bring_back(&held, outcome).await.map(|()| outcome)
         };
-        self.outcome = Some(self.finish_locked(&lock, recreate).await?);
+        self.set_outcome(Some(self.finish_locked(&lock, recreate).await?));
         Ok(())
     }
 }

@@ -8,12 +8,12 @@ use guest_protocol::log::last_lines;
 use sandbox_backend::background::within;
 use tokio::runtime::Builder;
 
-use crate::{Sandbox, State};
+use crate::{SandboxHandle, State};
 
 /// A backend that hangs may be why the test failed.
 const PATIENCE: Duration = Duration::from_secs(10);
 
-impl Sandbox {
+impl SandboxHandle {
     /// Its image, ports, state and last log lines, as text for a person.
     ///
     /// This goes to stderr by itself when a panic drops the handle that owns the sandbox.
@@ -43,7 +43,7 @@ impl Sandbox {
 }
 
 /// Blocks, so that the report is in the test's captured output before the test ends.
-pub(super) fn report_if_panicking(sandbox: &Sandbox) {
+pub(super) fn report_if_panicking(sandbox: &SandboxHandle) {
     if !thread::panicking() {
         return;
     }

@@ -9,11 +9,11 @@ use sandbox_spec::{Config, GuestPath};
 
 use super::capture::Then;
 use super::steps::StepLock;
-use super::{Capture, Sandbox};
-use crate::client::{check_restore, newest, require_state};
+use super::{Capture, SandboxHandle};
+use crate::home::{check_restore, newest, require_state};
 use crate::{Checkpoint, Error, ErrorKind, Outcome, Remedy, Result, State};
 
-/// Where [`Sandbox::rollback`] goes back to. A `&Checkpoint` converts to one.
+/// Where [`SandboxHandle::rollback`] goes back to. A `&Checkpoint` converts to one.
 #[derive(Debug, Clone)]
 #[must_use]
 pub struct Rollback {
@@ -55,7 +55,7 @@ impl From<&Checkpoint> for Rollback {
     }
 }
 
-/// What [`Sandbox::rollback`] did.
+/// What [`SandboxHandle::rollback`] did.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct RolledBack {
@@ -69,7 +69,7 @@ pub struct RolledBack {
     pub notes: Vec<String>,
 }
 
-impl Sandbox {
+impl SandboxHandle {
     /// Returns it to a checkpoint, and waits until it is ready. Its present state is saved first.
     ///
     /// It keeps its name, ports, aliases, network policy and limits, whatever the checkpoint had.
@@ -81,7 +81,7 @@ impl Sandbox {
         let target = match target {
             Target::Given(checkpoint) => *checkpoint,
             Target::Newest(kind) => {
-                let all = self.client.all_revisions().await?;
+                let all = self.home.all_revisions().await?;
                 newest(&History::of(all, self.instance().record.id), kind, &self.name)?
             }
         };
@@ -100,7 +100,7 @@ impl Sandbox {
         let held = lock.clone();
         let roll_back = |sandbox: Self| async move {
             let _lease = lease;
-            Box::pin(sandbox.roll_back(&held, &target, plan)).await
+            sandbox.roll_back(&held, &target, plan).await
         };
         self.finish_locked(&lock, roll_back).await
     }
@@ -131,7 +131,7 @@ impl Sandbox {
             );
             return Err(Error::new(ErrorKind::WrongBackend, message));
         }
-        let lease = self.client.lease(checkpoint).await?;
+        let lease = self.home.lease(checkpoint).await?;
         require_state(&*self.backend, checkpoint, &lease).await.map(|()| lease)
     }
 
@@ -145,17 +145,17 @@ impl Sandbox {
         let capture = if is_full { Capture::full() } else { Capture::disk() };
         let mut capture = capture.undo().message(format!("before the rollback to {}", target.name));
         let artifact = target.artifact.id;
-        let annotation = self.client.store(move |store| store.annotation(artifact)).await;
+        let annotation = self.home.store(move |store| store.annotation(artifact)).await;
         if annotation
             .is_ok_and(|it| it.is_temporary && it.taken_from == Some(self.instance().record.id))
         {
             capture = capture.temporary();
         }
         let undo = self.save(capture, Then::End).await?.checkpoint;
-        let _lease = self.undo_if_failed(undo.artifact.id, self.client.lease(&undo).await).await?;
+        let _lease = self.undo_if_failed(undo.artifact.id, self.home.lease(&undo).await).await?;
 
         let ports = self.instance().record.ports.clone();
-        self.client.progress().step(format!("restoring {}", self.name));
+        self.home.progress.step(format!("restoring {}", self.name));
         let cause = match self.turn_into(lock, target, config, resumes, &undo).await {
             Ok(outcome) => {
                 let is_kept = |port| self.instance().record.ports.contains(port);

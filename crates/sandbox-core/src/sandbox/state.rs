@@ -4,8 +4,8 @@ use jiff::Timestamp;
 use sandbox_backend::abilities::GatewayState;
 use sandbox_spec::{Config, Port, SandboxName, Workload};
 
-use super::Sandbox;
-use crate::client::check_host;
+use super::SandboxHandle;
+use crate::home::check_host;
 use crate::{Result, State};
 
 /// The exit code of a process that died of SIGKILL.
@@ -37,7 +37,7 @@ pub struct SandboxInfo {
     pub gateway: Option<GatewayState>,
 }
 
-impl Sandbox {
+impl SandboxHandle {
     /// The first setting in which it is not what `asked` would start, such as `variables`.
     pub async fn differs_from(&self, asked: &Config) -> Result<Option<&'static str>> {
         let (own, mut asked) = (&self.reload().await?.record.config, check_host(asked)?);

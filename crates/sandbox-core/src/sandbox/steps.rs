@@ -8,7 +8,7 @@ use checkpoint_registry::lifecycle::{Action, Phase, Refusal, Step};
 use checkpoint_registry::store::Lock;
 use sandbox_backend::background::finish;
 
-use super::Sandbox;
+use super::SandboxHandle;
 use crate::{Error, ErrorKind, Result, State};
 
 /// The note that a restart or a wake has not been seen to end. It says how the guest came back.
@@ -24,7 +24,7 @@ pub(crate) struct StepLock {
     _lock: Arc<Lock>,
 }
 
-impl Sandbox {
+impl SandboxHandle {
     /// Where it stands in its [lifecycle](checkpoint_registry::lifecycle), which says what is allowed.
     pub async fn phase(&self) -> Result<Phase> {
         let instance = self.reload().await?;
@@ -48,7 +48,7 @@ impl Sandbox {
     }
 
     /// Waits for the lock, and returns it with what `step` comes to now.
-    pub(super) async fn begin(&self, step: Step) -> Result<(StepLock, Action)> {
+    pub(crate) async fn begin(&self, step: Step) -> Result<(StepLock, Action)> {
         let lock = self.lock().await?;
         let action =
             match step.when_awake().filter(|_| self.instance().record.hibernation.is_none()) {
@@ -68,7 +68,7 @@ impl Sandbox {
         F: Future<Output = Result<T>> + Send + 'static,
     {
         // Boxed, or the future of every caller would be as large as its largest step.
-        let (lock, work) = (lock.clone(), Box::pin(work(self.view())));
+        let (lock, work) = (lock.clone(), Box::pin(work(self.clone())));
         finish(async move {
             let _lock = lock;
             work.await
@@ -78,7 +78,7 @@ impl Sandbox {
 
     pub(crate) async fn try_lock(&self) -> Result<Option<StepLock>> {
         let id = self.instance().record.id;
-        let lock = self.client.store(move |store| store.try_lock_sandbox(id)).await?;
+        let lock = self.home.store(move |store| store.try_lock_sandbox(id)).await?;
         Ok(lock.map(|lock| StepLock { _lock: Arc::new(lock) }))
     }
 
@@ -95,7 +95,7 @@ impl Sandbox {
         self.thaw().await.map(|()| lock)
     }
 
-    /// Until [`Sandbox::note_ready`], a running sandbox is in the phase `Unready`.
+    /// Until [`SandboxHandle::note_ready`], a running sandbox is in the phase `Unready`.
     pub(super) fn note_unready(&self, outcome: Outcome) -> Result<()> {
         let how = if outcome == Outcome::Resumed { b"resumed" } else { COLD };
         self.instance().write_note(UNFINISHED, how)

@@ -10,7 +10,7 @@ use sandbox_backend::background::blocking;
 use sandbox_spec::{Config, PullPolicy, Spec};
 use sha2::{Digest, Sha256};
 
-use crate::client::check_host;
+use crate::home::check_host;
 use crate::{Client, Error, ErrorKind, Result};
 
 impl Client {
@@ -24,10 +24,10 @@ impl Client {
         counted: fn(&Config) -> Config,
     ) -> Result<(Config, String)> {
         let mut config = check_host(&spec.build()?)?;
-        let backend = self.backend().await?;
+        let backend = self.home.backends.preferred().await?;
         backend.check(&config)?;
         self.finish_build(&mut config).await?;
-        let digest = self.fetch_image(&*backend, &config.image, config.pull).await?.digest;
+        let digest = self.home.fetch_image(&*backend, &config.image, config.pull).await?.digest;
         // A second pull could bring an image other than the one that the name stands for.
         if config.pull == PullPolicy::Always {
             config.pull = PullPolicy::IfMissing;

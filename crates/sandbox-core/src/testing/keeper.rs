@@ -26,7 +26,7 @@ pub(super) async fn keeper(
     let unable = || lacks(&*sandbox.backend, "remove a sandbox once this process has ended");
     let removal = removal.ok_or_else(unable)?;
     let id = sandbox.instance().record.id;
-    let folder = sandbox.client.store(move |store| Ok(store.owner_folder(id))).await?;
+    let folder = sandbox.home.store(move |store| Ok(store.owner_folder(id))).await?;
     let ownership = File::open(&folder).and_then(|file| file.lock_shared().map(|()| file));
 
     let mut command = lasting_shell(script, "sandkeep-pool")?;

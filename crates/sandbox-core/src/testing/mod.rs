@@ -12,7 +12,6 @@ mod shared;
 mod shared_sandbox;
 mod surroundings;
 
-pub use once::Exclusive;
 pub use pool::Pool;
 pub use seed::SeedError;
 pub(crate) use seed::Seeding;

@@ -1,37 +1,32 @@
-//! What a seed is made of, for other things that are built once and found again.
+//! Locks and fingerprints for build-once caches.
 
 use sandbox_backend::unless;
 use sandbox_spec::{CheckpointName, Config, Spec};
 
-use crate::client::Turn;
+use crate::home::NamedLock;
 use crate::{Checkpoint, Client, ErrorKind, Result};
-
-/// The sole right to a job. It ends when this is dropped, or when the process dies.
-#[derive(Debug)]
-pub struct Exclusive {
-    _turn: Turn,
-}
 
 impl Client {
     /// Waits until no other caller in this home, in any process, has the job of this kind and name.
     ///
     /// The name follows the rule for a checkpoint's.
-    pub async fn exclusive(&self, kind: &'static str, name: &str) -> Result<Exclusive> {
+    pub async fn exclusive(&self, kind: &'static str, name: &str) -> Result<NamedLock> {
         let name: CheckpointName = name.parse()?;
-        Ok(Exclusive { _turn: Turn::take(self, &format!("{kind}-{name}")).await? })
+        NamedLock::take(&self.home, &format!("{kind}-{name}")).await
     }
 
     /// Fetches or builds the image. Returns the spec that runs it, and a text that changes with
     /// whatever would make [`Client::seed`] build anew. It refuses the mounts that a seed does.
     pub async fn identify(&self, key: &[u8], spec: Spec) -> Result<(Config, String)> {
         let (config, fingerprint) = self.fingerprint(spec, key, Clone::clone).await?;
-        self.refuse_data_mounts(&*self.backend().await?, &config).await?;
+        self.factory.refuse_data_mounts(&*self.home.backends.preferred().await?, &config).await?;
         Ok((config, fingerprint))
     }
 
     /// Whether the backend still has all of the checkpoint's state.
     pub async fn has_state(&self, checkpoint: &Checkpoint) -> Result<bool> {
-        let held = async { self.holder_of(checkpoint, &self.lease(checkpoint).await?).await };
+        let held =
+            async { self.home.holder_of(checkpoint, &self.home.lease(checkpoint).await?).await };
         Ok(unless(ErrorKind::ArtifactMissing, held.await)?.is_some())
     }
 }

@@ -71,7 +71,7 @@ impl Pool {
 
     fn begin_closing(&mut self) -> impl Future<Output = Result<()>> + use<> {
         let _ = self.requests.send(Request::Close);
-        let (keeper, unsettled) = (self.keeper.take(), self.client.removals().begin(None));
+        let (keeper, unsettled) = (self.keeper.take(), self.client.home.removals.begin(None));
         finish(async move {
             // Not on the runtime's thread, where the removals that the keeper waits for must run.
             let joined = blocking(move || Ok::<_, Error>(keeper.map(JoinHandle::join))).await;
@@ -101,7 +101,7 @@ async fn keep_filled(
     loop {
         shelf.hand_out(size);
         while restores.len() < shelf.restores_wanted(size, cores) {
-            restores.push(client.restore_spare(&checkpoint));
+            restores.push(client.factory.restore_spare(&checkpoint));
         }
         tokio::select! {
             request = inbox.recv() => match request {
@@ -141,8 +141,9 @@ impl Shelf {
         self.takers.retain(|taker| !taker.is_closed());
         match restored {
             Ok(sandbox) => {
-                let view = sandbox.view();
-                let ended = AbortOnDropHandle::new(tokio::spawn(async move { view.wait().await }));
+                let handle = sandbox.handle();
+                let ended =
+                    AbortOnDropHandle::new(tokio::spawn(async move { handle.wait().await }));
                 self.ready.push_back(Ready { ended, sandbox });
             }
             Err(error) => {

@@ -3,7 +3,7 @@
 use sandbox_backend::unless;
 use sandbox_spec::Spec;
 
-use crate::client::Turn;
+use crate::home::NamedLock;
 use crate::{Client, Error, ErrorKind, Result, Sandbox, State};
 
 /// Holds the fingerprint of the spec that a reusable sandbox was started from.
@@ -18,7 +18,7 @@ impl Client {
         let (config, fingerprint) = self.fingerprint(spec, b"", Clone::clone).await?;
         let job = format!("reuse-{fingerprint}");
         let name = config.name.as_ref().map_or_else(|| job.clone(), ToString::to_string);
-        let _turn = Turn::take(self, &job).await?;
+        let _lock = NamedLock::take(&self.home, &job).await?;
 
         if let Some(found) = unless(ErrorKind::NotFound, self.get(&name).await)? {
             found.thaw_if_abandoned().await?;

@@ -4,7 +4,7 @@ use checkpoint_registry::Checkpoint;
 use sandbox_spec::{CheckpointName, Config, Spec};
 
 use super::surroundings::without_surroundings;
-use crate::client::{SEED_PREFIX, Turn, take_surroundings};
+use crate::home::{NamedLock, SEED_PREFIX, take_surroundings};
 use crate::{Capture, Client, Error, ErrorKind, Result, Sandbox};
 
 /// What the closure of [`Client::seed`] fails with. `?` makes one from any error.
@@ -22,7 +22,7 @@ pub(crate) struct Builder {
     /// Where to push it.
     #[cfg(feature = "oci")]
     shared: Option<super::seed_repository::SharedSeed>,
-    _turn: Turn,
+    _lock: NamedLock,
 }
 
 impl Client {
@@ -53,14 +53,14 @@ impl Client {
 
     pub(crate) async fn begin_seed(&self, key: &[u8], spec: Spec) -> Result<Seeding> {
         let (config, fingerprint) = self.fingerprint(spec, key, without_surroundings).await?;
-        let backend = self.backend().await?;
+        let backend = self.home.backends.preferred().await?;
         backend.check_restorable(&config)?;
-        self.refuse_data_mounts(&*backend, &config).await?;
+        self.factory.refuse_data_mounts(&*backend, &config).await?;
         let name: CheckpointName = format!("{SEED_PREFIX}{fingerprint}").parse()?;
         if let Some(found) = self.find_seed(&name, &config).await? {
             return Ok(found);
         }
-        let _turn = Turn::take(self, name.as_str()).await?;
+        let _lock = NamedLock::take(&self.home, name.as_str()).await?;
         if let Some(found) = self.find_seed(&name, &config).await? {
             return Ok(found);
         }
@@ -72,20 +72,20 @@ impl Client {
         {
             return Ok(Seeding::Found(Box::new(pulled)));
         }
-        self.progress().step(format!("building {name}"));
+        self.home.progress.step(format!("building {name}"));
         let sandbox = self.start(config.into()).await?;
         Ok(Seeding::Begun(Box::new(Builder {
             sandbox,
             name,
             #[cfg(feature = "oci")]
             shared,
-            _turn,
+            _lock,
         })))
     }
 
     /// One whose state is gone, as after `docker image prune --all`, counts as absent.
     async fn find_seed(&self, name: &CheckpointName, config: &Config) -> Result<Option<Seeding>> {
-        let Some(mut checkpoint) = self.find_checkpoint(name).await? else { return Ok(None) };
+        let Some(mut checkpoint) = self.home.find_checkpoint(name).await? else { return Ok(None) };
         if !self.has_state(&checkpoint).await? {
             return Ok(None);
         }

@@ -22,9 +22,9 @@ impl Client {
         key: &[u8],
         config: &Config,
     ) -> Result<Option<SharedSeed>> {
-        let Some(repository) = self.seed_repository() else { return Ok(None) };
-        let backend = self.backend().await?;
-        let image = self.fetch_image(&*backend, &config.image, config.pull).await?;
+        let Some(repository) = &self.registries.seeds else { return Ok(None) };
+        let backend = self.home.backends.preferred().await?;
+        let image = self.home.fetch_image(&*backend, &config.image, config.pull).await?;
 
         // Unlike a seed's name, its tag leaves out what differs by machine: the namespace, the
         // backend's address, and the folder that each copy comes from.

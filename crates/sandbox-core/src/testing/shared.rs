@@ -14,7 +14,7 @@ use sandbox_backend::{Extras, if_present, lacks, unless};
 
 use super::keeper::{check_system, keeper, whole_seconds};
 use super::surroundings::surroundings_tag;
-use crate::client::{Turn, make_folder};
+use crate::home::{NamedLock, make_folder};
 use crate::{Client, Error, ErrorKind, Result, Sandbox, State};
 
 const LINGER: &str = include_str!("linger.sh");
@@ -75,12 +75,12 @@ impl SharedPool {
                 return Ok(sandbox);
             }
         }
-        self.client.restore_spare(&self.checkpoint).await
+        self.client.factory.restore_spare(&self.checkpoint).await
     }
 
     fn check_backend(&self) -> Result<()> {
         check_system()?;
-        let backend = self.client.backend_for(&self.checkpoint.location)?;
+        let backend = self.client.home.backends.for_restore(&self.checkpoint.location)?;
         let Extras { cleanup, leases, .. } = backend.extras();
         (cleanup.is_some() || leases.is_some())
             .then_some(())
@@ -91,10 +91,9 @@ impl SharedPool {
     async fn adopt(&self, name: &str) -> Result<Option<Sandbox>> {
         let running = async {
             let name = name.parse()?;
-            let record = self.client.store(move |store| store.sandbox(&name)).await?;
+            let record = self.client.home.store(move |store| store.sandbox(&name)).await?;
             let Some(record) = record else { return Ok(None) };
-            let mut sandbox = self.client.attach(record)?;
-            sandbox.adopt().await?;
+            let sandbox = self.client.factory.attach(record)?.adopt().await?;
             sandbox.forward_ports().await?;
             sandbox.relay_host_ports().await?;
             Ok((sandbox.inspect().await?.state == State::Running).then_some(sandbox))
@@ -108,7 +107,7 @@ impl SharedPool {
         let is_empty = || self.tickets().map(|all| all.iter().all(|ticket| ticket.slot != slot));
         // Look again after each turn: whoever emptied the slot during it has left the work to us.
         while is_empty()?
-            && let Some(_turn) = Turn::try_take(&self.client, &job)?
+            && let Some(_lock) = NamedLock::try_take(&self.client.home, &job)?
         {
             if is_empty()? {
                 self.restore_into(slot).await?;
@@ -118,7 +117,7 @@ impl SharedPool {
     }
 
     async fn restore_into(&self, slot: usize) -> Result<()> {
-        let mut sandbox = self.client.restore_spare(&self.checkpoint).await?;
+        let mut sandbox = self.client.factory.restore_spare(&self.checkpoint).await?;
         let ticket = Ticket::new(&self.folder(), slot, sandbox.name().as_str());
         let arguments = [ticket.path.clone().into(), whole_seconds(self.idle)];
         // One with a lease ends by itself, and a prune clears what is left of it.
@@ -139,7 +138,7 @@ impl SharedPool {
     }
 
     fn folder(&self) -> PathBuf {
-        let folder = self.client.pool_folder(self.checkpoint.artifact.id);
+        let folder = self.client.home.pool_folder(self.checkpoint.artifact.id);
         match surroundings_tag(&self.checkpoint.config).as_str() {
             "" => folder,
             tag => folder.join(format!("pool{tag}")),

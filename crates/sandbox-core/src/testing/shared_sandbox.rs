@@ -16,8 +16,8 @@ use sandbox_backend::{if_present, lacks, unless};
 
 use super::keeper::{check_system, keeper, whole_seconds};
 use super::surroundings::surroundings_tag;
-use crate::client::{Turn, make_folder};
-use crate::{Client, Error, ErrorKind, Result, Sandbox, State};
+use crate::home::{NamedLock, make_folder};
+use crate::{Client, Error, ErrorKind, Result, Sandbox, SandboxHandle, State};
 
 const IDLE: &str = include_str!("idle.sh");
 const USERS: &str = "users";
@@ -40,10 +40,10 @@ impl Client {
     /// for `idle`, even if all of its users have exited. The `idle` of whoever restored it counts.
     pub async fn share(&self, checkpoint: &Checkpoint, idle: Duration) -> Result<SharedSandbox> {
         check_system()?;
-        let backend = self.backend_for(&checkpoint.location)?;
+        let backend = self.home.backends.for_restore(&checkpoint.location)?;
         backend.extras().cleanup.ok_or_else(|| lacks(&*backend, "end an idle sandbox"))?;
         let (artifact, tag) = (checkpoint.artifact.id, surroundings_tag(&checkpoint.config));
-        let folder = self.pool_folder(artifact);
+        let folder = self.home.pool_folder(artifact);
         let pointer = folder.join(format!("shared{tag}"));
         let join = async || match self.named_in(&pointer).await? {
             Some(sandbox) => SharedSandbox::join_running(sandbox).await,
@@ -52,7 +52,7 @@ impl Client {
         if let Some(shared) = join().await? {
             return Ok(shared);
         }
-        let _turn = Turn::take(self, &format!("shared-{artifact}{tag}")).await?;
+        let _lock = NamedLock::take(&self.home, &format!("shared-{artifact}{tag}")).await?;
         if let Some(shared) = join().await? {
             return Ok(shared);
         }
@@ -66,11 +66,11 @@ impl Client {
         Ok(shared)
     }
 
-    async fn named_in(&self, pointer: &Path) -> Result<Option<Sandbox>> {
+    async fn named_in(&self, pointer: &Path) -> Result<Option<SandboxHandle>> {
         let text = if_present(fs::read_to_string(pointer)).map_err(Error::at(pointer))?;
         let Some(name) = text.and_then(|text| text.parse().ok()) else { return Ok(None) };
-        let record = self.store(move |store| store.sandbox(&name)).await?;
-        record.map(|record| self.attach(record)).transpose()
+        let record = self.home.store(move |store| store.sandbox(&name)).await?;
+        record.map(|record| self.factory.attach(record)).transpose()
     }
 }
 
@@ -86,7 +86,7 @@ impl SharedSandbox {
         make_folder(&folder.join(USERS))?;
         make_folder(&folder.join(USERS_FILES))?;
         let shared =
-            Self::join(sandbox.view()).await?.ok_or_else(|| Error::gone(sandbox.name()))?;
+            Self::join(sandbox.handle()).await?.ok_or_else(|| Error::gone(sandbox.name()))?;
         let arguments = [folder.join(USERS).into(), folder.join(USED).into(), whole_seconds(idle)];
         let mut shell = keeper(&sandbox, IDLE, &arguments, sandbox.removal_command()).await?;
 
@@ -97,7 +97,7 @@ impl SharedSandbox {
     }
 
     /// `None` if it has died, or is on its way out.
-    async fn join_running(sandbox: Sandbox) -> Result<Option<Self>> {
+    async fn join_running(sandbox: SandboxHandle) -> Result<Option<Self>> {
         let Some(shared) = Self::join(sandbox).await? else { return Ok(None) };
         match unless(ErrorKind::NotFound, shared.inspect().await)?.map(|info| info.state) {
             Some(State::Running) => {
@@ -112,16 +112,16 @@ impl SharedSandbox {
     }
 
     /// `None` if it is on its way out, or if nothing is left that would end it.
-    async fn join(sandbox: Sandbox) -> Result<Option<Self>> {
+    async fn join(sandbox: SandboxHandle) -> Result<Option<Self>> {
         let id = sandbox.instance().record.id;
-        let ownership = sandbox.client.store(move |store| {
+        let ownership = sandbox.home.store(move |store| {
             if store.has_live_owner(id)? { store.own_sandbox(id) } else { Ok(None) }
         });
         let Some(_ownership) = ownership.await? else { return Ok(None) };
-        let shared = Self { sandbox, user: random_id(), _ownership };
+        let shared = Self { sandbox: sandbox.into(), user: random_id(), _ownership };
         let mark = shared.mark();
         let unmark = shell_words([&mark]).map(|mark| format!("rm -f -- {mark}"));
-        shared.client.watcher().watch(shared.user, Some(unmark));
+        shared.home.watcher.watch(shared.user, Some(unmark));
         Ok(if_present(File::create(&mark)).map_err(Error::at(&mark))?.map(|_| shared))
     }
 
@@ -145,6 +145,6 @@ impl Drop for SharedSandbox {
             let _ = File::create(self.instance().folder.join(USED));
             let _ = fs::remove_file(self.mark());
         }
-        self.client.watcher().forget(self.user);
+        self.home.watcher.forget(self.user);
     }
 }

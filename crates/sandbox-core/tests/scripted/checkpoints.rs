@@ -53,7 +53,7 @@ async fn a_policy_that_a_restore_would_drop_is_refused_at_the_checkpoint() {
 
 #[tokio::test]
 async fn a_failed_save_keeps_the_old_checkpoint_and_the_sandbox() {
-    let (_home, fake, keep, mut sandbox) = agent().await;
+    let (_home, fake, keep, sandbox) = agent().await;
     sandbox.checkpoint("saved").await.unwrap();
     sandbox.exec(["write", "new"]).await.unwrap();
 
@@ -75,7 +75,7 @@ async fn a_failed_save_keeps_the_old_checkpoint_and_the_sandbox() {
 
 #[tokio::test]
 async fn a_failed_recreate_leaves_it_hibernating_with_its_state() {
-    let (_home, fake, _keep, mut sandbox) = agent().await;
+    let (_home, fake, _keep, sandbox) = agent().await;
     fake.inject("msb restore", Fault::After(recorded("restore-no-kvm")));
     let error = sandbox.recreate().await.unwrap_err();
 
@@ -87,7 +87,7 @@ async fn a_failed_recreate_leaves_it_hibernating_with_its_state() {
 
 #[test]
 fn a_recreate_that_is_given_up_at_any_point_leaves_the_sandbox_running() {
-    let (_home, _fake, keep, mut sandbox) = run(agent());
+    let (_home, _fake, keep, sandbox) = run(agent());
     for waits in 0.. {
         let result = run(give_up(Some(waits), sandbox.recreate()));
         assert_eq!(run(async { disk(&keep.get("agent").await.unwrap()).await }), "old");

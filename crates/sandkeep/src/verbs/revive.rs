@@ -18,7 +18,7 @@ pub(crate) struct Recreate {
 
 impl Recreate {
     pub(crate) async fn run(self, keep: &Client, ui: &Ui) -> Result<u8> {
-        let mut sandbox = keep.get(&self.name).await?;
+        let sandbox = keep.get(&self.name).await?;
         sandbox.recreate().await?;
         let (result, line) = came_back("recreated", &sandbox, sandbox.outcome()).await?;
         ui.report(&result, line).map(|()| 0)

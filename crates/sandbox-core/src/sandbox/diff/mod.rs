@@ -1,15 +1,15 @@
 //! What has changed in a sandbox. The earlier state boots beside it, so a checkpoint keeps no list.
 
-mod exhibit;
-mod surveyor;
+mod baseline;
+mod lister;
 
 use checkpoint_registry::Id;
 use guest_protocol::diff::{Change, Clues, Comparison, Copied, Reply, Request};
 use jiff::Timestamp;
 use sandbox_spec::GuestPath;
 
-use self::surveyor::{Surveyor, unreadable};
-use super::{Sandbox, Start};
+use self::lister::{FileLister, unreadable};
+use super::{Sandbox, SandboxHandle, Start};
 use crate::{Checkpoint, Error, ErrorKind, Result, State};
 
 /// Allows for a `date` that shows whole seconds, and for clocks that have drifted apart.
@@ -46,7 +46,7 @@ impl Compare {
     }
 }
 
-/// What [`Sandbox::diff`] found.
+/// What [`SandboxHandle::diff`] found.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Diff {
@@ -60,22 +60,22 @@ pub struct Diff {
 struct Earlier {
     /// `None` for the start.
     artifact: Option<Id>,
-    exhibit: Sandbox,
-    surveyor: Surveyor,
+    baseline: Sandbox,
+    lister: FileLister,
     copies: Vec<Copied>,
     saved: Option<Timestamp>,
 }
 
 /// The guest's own files.
 struct Present {
-    surveyor: Surveyor,
+    lister: FileLister,
     files: Reply,
     /// How far its clock is ahead of ours, at the least.
     lead: i64,
     within: Option<Vec<u8>>,
 }
 
-impl Sandbox {
+impl SandboxHandle {
     /// What was added, changed and deleted in its root and its volumes. It keeps running.
     ///
     /// The guest's own `find`, `stat` and `sha256sum` look, so its root could hide a change.
@@ -90,26 +90,26 @@ impl Sandbox {
         }
         // A rollback that is under way ends first.
         let lineage = self.lock().await.and_then(|_lock| self.lineage())?;
-        self.client.progress().step(format!("comparing the files of {}", self.name));
+        self.home.progress.step(format!("comparing the files of {}", self.name));
         // One that cannot run a command is saved, and shown like the earlier state.
         let stand_in = match self.state().await? {
             State::Running => None,
-            _ => Some(self.exhibit_present().await?),
+            _ => Some(self.idle_copy().await?),
         };
         // A microVM's root can set its clock. There, the inodes tell instead.
         let has_our_clock = stand_in.is_none() && !self.backend.capabilities().vm_isolation;
-        // A named volume may have begun with files that the start's exhibit lacks.
+        // A named volume may have begun with files that the start's baseline lacks.
         let volumes = &self.instance().record.config.volumes.clone();
         let is_alike =
             checkpoint.is_some() || volumes.iter().all(|it| it.read_only || it.name.is_none());
         let passed_at = |state| lineage.passed_at(state).filter(|_| has_our_clock && is_alike);
         let in_seconds = passed_at(checkpoint.as_ref().map(|it| it.artifact.id)).is_some();
         let (present, earlier) = tokio::try_join!(
-            self.present(stand_in.as_ref(), path.as_ref(), in_seconds),
+            self.present(stand_in.as_deref(), path.as_ref(), in_seconds),
             self.earlier(checkpoint)
         )?;
         let passed = passed_at(earlier.artifact);
-        let (comparison, changes) = weigh(present, earlier, passed).await?;
+        let (comparison, changes) = compare_files(present, earlier, passed).await?;
         Ok(Diff { changes, notes: self.blind_spots(&comparison, path.as_ref()) })
     }
 
@@ -119,7 +119,7 @@ impl Sandbox {
         path: Option<&GuestPath>,
         in_seconds: bool,
     ) -> Result<Present> {
-        let mut surveyor = Surveyor::open(stand_in.unwrap_or(self)).await?;
+        let mut lister = FileLister::open(stand_in.unwrap_or(self)).await?;
         if stand_in.is_some() {
             // It has none of the mounts, only the empty places that were made for them.
             let config = &self.instance().record.config;
@@ -128,22 +128,22 @@ impl Sandbox {
                 .chain(config.tmpfs.iter().map(|tmpfs| tmpfs.guest.as_str()))
                 .chain(shared.map(|volume| volume.guest.as_str()));
             let request = Request::places(places);
-            let real = surveyor.ask(request).await?.real;
-            surveyor.mounts.extend(real);
+            let real = lister.ask(request).await?.real;
+            lister.mounts.extend(real);
         }
         let within = match path {
-            Some(path) => surveyor.ask(Request::places([path.as_str()])).await?.real.pop(),
+            Some(path) => lister.ask(Request::places([path.as_str()])).await?.real.pop(),
             None => None,
         };
-        let files = surveyor.ask(Request::everything(&surveyor.volumes, in_seconds)).await?;
+        let files = lister.ask(Request::everything(&lister.volumes, in_seconds)).await?;
         let lead = files.time.ok_or_else(unreadable)?.saturating_sub(Timestamp::now().as_second());
-        Ok(Present { surveyor, files, lead, within })
+        Ok(Present { lister, files, lead, within })
     }
 
-    async fn exhibit_present(&self) -> Result<Sandbox> {
+    async fn idle_copy(&self) -> Result<Sandbox> {
         let (present, _guard) = self.capture_unnamed(false).await?;
-        let lease = self.client.lease(&present).await?;
-        self.exhibit_saved(&present, lease).await
+        let lease = self.home.lease(&present).await?;
+        self.baseline_of_checkpoint(&present, lease).await
     }
 
     async fn earlier(&self, checkpoint: Option<Checkpoint>) -> Result<Earlier> {
@@ -155,29 +155,36 @@ impl Sandbox {
         let of_own_image =
             |it: &Checkpoint| (it.config.image == own.config.image).then_some(it.created);
         let is_start = checkpoint.is_none();
-        let (exhibit, copies, saved) = match (checkpoint, self.first_state()?) {
+        let (baseline, copies, saved) = match (checkpoint, self.first_state()?) {
             (Some(checkpoint), _) => {
                 let lease = self.lease_own(&checkpoint).await?;
                 (
-                    self.exhibit_saved(&checkpoint, lease).await?,
+                    self.baseline_of_checkpoint(&checkpoint, lease).await?,
                     Vec::new(),
                     of_own_image(&checkpoint),
                 )
             }
             (None, Some(Start::Saved(start))) => {
                 let id = start.artifact.id;
-                let lease = self.client.store(move |store| store.lease(id)).await?;
-                let exhibit = self.exhibit_saved(&start, lease.ok_or_else(unknown)?).await?;
-                (exhibit, Vec::new(), Some(start.created))
+                let lease = self.home.store(move |store| store.lease(id)).await?;
+                let baseline =
+                    self.baseline_of_checkpoint(&start, lease.ok_or_else(unknown)?).await?;
+                (baseline, Vec::new(), Some(start.created))
             }
             (None, Some(Start::Image(digest))) => {
                 let copies = self.guest().noted_copies()?;
-                (self.exhibit_image(digest.as_deref()).await?, copies, Some(own.created))
+                (self.baseline_of_image(digest.as_deref()).await?, copies, Some(own.created))
             }
             (None, None) => return Err(unknown()),
         };
-        let artifact = exhibit.instance().record.origin.filter(|_| !is_start);
-        Ok(Earlier { artifact, surveyor: Surveyor::open(&exhibit).await?, exhibit, copies, saved })
+        let artifact = baseline.instance().record.origin.filter(|_| !is_start);
+        Ok(Earlier {
+            artifact,
+            lister: FileLister::open(&baseline).await?,
+            baseline,
+            copies,
+            saved,
+        })
     }
 
     fn blind_spots(&self, comparison: &Comparison, within: Option<&GuestPath>) -> Vec<String> {
@@ -196,9 +203,9 @@ impl Sandbox {
 }
 
 /// `passed` is when the guest's files were those of the earlier state, if they ever were.
-async fn weigh(
-    Present { surveyor: mut now, files, lead, within }: Present,
-    Earlier { exhibit: _exhibit, surveyor: mut before, copies, saved, .. }: Earlier,
+async fn compare_files(
+    Present { lister: mut now, files, lead, within }: Present,
+    Earlier { baseline: _baseline, lister: mut before, copies, saved, .. }: Earlier,
     passed: Option<Timestamp>,
 ) -> Result<(Comparison, Vec<Change>)> {
     let in_guest = |time: Timestamp| (time.as_second() - SLACK_SECONDS).saturating_add(lead);
@@ -220,7 +227,7 @@ async fn weigh(
     }
     let [of_before, of_now] = comparison.last_questions();
     let (old, new) = tokio::try_join!(before.ask(of_before), now.ask(of_now))?;
-    [now, before].into_iter().for_each(Surveyor::close);
+    [now, before].into_iter().for_each(FileLister::close);
 
     if let Some(path) = within.filter(|path| !comparison.knows(path)) {
         return Err(not_compared(&comparison, &path));
@@ -229,7 +236,7 @@ async fn weigh(
     Ok((comparison, changes))
 }
 
-/// "No changes" would hide a slip of the pen, or a place that is never looked at.
+/// "No changes" would hide a mistyped path, or a place that is never looked at.
 fn not_compared(comparison: &Comparison, path: &[u8]) -> Error {
     let shown = String::from_utf8_lossy(path);
     match comparison.counts(path) {

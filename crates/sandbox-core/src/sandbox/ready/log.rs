@@ -4,7 +4,7 @@ use guest_protocol::log::LineCounter;
 use sandbox_backend::background::within;
 use sandbox_spec::{LinePattern, Ready};
 
-use super::{Pending, Sandbox, Verdict};
+use super::{Pending, SandboxHandle, Verdict};
 use crate::{Chunk, Result};
 
 /// The note that holds where this boot's stdout and stderr begin. Without it, none came before.
@@ -13,7 +13,7 @@ const LOG_START: &str = "log-start";
 /// A byte count for each stream.
 type Offsets = [usize; 2];
 
-impl Sandbox {
+impl SandboxHandle {
     /// Comes before each launch, because a log goes on from one boot to the next.
     pub(in crate::sandbox) async fn mark_log(&self) -> Result<()> {
         if !self.instance().has_note(LOG_START)? {
@@ -26,7 +26,7 @@ impl Sandbox {
             }
             Ok(ends)
         };
-        self.set_log_start(within(self.client.timeouts().call, "reading the log", measure).await?)
+        self.set_log_start(within(self.home.timeouts.call, "reading the log", measure).await?)
     }
 
     /// Has the next boot measure the log, if a check will read it.
@@ -56,7 +56,7 @@ impl Sandbox {
             counter.0.iter_mut().for_each(LineCounter::finish);
             Ok(counter.matched())
         };
-        match within(self.client.timeouts().call, "reading the log", count).await {
+        match within(self.home.timeouts.call, "reading the log", count).await {
             Ok(seen) if seen >= times => Ok(()),
             Ok(seen) => Err(format!("matched {seen} of {times} lines")),
             Err(error) => Err(format!("could not be looked for: {error}")),

@@ -15,7 +15,7 @@ use sandbox_backend::unless;
 use sandbox_spec::Ready;
 use tokio::time::{Instant, sleep};
 
-use super::Sandbox;
+use super::SandboxHandle;
 use crate::{Error, ErrorKind, Exec, Result};
 
 const SHORTEST_PAUSE: Duration = Duration::from_millis(2);
@@ -63,7 +63,7 @@ impl Pending {
     }
 }
 
-impl Sandbox {
+impl SandboxHandle {
     /// Calls `check` until it returns `Ok`, and returns that value.
     ///
     /// Like a readiness check, it fails with the log's tail once the workload ends or time is up.
@@ -93,7 +93,7 @@ impl Sandbox {
         if checks.is_empty() {
             return Ok(());
         }
-        self.client.progress().step(format!("waiting for {} to be ready", self.name));
+        self.home.progress.step(format!("waiting for {} to be ready", self.name));
         let pending: Vec<_> = checks.iter().map(Pending::new).collect();
         let passes: Vec<_> =
             checks.iter().zip(&pending).map(|(check, pending)| self.pass(check, pending)).collect();
@@ -120,7 +120,7 @@ impl Sandbox {
         last_look: impl Future<Output = Option<T>>,
     ) -> Result<T> {
         let instance = self.instance();
-        let limit = instance.record.config.ready_timeout.unwrap_or(self.client.timeouts().ready);
+        let limit = instance.record.config.ready_timeout.unwrap_or(self.home.timeouts.ready);
         let cause = tokio::select! {
             passed = checks => return passed,
             code = self.backend.wait(&instance) => match (code?, last_look.await) {
@@ -152,9 +152,9 @@ impl Sandbox {
             }
             Ready::Log { pattern, times, .. } => self.await_lines(pattern, *times, pending).await?,
             Ready::Custom(name) => {
-                let check = &self.client.custom_check(name)?.0;
+                let check = &self.factory.custom_check(name)?.0;
                 pending
-                    .retry(|| check(self.view()).map_err(|fault| format!("said: {fault}")))
+                    .retry(|| check(self.clone().into()).map_err(|fault| format!("said: {fault}")))
                     .await;
             }
             _ => {

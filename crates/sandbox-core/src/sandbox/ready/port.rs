@@ -15,7 +15,7 @@ use tokio::io::AsyncReadExt;
 use tokio::net::TcpStream;
 use tokio::time::timeout;
 
-use super::{Pending, Sandbox, Verdict};
+use super::{Pending, SandboxHandle, Verdict};
 use crate::{Error, ErrorKind, Exec, Result};
 
 const CONNECT_PATIENCE: Duration = Duration::from_secs(2);
@@ -25,7 +25,7 @@ const HOLD: Duration = Duration::from_millis(300);
 
 const NO_LISTENER: &str = "has no listener";
 
-impl Sandbox {
+impl SandboxHandle {
     pub(super) async fn await_port(&self, port: u16, pending: &Pending) -> Result<()> {
         let instance = self.instance();
         let config = &instance.record.config;

@@ -149,7 +149,7 @@ live! {
         let isolated = Client::builder().backend("docker").home(home.home()).require_vm().build().unwrap();
         refused(isolated.start(idle()).await, ErrorKind::Unsupported);
 
-        let mut sandbox = home.start(idle()).await.unwrap();
+        let sandbox = home.start(idle()).await.unwrap();
         refused(sandbox.checkpoint_with(Capture::full()).await, ErrorKind::Unsupported);
         refused(sandbox.fork(["child"]).await, ErrorKind::Unsupported);
         refused(sandbox.recreate().await, ErrorKind::Unsupported);

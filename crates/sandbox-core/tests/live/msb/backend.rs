@@ -88,7 +88,7 @@ mod slow {
         }
 
         async fn forks_and_recreates_with_its_root_in_memory(home) {
-            let mut source = home.start(stateful().tmpfs_root("128M")).await.unwrap();
+            let source = home.start(stateful().tmpfs_root("128M")).await.unwrap();
             refused(source.checkpoint("disk").await, ErrorKind::Unsupported);
             sh(&source, "echo shared >/dev/shm/memory").await;
             let children: Vec<_> = source.fork(["left", "right"]).await.unwrap().into_iter().map(Result::unwrap).collect();

@@ -7,46 +7,55 @@ use sandbox_backend::unless;
 use sandbox_spec::{Argv, Config, ImageRef, NetworkPolicy, PullPolicy, Signal, Spec, Workload};
 
 use crate::sandbox::{Origin, Until};
-use crate::{Checkpoint, Error, ErrorKind, Result, Sandbox};
+use crate::{Checkpoint, Error, ErrorKind, Result, Sandbox, SandboxHandle};
 
-impl Sandbox {
-    pub(super) async fn exhibit_saved(&self, state: &Checkpoint, lease: Lease) -> Result<Sandbox> {
+impl SandboxHandle {
+    pub(super) async fn baseline_of_checkpoint(
+        &self,
+        state: &Checkpoint,
+        lease: Lease,
+    ) -> Result<Sandbox> {
         state.check_cold_boot()?;
-        let (artifact, config) = (state.artifact.clone(), self.harmless(&state.config)?);
-        self.exhibit(config, Some(artifact.id), Origin::Saved { artifact, lease, resumes: false })
-            .await
+        let (artifact, config) = (state.artifact.clone(), self.isolated_config(&state.config)?);
+        self.start_baseline(
+            config,
+            Some(artifact.id),
+            Origin::Saved { artifact, lease, resumes: false },
+        )
+        .await
     }
 
     /// `digest` is the one that its image had at its start.
-    pub(super) async fn exhibit_image(&self, digest: Option<&str>) -> Result<Sandbox> {
+    pub(super) async fn baseline_of_image(&self, digest: Option<&str>) -> Result<Sandbox> {
         let own = self.instance().record.config.clone();
-        let mut config = self.harmless(&own)?;
+        let mut config = self.isolated_config(&own)?;
         if let Some(digest) = digest {
             config.image = self.image_with(&own.image, digest).await?;
         }
         // Each begins with what the image has there, as the sandbox's own did.
         config.volumes = own.volumes.into_iter().filter(|volume| !volume.read_only).collect();
         config.volumes.iter_mut().for_each(|volume| volume.name = None);
-        self.exhibit(config, None, Origin::Image { files: Vec::new(), on_attach: None }).await
+        self.start_baseline(config, None, Origin::Image { files: Vec::new(), on_attach: None })
+            .await
     }
 
-    async fn exhibit(
+    async fn start_baseline(
         &self,
         config: Config,
         artifact: Option<Id>,
         origin: Origin<'_>,
     ) -> Result<Sandbox> {
         let idle = Workload::new(Argv::new(script("exec sleep 86400", &[]))?, Signal::kill());
-        let exhibit = self.client.claim(self.backend.clone(), config, idle, artifact).await?;
+        let baseline = self.factory.claim(self.backend.clone(), config, idle, artifact).await?;
         // A backend that cannot copy from outside boots the guest as it makes it.
         let is_booted = !self.backend.capabilities().copies_from_outside;
         let until = if is_booted { Until::Created } else { Until::Ready };
-        Box::pin(exhibit.create_until(origin, until)).await
+        baseline.create_until(origin, until).await
     }
 
     /// Its `sh` and `find` are the guest's own, so it gets nothing of the host's, and no more than
     /// the sandbox has.
-    fn harmless(&self, earlier: &Config) -> Result<Config> {
+    fn isolated_config(&self, earlier: &Config) -> Result<Config> {
         let own = &self.instance().record.config;
         let mut config = Spec::new(earlier.image.as_str()).build()?;
         (config.workdir, config.user, config.root) =
@@ -54,7 +63,7 @@ impl Sandbox {
         (config.limits, config.pull, config.init) = (own.limits.clone(), own.pull, own.init);
         config.dropped_capabilities.clone_from(&own.dropped_capabilities);
         config.added_capabilities.clone_from(&own.added_capabilities);
-        // To close a pod takes rights that a cluster need not give to a sandbox without walls.
+        // To close a pod takes rights that a cluster need not give to a sandbox with no network policy.
         let is_open = |it: &Config| it.policy == NetworkPolicy::Default && it.secrets.is_empty();
         if self.backend.capabilities().is_remote && is_open(own) && is_open(earlier) {
             config.labels = own.labels.clone();
@@ -72,7 +81,7 @@ impl Sandbox {
             false => (digest.to_owned(), PullPolicy::Never),
         };
         for name in [name.clone()].into_iter().chain(pinned.parse()) {
-            let found = self.client.fetch_image(&*self.backend, &name, policy).await;
+            let found = self.home.fetch_image(&*self.backend, &name, policy).await;
             if unless(ErrorKind::ImageMissing, found)?.is_some_and(|it| it.digest == digest) {
                 return Ok(name);
             }

@@ -9,13 +9,13 @@ use sandbox_backend::background::{blocking, finish, within};
 use sandbox_spec::GuestPath;
 use tokio::io::{AsyncWriteExt, DuplexStream};
 
-use crate::{Chunk, Error, ErrorKind, Exec, Process, Result, Sandbox};
+use crate::{Chunk, Error, ErrorKind, Exec, Process, Result, SandboxHandle};
 
 /// Room for some millions of files.
 const REPLY_LIMIT: usize = 512 << 20;
 
 /// One exec serves all the questions, since an exec costs more than most of the answers.
-pub(super) struct Surveyor {
+pub(super) struct FileLister {
     process: Process,
     input: DuplexStream,
     patience: Duration,
@@ -24,21 +24,20 @@ pub(super) struct Surveyor {
     pub(super) volumes: Vec<Vec<u8>>,
 }
 
-impl Surveyor {
-    pub(super) async fn open(sandbox: &Sandbox) -> Result<Self> {
+impl FileLister {
+    pub(super) async fn open(sandbox: &SandboxHandle) -> Result<Self> {
         let (guest, instance) = (sandbox.running().await?, sandbox.instance());
         let (mut process, volumes) = tokio::try_join!(
             guest.spawn(Exec::system([SHELL]).piped_stdin()),
             sandbox.backend.mounted_volumes(&instance)
         )?;
         let input = process.take_stdin().expect("its input is piped");
-        let patience = sandbox.client.timeouts().transfer;
-        let mut surveyor =
-            Self { process, input, patience, mounts: Vec::new(), volumes: Vec::new() };
+        let patience = sandbox.home.timeouts.transfer;
+        let mut lister = Self { process, input, patience, mounts: Vec::new(), volumes: Vec::new() };
         let places = Request::places(volumes.iter().map(GuestPath::as_str)).into_bytes();
-        let reply = surveyor.exchange([SETUP.as_bytes(), &places].concat()).await?;
-        (surveyor.mounts, surveyor.volumes) = (reply.mounts, reply.real);
-        Ok(surveyor)
+        let reply = lister.exchange([SETUP.as_bytes(), &places].concat()).await?;
+        (lister.mounts, lister.volumes) = (reply.mounts, reply.real);
+        Ok(lister)
     }
 
     pub(super) async fn ask(&mut self, request: Request) -> Result<Reply> {

@@ -42,13 +42,13 @@ pub struct BackendStatus {
 }
 
 #[derive(Debug)]
-pub(super) enum Choice {
+pub(crate) enum Choice {
     Named(String),
     Given(Arc<dyn Backend>),
 }
 
 #[derive(Debug)]
-pub(super) struct Backends {
+pub(crate) struct Backends {
     /// The name of the one that the user asked for.
     chosen: Option<String>,
     needs_vm: bool,
@@ -59,7 +59,7 @@ pub(super) struct Backends {
 }
 
 impl Backends {
-    pub(super) fn new(choice: Option<Choice>, needs_vm: bool, timeouts: Timeouts) -> Result<Self> {
+    pub(crate) fn new(choice: Option<Choice>, needs_vm: bool, timeouts: Timeouts) -> Result<Self> {
         let (chosen, given) = match choice {
             Some(Choice::Named(name)) => (opener(&name).map(|_| Some(name.clone()))?, None),
             Some(Choice::Given(backend)) => (Some(backend.location().backend), Some(backend)),
@@ -69,12 +69,12 @@ impl Backends {
         Ok(Self { chosen, needs_vm, timeouts, preferred: OnceCell::new_with(given), opened })
     }
 
-    pub(super) fn was_chosen(&self) -> bool {
+    pub(crate) fn was_chosen(&self) -> bool {
         self.chosen.is_some()
     }
 
     /// The one for new sandboxes.
-    pub(super) async fn preferred(&self) -> Result<Arc<dyn Backend>> {
+    pub(crate) async fn preferred(&self) -> Result<Arc<dyn Backend>> {
         let find = async || match &self.chosen {
             Some(name) => self.open(name, None),
             None => self.first_working().await,
@@ -83,7 +83,7 @@ impl Backends {
     }
 
     /// The one that holds a recorded sandbox or artifact.
-    pub(super) fn at(&self, location: &Location) -> Result<Arc<dyn Backend>> {
+    pub(crate) fn at(&self, location: &Location) -> Result<Arc<dyn Backend>> {
         let opened = self.opened.lock().unwrap_or_else(PoisonError::into_inner);
         let known = opened.iter().find(|backend| backend.location() == *location).cloned();
         drop(opened);
@@ -91,7 +91,7 @@ impl Backends {
     }
 
     /// The one that can restore a checkpoint, unless the user asked for another.
-    pub(super) fn for_restore(&self, location: &Location) -> Result<Arc<dyn Backend>> {
+    pub(crate) fn for_restore(&self, location: &Location) -> Result<Arc<dyn Backend>> {
         let recorded = &location.backend;
         if let Some(chosen) = self.chosen.as_ref().filter(|chosen| *chosen != recorded) {
             let message = format!(
@@ -103,7 +103,7 @@ impl Backends {
     }
 
     /// The one that can import what was exported from a backend of this name, on any machine.
-    pub(super) async fn for_import(&self, name: &str) -> Result<Arc<dyn Backend>> {
+    pub(crate) async fn for_import(&self, name: &str) -> Result<Arc<dyn Backend>> {
         match &self.chosen {
             Some(chosen) if chosen == name => self.preferred().await,
             Some(_) => self.for_restore(&Location::new(name, "")),
@@ -113,7 +113,7 @@ impl Backends {
 
     /// The one for a container's image that `name` made, which any backend for containers restores.
     #[cfg(feature = "oci")]
-    pub(super) async fn for_image(&self, name: &str) -> Result<Arc<dyn Backend>> {
+    pub(crate) async fn for_image(&self, name: &str) -> Result<Arc<dyn Backend>> {
         let backend = if self.was_chosen() {
             self.preferred().await?
         } else {
@@ -132,7 +132,7 @@ impl Backends {
         Err(Error::new(ErrorKind::WrongBackend, message))
     }
 
-    pub(super) async fn survey(&self) -> Vec<BackendStatus> {
+    pub(crate) async fn survey(&self) -> Vec<BackendStatus> {
         let probe = async |name: &str| {
             let backend = self.open(name, None)?;
             backend.probe().await.map(|version| (backend.warnings(&version), version))

@@ -13,12 +13,11 @@ use sandbox_backend::{Pause, async_trait, lacks};
 use sandbox_spec::{CheckpointName, Labels};
 use tokio::sync::watch;
 
-use super::Sandbox;
-use crate::{Client, Error, ErrorKind, Result};
+use crate::{Client, Error, ErrorKind, Result, Sandbox, SandboxHandle};
 
 /// One sandbox's part in the work.
 struct Part {
-    sandbox: Sandbox,
+    sandbox: SandboxHandle,
     artifact: Id,
     name: CheckpointName,
     labels: Labels,
@@ -35,7 +34,7 @@ impl Client {
         sandboxes: impl IntoIterator<Item = (&'a Sandbox, CheckpointName, Labels)>,
     ) -> Result<Vec<Checkpoint>> {
         let part = |(sandbox, name, labels): (&Sandbox, _, _)| Part {
-            sandbox: sandbox.view(),
+            sandbox: sandbox.handle(),
             artifact: random_id(),
             name,
             labels,
@@ -68,12 +67,16 @@ impl Client {
                 return Err(lacks(&*sandbox.backend, "save several sandboxes at one moment"));
             }
             sandbox.check_capturable(false)?;
-            if parts[..index].iter().any(|it| it.sandbox.name == sandbox.name || it.name == *name) {
-                let message = format!("{} or {name} is given twice; give each once", sandbox.name);
+            if parts[..index]
+                .iter()
+                .any(|it| it.sandbox.name() == sandbox.name() || it.name == *name)
+            {
+                let message =
+                    format!("{} or {name} is given twice; give each once", sandbox.name());
                 return Err(Error::new(ErrorKind::Invalid, message));
             }
             // Several names cannot be replaced in one step.
-            if self.find_checkpoint(name).await?.is_some() {
+            if self.home.find_checkpoint(name).await?.is_some() {
                 let message = format!("the checkpoint {name} exists; choose a new name");
                 return Err(Error::new(ErrorKind::NameTaken, message));
             }
@@ -82,9 +85,9 @@ impl Client {
     }
 
     async fn save_parts(&self, parts: &[Part]) -> Result<Vec<Checkpoint>> {
-        let (meetings, now) = (Meetings::default(), Timestamp::now());
+        let (barriers, now) = (Barriers::default(), Timestamp::now());
         let saves: Vec<_> =
-            parts.iter().map(|part| part.save(meetings.invite(&part.sandbox), now)).collect();
+            parts.iter().map(|part| part.save(barriers.join(&part.sandbox), now)).collect();
         let saved: Vec<_> = join_all(saves).await.into_iter().collect::<Result<_>>()?;
         let mut checkpoints = Vec::new();
         for (part, (checkpoint, lease)) in parts.iter().zip(saved) {
@@ -101,11 +104,13 @@ impl Client {
         for Part { name, artifact, .. } in parts {
             let id = *artifact;
             if let Err(error) =
-                self.remove_checkpoint_if(name, move |it| it.artifact.id == id).await
+                self.home.remove_checkpoint_if(name, move |it| it.artifact.id == id).await
             {
-                tracing::warn!("the checkpoint {name} is left without its fellows: {error}");
+                tracing::warn!(
+                    "the checkpoint {name} is left without the others of its set: {error}"
+                );
             }
-            self.collect_or_warn([*artifact]).await;
+            self.home.collect_or_warn([*artifact]).await;
         }
     }
 }
@@ -114,8 +119,8 @@ impl Part {
     async fn save(&self, pause: SharedPause<'_>, now: Timestamp) -> Result<(Checkpoint, Lease)> {
         let Self { sandbox, name, .. } = self;
         let captured = sandbox.capture_under(self.artifact, Some(name.clone()), false, &pause);
-        let (artifact, lease) = captured.await.map_err(|error| error.context(&sandbox.name))?;
-        let (record, namespace) = (&sandbox.instance().record, sandbox.client.namespace().clone());
+        let (artifact, lease) = captured.await.map_err(|error| error.context(sandbox.name()))?;
+        let (record, namespace) = (&sandbox.instance().record, sandbox.home.namespace.clone());
         let mut checkpoint = Checkpoint::of(record, namespace, name.clone(), artifact, now);
         checkpoint.config.labels.merge(&self.labels);
         Ok((checkpoint, lease))
@@ -124,52 +129,53 @@ impl Part {
 
 /// The three points at which each capture waits for all the others.
 #[derive(Default)]
-struct Meetings {
+struct Barriers {
     prepared: watch::Sender<()>,
     frozen: watch::Sender<()>,
     read: watch::Sender<()>,
 }
 
-impl Meetings {
-    fn invite<'a>(&'a self, sandbox: &'a Sandbox) -> SharedPause<'a> {
-        let [prepared, frozen, read] = [&self.prepared, &self.frozen, &self.read]
-            .map(|meeting| Invitation { meeting, absence: Mutex::new(Some(meeting.subscribe())) });
+impl Barriers {
+    fn join<'a>(&'a self, sandbox: &'a SandboxHandle) -> SharedPause<'a> {
+        let [prepared, frozen, read] = [&self.prepared, &self.frozen, &self.read].map(|barrier| {
+            BarrierGuard { barrier, pending: Mutex::new(Some(barrier.subscribe())) }
+        });
         SharedPause { sandbox, prepared, frozen, read }
     }
 }
 
-/// Unlike a barrier's, it keeps nobody waiting once it is dropped, as by a capture that fails.
-struct Invitation<'a> {
-    meeting: &'a watch::Sender<()>,
-    absence: Mutex<Option<watch::Receiver<()>>>,
+/// One capture's place at a barrier. A drop counts as arrival, so a failed capture blocks nobody.
+struct BarrierGuard<'a> {
+    barrier: &'a watch::Sender<()>,
+    pending: Mutex<Option<watch::Receiver<()>>>,
 }
 
-impl Invitation<'_> {
-    async fn attend(&self) {
-        self.absence.lock().unwrap_or_else(PoisonError::into_inner).take();
-        self.meeting.closed().await;
+impl BarrierGuard<'_> {
+    async fn wait(&self) {
+        self.pending.lock().unwrap_or_else(PoisonError::into_inner).take();
+        self.barrier.closed().await;
     }
 }
 
 struct SharedPause<'a> {
-    sandbox: &'a Sandbox,
-    prepared: Invitation<'a>,
-    frozen: Invitation<'a>,
-    read: Invitation<'a>,
+    sandbox: &'a SandboxHandle,
+    prepared: BarrierGuard<'a>,
+    frozen: BarrierGuard<'a>,
+    read: BarrierGuard<'a>,
 }
 
 #[async_trait]
 impl Pause for SharedPause<'_> {
     async fn begin(&self) -> Result<()> {
-        self.prepared.attend().await;
+        self.prepared.wait().await;
         self.sandbox.freeze().await?;
-        self.frozen.attend().await;
+        self.frozen.wait().await;
         Ok(())
     }
 
     /// One that ran on early could write to a volume that another is still reading.
     async fn end(&self) -> Result<()> {
-        self.read.attend().await;
+        self.read.wait().await;
         self.sandbox.thaw().await
     }
 }

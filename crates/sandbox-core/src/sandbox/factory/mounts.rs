@@ -1,14 +1,17 @@
 //! Keeping a copy from writing to host files that a running sandbox writes to.
 
+use std::sync::Arc;
+
 use checkpoint_registry::mounts::{share_files, volume_under, writable};
 use checkpoint_registry::store::Store;
 use checkpoint_registry::{Checkpoint, Id, RestoreOptions, SandboxRecord};
 use sandbox_backend::{Backend, unless};
 use sandbox_spec::{Config, GuestPath, Mount};
 
-use super::checkpoints::is_seed;
-use super::{Client, Turn, check_host};
-use crate::{Error, ErrorKind, Remedy, Result, Sandbox, State};
+use super::Factory;
+use crate::home::{NamedLock, check_host, is_seed};
+use crate::sandbox::{Sandbox, SandboxHandle, Until};
+use crate::{Error, ErrorKind, Remedy, Result, State};
 
 /// A sandbox that writes to the same host files as one of our mounts.
 struct Sharer {
@@ -30,12 +33,8 @@ impl Sharer {
     }
 }
 
-impl Client {
-    /// Refuses these new sandboxes if one would keep a server's data in the same host folder as a
-    /// running sandbox that is not among them. Call it before they start.
-    ///
-    /// That data is in a writable mount at, above or below a volume of either's image.
-    pub async fn check_data_mounts(&self, sandboxes: &[&Sandbox]) -> Result<()> {
+impl Factory {
+    pub(crate) async fn check_data_mounts(self: &Arc<Self>, sandboxes: &[&Sandbox]) -> Result<()> {
         let group: Vec<_> = sandboxes.iter().map(|it| it.instance().record.id).collect();
         for sandbox in sandboxes {
             let (own, mut rivals) = (sandbox.instance().record.clone(), Vec::new());
@@ -75,17 +74,21 @@ impl Client {
     }
 
     /// A copy for a pool, whose sandboxes share every mount but those that hold a server's data.
-    pub(crate) async fn restore_spare(&self, checkpoint: &Checkpoint) -> Result<Sandbox> {
-        let backend = self.backend_for(&checkpoint.location)?;
+    pub(crate) async fn restore_spare(
+        self: &Arc<Self>,
+        checkpoint: &Checkpoint,
+    ) -> Result<Sandbox> {
+        let backend = self.home.backends.for_restore(&checkpoint.location)?;
         self.refuse_data_mounts(&*backend, &checkpoint.config).await?;
-        self.restore_with(checkpoint, &RestoreOptions::default().share_mounts()).await
+        self.restore_until(checkpoint, &RestoreOptions::default().share_mounts(), Until::Ready)
+            .await
     }
 
     /// Records a copy with `claim`, unless it would write where a running sandbox does.
     ///
     /// A mount that `options` name is the caller's own choice.
     pub(super) async fn claim_copy(
-        &self,
+        self: &Arc<Self>,
         claim: impl Future<Output = Result<Sandbox>>,
         checkpoint: &Checkpoint,
         options: &RestoreOptions,
@@ -94,18 +97,22 @@ impl Client {
         if options.share_mounts || writable(&inherited).next().is_none() {
             return claim.await;
         } else if is_seed(checkpoint) {
-            self.refuse_data_mounts(&*self.backend_for(&checkpoint.location)?, &inherited).await?;
+            self.refuse_data_mounts(
+                &*self.home.backends.for_restore(&checkpoint.location)?,
+                &inherited,
+            )
+            .await?;
             return claim.await;
         }
         // Or two copies at once would not see each other.
-        let _turn = Turn::take(self, "mounts").await?;
+        let _lock = NamedLock::take(&self.home, "mounts").await?;
         let rivals = self.check_copy(&check_host(&inherited)?).await?;
         let sandbox = claim.await?;
         sandbox.note_rivals(rivals).await.map(|()| sandbox)
     }
 
     /// Refuses a copy that would write where a running sandbox does. Returns the stopped ones that do.
-    pub(crate) async fn check_copy(&self, config: &Config) -> Result<Vec<Id>> {
+    pub(crate) async fn check_copy(self: &Arc<Self>, config: &Config) -> Result<Vec<Id>> {
         let sharers = self.sharers(&mounts_of(config), &[]).await?;
         self.require_idle(sharers).await.map_err(|error| match error.kind() {
             ErrorKind::MountInUse => error.advising(Remedy::ShareMounts),
@@ -114,7 +121,7 @@ impl Client {
     }
 
     /// Refuses to boot a sandbox while a copy that got its mounts runs, or a copy while such a sandbox does.
-    pub(crate) async fn check_rivals(&self, own: &SandboxRecord) -> Result<()> {
+    pub(crate) async fn check_rivals(self: &Arc<Self>, own: &SandboxRecord) -> Result<()> {
         let mut sharers = self.sharers(&mounts_of(&own.config), &[own.id]).await?;
         sharers
             .retain(|it| own.rivals.contains(&it.record.id) || it.record.rivals.contains(&own.id));
@@ -130,7 +137,7 @@ impl Client {
         }
         let mut sharers = Vec::new();
         // A record that cannot be read might be a sharer's, so that is an error.
-        for record in self.store(Store::sandboxes).await? {
+        for record in self.home.store(Store::sandboxes).await? {
             let record = record?;
             for theirs in writable(&record.config).filter(|_| !except.contains(&record.id)) {
                 for ours in mounts.iter().filter(|ours| share_files(ours, theirs)) {
@@ -143,23 +150,26 @@ impl Client {
     }
 
     /// Returns their ids.
-    async fn require_idle(&self, sharers: Vec<Sharer>) -> Result<Vec<Id>> {
+    async fn require_idle(self: &Arc<Self>, sharers: Vec<Sharer>) -> Result<Vec<Id>> {
         if let Some(sharer) = self.first_running(&sharers).await? {
             return Err(sharer.refusal());
         }
         Ok(sharers.iter().map(|sharer| sharer.record.id).collect())
     }
 
-    async fn first_running<'a>(&self, sharers: &'a [Sharer]) -> Result<Option<&'a Sharer>> {
+    async fn first_running<'a>(
+        self: &Arc<Self>,
+        sharers: &'a [Sharer],
+    ) -> Result<Option<&'a Sharer>> {
         for sharer in sharers {
-            self.removals().wait_for_name(&sharer.record.name).await;
+            self.home.removals.wait_for_name(&sharer.record.name).await;
             let (other, id) = (self.attach(sharer.record.clone())?, sharer.record.id);
             let Some(info) = unless(ErrorKind::NotFound, other.inspect().await)? else { continue };
             let is_running = match info.state {
                 State::Running | State::Paused => true,
                 // Its owner is still making it.
                 State::Starting | State::Missing => {
-                    self.store(move |store| store.has_live_owner(id)).await?
+                    self.home.store(move |store| store.has_live_owner(id)).await?
                 }
                 _ => false,
             };
@@ -174,7 +184,7 @@ impl Client {
     async fn shares_data(&self, own: &SandboxRecord, sharer: &Sharer) -> Result<bool> {
         let Sharer { record, ours, theirs } = sharer;
         for (record, mount) in [(own, ours), (record, theirs)] {
-            let backend = self.backend_at(&record.location)?;
+            let backend = self.home.backends.at(&record.location)?;
             if holds_data(mount, image_volumes(&*backend, &record.config).await?.as_deref()) {
                 return Ok(true);
             }
@@ -183,7 +193,7 @@ impl Client {
     }
 }
 
-impl Sandbox {
+impl SandboxHandle {
     async fn note_rivals(&self, rivals: Vec<Id>) -> Result<()> {
         if !rivals.is_empty() {
             self.update(|record| record.rivals = rivals).await?;

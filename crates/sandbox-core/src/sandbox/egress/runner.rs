@@ -14,40 +14,43 @@ use tokio::join;
 use super::local::{self, LocalListener};
 use super::probes_of;
 use crate::egress::Check;
-use crate::{Client, Exec, Output, Result, Sandbox};
+use crate::sandbox::{Factory, Sandbox};
+use crate::{Exec, Output, Result};
 
 const OUTPUT_LIMIT: usize = 4 << 20;
 
-pub(super) async fn run(
-    client: &Client,
-    backend: &Arc<dyn Backend>,
-    subject: Subject<'_>,
-    check: &Check,
-) -> Result<Report> {
-    check.refuse_mistake()?;
-    let mut settings = check.settings.clone();
-    let policy = &subject.config().policy;
-    let own_rules = policy.rules().iter().filter(|rule| !check.settings.allowed.contains(rule));
-    settings.allowed.extend(own_rules.cloned());
+impl Factory {
+    pub(crate) async fn probe_egress(
+        self: &Arc<Self>,
+        backend: &Arc<dyn Backend>,
+        subject: Subject<'_>,
+        check: &Check,
+    ) -> Result<Report> {
+        check.refuse_mistake()?;
+        let mut settings = check.settings.clone();
+        let policy = &subject.config().policy;
+        let own_rules = policy.rules().iter().filter(|rule| !check.settings.allowed.contains(rule));
+        settings.allowed.extend(own_rules.cloned());
 
-    let engine = format!("{} {}", backend.location().backend, backend.probe().await?);
-    let placement = probes_of(&**backend)?.placement(subject, &settings).await?;
-    let listener_timeout = settings.listener_timeout;
-    let probe = Probe::new(settings, placement.platform, nonce())?;
+        let engine = format!("{} {}", backend.location().backend, backend.probe().await?);
+        let placement = probes_of(&**backend)?.placement(subject, &settings).await?;
+        let listener_timeout = settings.listener_timeout;
+        let probe = Probe::new(settings, placement.platform, nonce())?;
 
-    let mut config = Config::new(check.image.clone());
-    config.policy = policy.clone();
-    // A gateway that is made for the probe must be where the sandbox's would.
-    let has_gateway = matches!(policy, NetworkPolicy::Allow(_) | NetworkPolicy::Public);
-    config.network = subject.config().network.clone().filter(|_| has_gateway);
-    let run = Run { client, backend, config, listener_timeout };
-    let mut report = run.look(placement, probe).await.unwrap_or_else(Report::from);
-    report.engine = Some(engine);
-    Ok(report)
+        let mut config = Config::new(check.image.clone());
+        config.policy = policy.clone();
+        // A gateway that is made for the probe must be where the sandbox's would.
+        let has_gateway = matches!(policy, NetworkPolicy::Allow(_) | NetworkPolicy::Public);
+        config.network = subject.config().network.clone().filter(|_| has_gateway);
+        let run = Run { factory: self, backend, config, listener_timeout };
+        let mut report = run.look(placement, probe).await.unwrap_or_else(Report::from);
+        report.engine = Some(engine);
+        Ok(report)
+    }
 }
 
 struct Run<'a> {
-    client: &'a Client,
+    factory: &'a Arc<Factory>,
     backend: &'a Arc<dyn Backend>,
     /// What each probe is recorded as.
     config: Config,
@@ -64,9 +67,9 @@ enum Host<'a> {
 impl Run<'_> {
     async fn look(&self, placement: Placement, probe: Probe) -> Result<Report, Gap> {
         let Config { image, pull, .. } = &self.config;
-        self.client.fetch_image(&**self.backend, image, *pull).await.map_err(Gap::failed)?;
+        self.factory.home.fetch_image(&**self.backend, image, *pull).await.map_err(Gap::failed)?;
 
-        self.client.progress().step("checking egress");
+        self.factory.home.progress.step("checking egress");
         let host = OptionFuture::from(placement.host.map(|make| self.start(make, "host")));
         let (guest, host) = join!(self.start(placement.guest, "guest"), host);
         let report = match (&guest, &host) {
@@ -87,7 +90,7 @@ impl Run<'_> {
         config.name = Some(format!("sk-probe-{side}-{:.10}", random_id().to_string()).parse()?);
         let idle = Argv::new(["sleep".to_owned(), PROBE_LIFETIME.as_secs().to_string()])?;
         let workload = Workload::new(idle, Signal::kill());
-        let probe = self.client.claim(self.backend.clone(), config, workload, None).await?;
+        let probe = self.factory.claim(self.backend.clone(), config, workload, None).await?;
         // A removal that overtook the creation would find nothing, so the guard travels with it.
         finish(async move {
             match make(Instance::clone(&probe.instance())).await {
@@ -107,7 +110,7 @@ impl Run<'_> {
         guest: &Sandbox,
         mut host: Host<'_>,
     ) -> Result<Report, Gap> {
-        let survey = prepare(guest, probe.survey_command(), self.client.timeouts().call);
+        let survey = prepare(guest, probe.survey_command(), self.factory.home.timeouts.call);
         let (survey, listener) = join!(survey, host.listen(&probe, self.listener_timeout));
         let routes = probe.read_survey(&survey?)?;
         let plan = probe.plan(routes, listener);
@@ -163,7 +166,7 @@ async fn prepare(probe: &Sandbox, command: Vec<String>, timeout: Duration) -> Re
 
 /// Whatever the exit code: a probe that was cut short may already have shown a leak.
 async fn dial(probe: &Sandbox, plan: &Plan, command: Vec<String>) -> Transcript {
-    let timeout = plan.patience() + probe.client.timeouts().call;
+    let timeout = plan.patience() + probe.home.timeouts.call;
     exec(probe, command, timeout)
         .await
         .map_or_else(Transcript::from, |output| plan.read(&output.stdout))

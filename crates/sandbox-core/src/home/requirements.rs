@@ -1,0 +1,70 @@
+//! What a boot needs of the host and the backend, which is checked or fetched before any change.
+
+use sandbox_backend::host::{agent_socket, resolve};
+use sandbox_backend::{Backend, ImageInfo};
+use sandbox_spec::{Config, ImageRef, PullPolicy};
+
+use super::Home;
+use crate::{Error, ErrorKind, Result};
+
+/// Returns the spec with each mount's source resolved, so that a restore finds it from any folder.
+pub(crate) fn check_host(config: &Config) -> Result<Config> {
+    let mut config = config.clone();
+    for mount in &mut config.mounts {
+        mount.host = resolve(&mount.host, &format!("the source of the mount at {}", mount.guest))?;
+    }
+    if config.ssh_agent {
+        agent_socket()?;
+    }
+    Ok(config)
+}
+
+impl Home {
+    /// Only a boot needs the values, so a checkpoint can be taken without them.
+    pub(crate) fn check_secrets(&self, config: &Config) -> Result<()> {
+        config.secrets.iter().try_for_each(|secret| self.secrets.get(secret).map(drop))
+    }
+
+    pub(crate) async fn fetch_image(
+        &self,
+        backend: &dyn Backend,
+        image: &ImageRef,
+        policy: PullPolicy,
+    ) -> Result<ImageInfo> {
+        if policy != PullPolicy::Always
+            && let Some(found) = backend.image(image).await?
+        {
+            return Ok(found);
+        }
+        if policy != PullPolicy::Never {
+            self.progress.step(format!("pulling {image}"));
+            backend
+                .pull(image, &self.progress)
+                .await
+                .map_err(|error| error.context(format_args!("cannot pull {image}")))?;
+        }
+        backend.image(image).await?.ok_or_else(|| {
+            let backend = backend.location().backend;
+            Error::new(
+                ErrorKind::ImageMissing,
+                format!("{backend} has no image {image}; load it, or allow a pull"),
+            )
+        })
+    }
+
+    pub(crate) async fn prepare_gateway(
+        &self,
+        backend: &dyn Backend,
+        config: &Config,
+    ) -> Result<()> {
+        match backend.extras().gateways {
+            Some(gateways) => gateways.prepare_gateway(config, &self.progress).await,
+            None => Ok(()),
+        }
+    }
+}
+
+/// Refuses the options that the backend would drop in such a restore.
+pub(crate) fn check_restore(backend: &dyn Backend, resumes: bool, config: &Config) -> Result<()> {
+    if resumes { backend.check_resumable(config) } else { backend.check_restorable(config) }
+}
