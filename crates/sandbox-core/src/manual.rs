@@ -17,15 +17,15 @@ macro_rules! pages {
 pages! {
     Readme: "README.md",
     AgentJobs: "docs/agent-jobs.md",
-    Builds: "docs/builds.md",
+    #[cfg(feature = "oci")]
+    Archives: "docs/archives.md",
     Checkpoints: "docs/checkpoints.md",
     Commands: "docs/commands.md",
     Errors: "docs/errors.md",
     Migrating: "docs/migrating.md",
     Networks: "docs/networks.md",
     Readiness: "docs/readiness.md",
-    #[cfg(feature = "oci")]
-    Registries: "docs/registries.md",
+    Sandboxes: "docs/sandboxes.md",
     Testing: "docs/testing.md",
     Turns: "docs/turns.md",
 }

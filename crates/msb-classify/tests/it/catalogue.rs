@@ -154,7 +154,7 @@ fn warnings_and_hints_are_not_causes() {
 
 #[test]
 fn the_manual_lists_every_kind_and_whether_it_is_transient() {
-    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/errors.md");
+    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/FAILURES.md");
     let manual = std::fs::read_to_string(path).unwrap();
     let documented: BTreeSet<_> = manual
         .lines()
