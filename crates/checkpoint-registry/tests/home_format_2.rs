@@ -6,8 +6,9 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::{fs, io};
 
+use checkpoint_registry::history::{Kind, Lineage, Replace};
 use checkpoint_registry::store::{Store, StoreError};
-use checkpoint_registry::{Checkpoint, Id, Lineage, RestoreOptions, Stored, archive};
+use checkpoint_registry::{Checkpoint, Id, RestoreOptions, Stored, archive};
 use sandbox_spec::{Namespace, NetworkPolicy};
 use tempfile::TempDir;
 
@@ -69,7 +70,7 @@ fn each_checkpoint_has_its_source_settings_and_volumes() {
 }
 
 #[test]
-fn annotations_give_the_history_with_its_undo_checkpoint_and_its_import() {
+fn annotations_keep_their_ancestors_and_messages() {
     let (_home, store) = open();
     let saved = checkpoints(&store);
     for (name, ancestors, message) in [
@@ -82,8 +83,32 @@ fn annotations_give_the_history_with_its_undo_checkpoint_and_its_import() {
         let annotation = store.annotation(saved[name].artifact.id).unwrap();
         assert_eq!(names_of(&store, &annotation.ancestors), ancestors, "{name}");
         assert_eq!(annotation.message.as_deref(), message, "{name}");
-        assert_eq!(annotation.is_imported, name == "theirs", "{name}");
     }
+}
+
+#[test]
+fn each_checkpoint_is_in_the_history_of_its_own_sandbox_alone() {
+    let (_home, store) = open();
+    let revisions = || all(store.revisions(&Namespace::default()));
+    let kinds: Vec<_> = revisions().iter().map(|it| it.kind.as_str()).collect();
+    assert_eq!(kinds, ["undo", "part", "part", "saved", "imported", "saved", "saved"]);
+
+    let history = |name: &str| store.history(revisions(), &name.parse().unwrap()).unwrap();
+    let newest = |kind| history("agent").newest(kind).map(|it| it.checkpoint.name.to_string());
+    assert_eq!(
+        [newest(Kind::Saved), newest(Kind::Undo)],
+        ["turn-2", UNDO].map(|it| Some(it.into()))
+    );
+    assert_eq!(history("agent").into_revisions().len(), 3);
+    assert_eq!(history("shop-db").into_revisions(), []);
+    let part = PARTS[0].parse().unwrap();
+    assert!(store.check_replacement(&Namespace::default(), &part, Replace::Any).is_err());
+
+    let mut agent = store.sandbox(&"agent".parse().unwrap()).unwrap().unwrap();
+    store.remove_sandbox(&agent.name, agent.id).unwrap();
+    (agent.id, agent.created) = (1.into(), "2100-01-01T00:00:00Z".parse().unwrap());
+    store.insert_sandbox(&agent).unwrap().unwrap();
+    assert_eq!(history("agent").into_revisions(), []);
 }
 
 #[test]

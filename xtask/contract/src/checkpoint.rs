@@ -40,7 +40,9 @@ pub async fn copies_are_whole_and_independent(home: &Home, copies: usize) {
     }
     source.remove().await.unwrap();
 
-    let mut copies = try_join_all((0..copies).map(|_| home.restore(&checkpoint))).await.unwrap();
+    let sharing = RestoreOptions::default().share_mounts();
+    let copies = (0..copies).map(|_| home.restore_with(&checkpoint, &sharing));
+    let mut copies = try_join_all(copies).await.unwrap();
     let changed = copies.remove(0);
     sh(&changed, "echo changed >/data/page").await;
     for copy in copies {

@@ -215,7 +215,7 @@ impl Client {
         if let Origin::RightsizeArchive | Origin::RightsizeRegistry(_) = origin {
             config.image = image.unwrap_or_else(|| config.image.clone());
             defaults.complete(config);
-            notes.push(RIGHTSIZE_NOTE.to_owned());
+            notes.insert(0, RIGHTSIZE_NOTE.to_owned());
         }
         Ok((Imported { checkpoint, replaced: None, notes }, lease))
     }

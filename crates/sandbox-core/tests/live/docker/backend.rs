@@ -105,7 +105,7 @@ live! {
             });
             assert_eq!(during.unwrap().code(), Some(0));
             std::fs::write(host.join("file"), "new").unwrap();
-            let copy = home.restore(&saved.unwrap()).await.unwrap();
+            let copy = home.restore_with(&saved.unwrap(), &sandbox_core::RestoreOptions::default().share_mounts()).await.unwrap();
             let counts: Vec<u64> = sh(&copy, "tail -qn1 /root.log /a/log /a/b/log").await.lines().map(|line| line.parse().unwrap()).collect();
             assert!(counts[0] >= counts[1] && counts[1] >= counts[2] && counts[0] - counts[2] <= 1, "{counts:?}");
             assert_eq!(std::fs::read_to_string(host.join("file")).unwrap(), "new", "a restore wrote through a mount");

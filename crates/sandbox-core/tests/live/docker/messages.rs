@@ -32,7 +32,10 @@ live! { on docker:
         let refusal = elsewhere.import(&file, &ImportOptions::default()).await.unwrap_err();
         assert!(!refusal.to_string().contains("--"), "{refusal}");
         let grants = refusal.missing_grants().iter().map(|need| need.grant.clone()).collect();
-        elsewhere.import(&file, &ImportOptions::default().grants(grants)).await.unwrap();
+        let granted = ImportOptions::default().grants(grants);
+        // That capability could undo the public policy, which an archive from elsewhere gets.
+        assert_eq!(elsewhere.import(&file, &granted).await.unwrap_err().remedy(), Some(&Remedy::DefaultNetwork));
+        elsewhere.import(&file, &granted.policy(sandbox_core::spec::NetworkPolicy::Default)).await.unwrap();
     }
 
     async fn a_wrong_network_or_file_is_named(home) {

@@ -16,11 +16,11 @@ fn eight_processes_lose_nothing() {
         let (sandbox, file) = (keep.unique(word), format!("{word}.tar"));
         keep.ok(&["restore", "shared", "--name", &sandbox]);
         keep.mark(&sandbox, word);
-        keep.ok(&["checkpoint", "create", &sandbox, "shared"]);
+        keep.ok(&["checkpoint", "create", &sandbox, "shared", "--replace"]);
         keep.ok(&["checkpoint", "create", &sandbox, word, "-o", &file]);
-        keep.ok(&["checkpoint", "import", &file, "--name", "shared"]);
+        keep.ok(&["checkpoint", "import", &file, "--name", "shared", "--replace"]);
         keep.ok(&["prune"]);
-        keep.ok(&["checkpoint", "import", &file]);
+        keep.ok(&["checkpoint", "import", &file, "--replace"]);
         assert_eq!(keep.restored_mark(word), word);
         keep.ok(&["rm", &sandbox]);
     };

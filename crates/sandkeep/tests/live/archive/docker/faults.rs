@@ -29,8 +29,7 @@ struct Trial {
 
 impl Trial {
     fn new(keep: Sandkeep, change: Change) -> Self {
-        let source =
-            keep.start(&["--net", "none", "--label", &format!("trial={}", keep.unique(""))]);
+        let source = keep.start(&["--net", "none"]);
         for word in ["old", "new"] {
             keep.mark(&source, word);
             keep.ok(&["checkpoint", "create", &source, "seeded", "-o", &format!("{word}.tar")]);
@@ -43,7 +42,7 @@ impl Trial {
     fn reset(&mut self) {
         self.keep.ok(match self.change {
             Change::Create => "checkpoint rm seeded",
-            _ => "checkpoint import old.tar",
+            _ => "checkpoint import old.tar --replace",
         });
         self.before = self.keep.artifacts();
     }
@@ -71,7 +70,8 @@ impl Trial {
         let found = keep.checkpoints().first().map(|name| keep.restored_mark(name));
         assert!([old, new].contains(&found.as_deref()), "{fault}: {found:?}");
         keep.assert_tidy();
-        let label = format!("label=trial={}", keep.unique(""));
+        let label = r#"label=sandkeep.id={{index .Config.Labels "sandkeep.id"}}"#;
+        let label = docker(&["inspect", "-f", label, &self.source]);
         let images = docker(&["images", "--filter", &label, "--format", "{{.Tag}}"]);
         assert_eq!(images.lines().collect::<Vec<_>>(), keep.artifacts(), "{fault}");
         assert_eq!(
@@ -211,7 +211,7 @@ mod lab {
         #[ignore = "needs Docker"]
         fn an_export_is_killed_at_each_step() {
             let Trial { keep, .. } = Trial::new(Sandkeep::isolated("docker"), Change::Replace);
-            keep.ok(&["checkpoint", "import", "new.tar"]);
+            keep.ok(&["checkpoint", "import", "new.tar", "--replace"]);
             let old = keep.json(&["checkpoint", "import", "old.tar", "--name", "found"]);
             let mut effects = Vec::new();
             while kill_at(&keep, &["checkpoint", "export", "seeded", "old.tar"], effects.len()) {

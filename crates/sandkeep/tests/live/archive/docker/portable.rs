@@ -52,7 +52,7 @@ fn a_bad_archive_changes_nothing() {
     let (good, before) = (fs::read(keep.file("good.tar")).unwrap(), keep.artifacts());
     let refusal = |bytes: &[u8]| {
         fs::write(keep.file("bad.tar"), bytes).unwrap();
-        keep.refusal(&["checkpoint", "import", "bad.tar"])
+        keep.refusal(&["checkpoint", "import", "bad.tar", "--replace"])
     };
     let mut flipped = good.clone();
     flipped[good.len() / 2] ^= 1;
@@ -66,11 +66,11 @@ fn a_bad_archive_changes_nothing() {
              tar -cf ../bad.tar manifest.json artifact SHA256SUMS"
         );
         stdout_of(keep.tool("sh").args(["-ec", &script]));
-        keep.refusal(&["checkpoint", "import", "bad.tar"])
+        keep.refusal(&["checkpoint", "import", "bad.tar", "--replace"])
     };
     assert!(repacked("ln -sf ../good.tar artifact").contains("is a link"));
     assert!(repacked("echo text > artifact").contains("not a `docker save`"));
-    assert!(repacked(r#"sed -i 's/"format": 2/"format": 9/' manifest.json"#).contains("upgrade"));
+    assert!(repacked(r#"sed -i 's/"format": 3/"format": 9/' manifest.json"#).contains("upgrade"));
     assert!(repacked(r#"sed -i 's/"docker"/"msb"/' manifest.json"#).contains("taken on msb"));
     assert!(keep.refusal(&["checkpoint", "export", "seeded", "x"]).contains("not a plain file"));
 
