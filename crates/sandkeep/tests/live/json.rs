@@ -75,12 +75,12 @@ mod docker {
             see("diff", &format!("{full} later"));
             see("rollback", &full);
             see("checkpoint ls", &format!("--source {full}"));
-            see("restore", &format!("saved --name {copy}"));
-            see("restore", &format!("saved.tar --name {other}"));
+            see("restore", &format!("saved --name {copy} --share-mounts"));
+            see("restore", &format!("saved.tar --name {other} --share-mounts"));
             let pushed = hub.reference("saved:1");
             see("checkpoint push", &format!("saved {pushed}"));
             see("checkpoint pull", &format!("{pushed} --name imported --grant-all"));
-            see("restore", &format!("{pushed} --name {pulled} --grant-all"));
+            see("restore", &format!("{pushed} --name {pulled} --grant-all --share-mounts"));
             see("checkpoint rm", "imported absent");
 
             see("stop", &format!("-t 0 {full}"));

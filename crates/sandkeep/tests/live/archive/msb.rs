@@ -30,5 +30,7 @@ mod slow {
         assert_eq!(there.json(&["restore", "live", "--name", "copy"])["outcome"], "resumed");
         let seen = there.shell("copy", "echo $(cat /dev/shm/mark /mark) $(pidof sleep)");
         assert_eq!(seen, format!("kept disk {pid}"));
+        // msb has cached the archive's image under its name, which a start must not trust.
+        there.fails(&["run", "-d", "--pull", "never", &here.image()], 125, "has no image");
     }
 }

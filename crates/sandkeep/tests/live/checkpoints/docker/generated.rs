@@ -64,7 +64,8 @@ fn a_mount_below_a_volume_is_left_out_and_said_to_be() {
     let image = format!("sandkeep-checkpoint:{}", keep.artifacts()[0]);
     assert_eq!(docker(&["run", "--rm", "--entrypoint", "ls", &image, "/data"]), "file");
     keep.shell(&source, "echo now >/data/host/file");
-    assert_eq!(keep.shell(&keep.restored("saved"), "cat /data/file /data/host/file"), "saved\nnow");
+    let copy = keep.restored("saved --share-mounts");
+    assert_eq!(keep.shell(&copy, "cat /data/file /data/host/file"), "saved\nnow");
 }
 
 #[test]

@@ -149,7 +149,7 @@ fn export_import_and_restore() {
     let archive = fs::read(keep.path("saved.tar")).unwrap();
     for (line, request) in [
         ("checkpoint export saved saved.tar", "/get"),
-        ("checkpoint import saved.tar", "/images/load"),
+        ("checkpoint import saved.tar --replace", "/images/load"),
         ("restore saved", "/containers/create"),
         ("restore saved", "/start"),
         ("restore saved.tar", "/images/load"),

@@ -60,8 +60,9 @@ fn a_cut_is_mended_and_a_wrong_digest_or_password_changes_nothing() {
     let own = there.start(&[]);
     there.mark(&own, "own");
     there.ok(&["checkpoint", "create", &own, "seeded"]);
+    there.fails(&["checkpoint", "pull", &pushed], 1, "add --replace");
     hub.wire.plan(Way::Down, 3 * MB, Mishap::Flip);
-    there.fails(&["checkpoint", "pull", &pushed], 1, "does not match its digest");
+    there.fails(&["checkpoint", "pull", &pushed, "--replace"], 1, "does not match its digest");
     let host = hub.wire.address().to_string();
     sign_in(&mut there, &host, WRONG);
     there.fails(&["--json", "checkpoint", "pull", &pushed], 1, r#""kind":"denied""#);
@@ -73,7 +74,7 @@ fn a_cut_is_mended_and_a_wrong_digest_or_password_changes_nothing() {
 
     sign_in(&mut there, &host, RIGHT);
     hub.wire.plan(Way::Down, 3 * MB, Mishap::Cut);
-    there.ok(&["checkpoint", "pull", &pushed]);
+    there.ok(&["checkpoint", "pull", &pushed, "--replace"]);
     assert!(hub.wire.has_struck());
     assert_eq!(there.restored_mark("seeded"), "pushed");
     there.assert_tidy();
