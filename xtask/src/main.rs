@@ -44,7 +44,10 @@ const PURE_CRATES: [&str; 14] = [
 const HOST_CRATE: &str = "host-system";
 
 /// The crates above those, from the bottom up. Each may depend only on the layers below its own.
-const LAYERS: [&[&str]; 6] = [
+const LAYERS: [&[&str]; 9] = [
+    &["sandbox-error"],
+    &["sandbox-io"],
+    &["docker-logins"],
     &["sandbox-backend"],
     &["gateway-driver", "oci-registry"],
     &["backend-docker", "backend-kubernetes", "backend-msb", "checkpoint-oci", "sandbox-jobs"],

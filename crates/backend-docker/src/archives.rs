@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use docker_api::ImageTar;
-use sandbox_backend::abilities::{Archives, Loaded};
+use sandbox_backend::abilities::{Archives, Compression, Loaded};
 use sandbox_backend::background::{blocking, within};
 use sandbox_backend::transfer::{Meter, PrivateFile, consume, produce};
 use sandbox_backend::{Error, ErrorKind, ImageInfo, Reporter, Result, Saved, async_trait};
@@ -16,7 +16,13 @@ use crate::snapshot::{self, VolumeFile};
 
 #[async_trait]
 impl Archives for Docker {
-    async fn save(&self, saved: Saved<'_>, to: &Path, progress: &Reporter) -> Result<Vec<PathBuf>> {
+    async fn save(
+        &self,
+        saved: Saved<'_>,
+        to: &Path,
+        _: Compression,
+        progress: &Reporter,
+    ) -> Result<Vec<PathBuf>> {
         self.save_to_file(&snapshot::tag(saved.artifact.id), to, progress).await?;
         let files = volume_files(saved);
         blocking(move || {

@@ -11,7 +11,10 @@ use bollard::query_parameters::{
 };
 use docker_api::errors::{Cause, Failure, Warning, classify};
 use futures_util::{StreamExt, TryStreamExt};
-use sandbox_backend::{Error, ErrorKind, Instance, Logs, NotExecutable, Result, State, unless};
+use sandbox_backend::abilities::Freeze;
+use sandbox_backend::{
+    Error, ErrorKind, Instance, Logs, NotExecutable, Result, State, async_trait, unless,
+};
 use sandbox_spec::Signal;
 use serde::Deserialize;
 use serde_json::Value;
@@ -42,6 +45,39 @@ struct Status {
 #[serde(rename_all = "PascalCase")]
 struct Summary {
     id: String,
+}
+
+#[async_trait]
+impl Freeze for Docker {
+    /// Returns `false` if the container is stopped, or if someone else has paused it.
+    async fn freeze(&self, sandbox: &Instance) -> Result<bool> {
+        match self.api.pause_container(&self.container(sandbox).await?).await {
+            Err(error) if status(&error) == Some(409) => Ok(false),
+            // Podman answers both with 500.
+            Err(error)
+                if matches!(
+                    classify(&error.to_string()).cause,
+                    Cause::NotRunning | Cause::Paused
+                ) =>
+            {
+                Ok(false)
+            }
+            paused => paused.map(|()| true).map_err(self.about(sandbox)),
+        }
+    }
+
+    async fn thaw(&self, sandbox: &Instance) -> Result<()> {
+        let thawed = async {
+            self.api
+                .unpause_container(&self.container(sandbox).await?)
+                .await
+                .map_err(self.about(sandbox))
+        };
+        match thawed.await {
+            Err(error) if self.container_state(sandbox).await? == State::Paused => Err(error),
+            _ => Ok(()),
+        }
+    }
 }
 
 impl Docker {
@@ -205,36 +241,6 @@ impl Docker {
         let options = KillContainerOptions { signal: signal.to_string() };
         let sent = self.api.kill_container(&self.container(sandbox).await?, Some(options)).await;
         unless(ErrorKind::NotRunning, sent.map_err(self.about(sandbox))).map(drop)
-    }
-
-    /// Returns `false` if the container is stopped, or if someone else has paused it.
-    pub(super) async fn pause(&self, sandbox: &Instance) -> Result<bool> {
-        match self.api.pause_container(&self.container(sandbox).await?).await {
-            Err(error) if status(&error) == Some(409) => Ok(false),
-            // Podman answers both with 500.
-            Err(error)
-                if matches!(
-                    classify(&error.to_string()).cause,
-                    Cause::NotRunning | Cause::Paused
-                ) =>
-            {
-                Ok(false)
-            }
-            paused => paused.map(|()| true).map_err(self.about(sandbox)),
-        }
-    }
-
-    pub(super) async fn unpause(&self, sandbox: &Instance) -> Result<()> {
-        let thawed = async {
-            self.api
-                .unpause_container(&self.container(sandbox).await?)
-                .await
-                .map_err(self.about(sandbox))
-        };
-        match thawed.await {
-            Err(error) if self.container_state(sandbox).await? == State::Paused => Err(error),
-            _ => Ok(()),
-        }
     }
 
     /// By force: a stop would wait 10 s for a process 1 that ignores its signal.

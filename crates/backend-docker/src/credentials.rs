@@ -3,8 +3,8 @@
 use base64::Engine;
 use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE};
 use bollard::auth::DockerCredentials;
+use docker_logins::{self as logins, Login};
 use sandbox_backend::Result;
-use sandbox_backend::logins::{self, Login};
 use sandbox_spec::ImageRef;
 
 pub(super) async fn for_image(image: &ImageRef) -> Result<Option<DockerCredentials>> {

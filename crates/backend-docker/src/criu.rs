@@ -5,7 +5,8 @@ use std::time::Duration;
 use bollard::container::CreateCheckpointOptions;
 use checkpoint_registry::Id;
 use docker_api::errors::{Cause, classify};
-use sandbox_backend::{Attempt, ErrorKind, Instance, Result};
+use sandbox_backend::abilities::Suspend;
+use sandbox_backend::{Attempt, ErrorKind, Instance, Result, async_trait};
 
 use crate::Docker;
 use crate::errors::{cause, status};
@@ -15,8 +16,9 @@ use crate::gateway::gateway_of;
 const RESTORE_TRIES: u32 = 5;
 const RESTORE_PAUSE: Duration = Duration::from_millis(300);
 
-impl Docker {
-    pub(super) async fn dump(&self, sandbox: &Instance, id: Id) -> Result<Attempt> {
+#[async_trait]
+impl Suspend for Docker {
+    async fn suspend(&self, sandbox: &Instance, id: Id) -> Result<Attempt> {
         if let Some(reason) = self.criu_unsupported.get() {
             return Ok(Attempt::Declined(reason.clone()));
         }
@@ -64,11 +66,11 @@ impl Docker {
             );
             return Ok(Attempt::Declined(self.criu_unsupported.get_or_init(|| reason).clone()));
         }
-        self.delete_dump(sandbox, id).await?;
+        self.discard_suspension(sandbox, id).await?;
         Ok(Attempt::Declined(format!("CRIU could not save them ({cause})")))
     }
 
-    pub(super) async fn undump(&self, sandbox: &mut Instance, id: Id) -> Result<Attempt> {
+    async fn resume(&self, sandbox: &mut Instance, id: Id) -> Result<Attempt> {
         // With the name in the body, the engine starts cold and reports success.
         let api = self.slow_api.clone().with_request_modifier(move |mut request| {
             if let Ok(uri) =
@@ -101,7 +103,7 @@ impl Docker {
         }
     }
 
-    pub(super) async fn delete_dump(&self, sandbox: &Instance, id: Id) -> Result<()> {
+    async fn discard_suspension(&self, sandbox: &Instance, id: Id) -> Result<()> {
         match self
             .api
             .delete_checkpoint(&self.container(sandbox).await?, &id.to_string(), None)

@@ -4,9 +4,9 @@ use std::io;
 use std::net::{SocketAddr, ToSocketAddrs};
 use std::path::Path;
 
+use docker_logins::{config_folder, read_json, user_config};
 use host_system::socket;
 use sandbox_backend::host::{local_address, variable};
-use sandbox_backend::logins::{config_folder, read_json, user_config};
 use sandbox_backend::{Error, ErrorKind, Result};
 use sandbox_spec::Port;
 use serde::Deserialize;

@@ -12,8 +12,9 @@ use bollard::query_parameters::{
 use bytes::Bytes;
 use docker_api::podman::name_top;
 use futures_util::{Stream, TryStreamExt};
+use sandbox_backend::abilities::{HiddenPath, OutsideCopies};
 use sandbox_backend::transfer::produce;
-use sandbox_backend::{Error, FileKind, Instance, Reader, Result};
+use sandbox_backend::{Error, FileKind, Instance, Reader, Result, async_trait};
 use sandbox_spec::GuestPath;
 use tokio_util::io::{ReaderStream, StreamReader, SyncIoBridge};
 
@@ -42,8 +43,9 @@ pub(super) fn watched(
     (stream, BodyFailure(failure))
 }
 
-impl Docker {
-    pub(super) async fn stat(&self, sandbox: &Instance, path: &GuestPath) -> Result<FileKind> {
+#[async_trait]
+impl OutsideCopies for Docker {
+    async fn file_kind(&self, sandbox: &Instance, path: &GuestPath) -> Result<FileKind> {
         let container = self.container(sandbox).await?;
         let ask = async |path: String| {
             self.api
@@ -61,22 +63,29 @@ impl Docker {
                 FileKind::Folder
             }),
             Err(error) if status(&error) == Some(404) => Ok(FileKind::Missing),
-            Err(error) => Err(self.failed(error).context(format_args!("cannot look at {path}"))),
+            Err(error) => {
+                // Docker 28.5 cannot look into a container that has a mount behind an absolute link.
+                // Its reply has no body, so the status is all that tells.
+                let is_hidden = status(&error) == Some(500);
+                let error = self.failed(error).context(format_args!("cannot look at {path}"));
+                Err(if is_hidden { error.with_source(HiddenPath) } else { error })
+            }
         }
     }
 
-    pub(super) async fn unpack_at(
-        &self,
-        sandbox: &Instance,
-        folder: &GuestPath,
-        tar: Reader,
-    ) -> Result<()> {
-        if sandbox.record.config.read_only && *folder == GuestPath::root() {
-            return self.unpack_in_mounts(sandbox, tar).await;
+    async fn upload(&self, sandbox: &Instance, tar: Reader) -> Result<()> {
+        match sandbox.record.config.read_only {
+            true => self.unpack_in_mounts(sandbox, tar).await,
+            false => self.put(sandbox, &GuestPath::root(), tar).await,
         }
-        self.put(sandbox, folder, tar).await
     }
 
+    async fn download(&self, sandbox: &Instance, path: &GuestPath) -> Result<Reader> {
+        self.pack_with_mounts(sandbox, path).await
+    }
+}
+
+impl Docker {
     async fn put(&self, sandbox: &Instance, folder: &GuestPath, tar: Reader) -> Result<()> {
         let options = UploadToContainerOptions {
             path: folder.to_string(),

@@ -42,10 +42,11 @@ pub use docker_api as api;
 use docker_api::limits::Controllers;
 use docker_api::reply::Info;
 use docker_api::tmpfs::Components;
+use sandbox_backend::abilities::{Checkpoints, Diagnostics, Ports, Streams};
 use sandbox_backend::{
-    Attached, Attempt, Backend, Capabilities, Captured, Channel, Error, ExecRequest, Extras,
-    FileKind, Forwarding, ImageInfo, Instance, Logs, Pause, Reader, Reporter, Result, Saved, State,
-    Stopped, Timeouts, async_trait,
+    AfterCreate, Attached, Backend, Capabilities, Captured, Channel, Error, ExecRequest, ExecStyle,
+    Extras, Forwarding, ImageInfo, Instance, Logs, Pause, Reporter, Result, Saved, State, Stopped,
+    Timeouts, async_trait,
 };
 use sandbox_spec::{Config, GuestPath, ImageRef, Port, Signal};
 use tokio::sync::{Mutex, OnceCell};
@@ -112,8 +113,8 @@ impl Backend for Docker {
     fn capabilities(&self) -> Capabilities {
         let mut can = Capabilities::default();
         can.captures_frozen = true;
-        can.copies_from_outside = true;
-        can.execs_without_shell = true;
+        can.after_create = AfterCreate::Unbooted;
+        can.exec = ExecStyle::Direct;
         can.exec_reports_signals = true;
         can.fixes_ports_at_create = true;
         can.reaches_host_ports = true;
@@ -123,11 +124,6 @@ impl Backend for Docker {
     fn check(&self, config: &Config) -> Result<()> {
         self.check_host_ports(config)?;
         self.check_with(config, egress_gateway::check)
-    }
-
-    fn check_restorable(&self, config: &Config) -> Result<()> {
-        self.check_host_ports(config)?;
-        self.check_with(config, egress_gateway::check_restorable)
     }
 
     async fn probe(&self) -> Result<String> {
@@ -164,12 +160,6 @@ impl Backend for Docker {
         self.open_gateway_early(sandbox).await
     }
 
-    async fn attach(&self, sandbox: &Instance) -> Result<Option<Attached>> {
-        // Podman looks for the program here, and Docker at the start.
-        let attached = self.attach_container(sandbox).await;
-        attached.map(Some).map_err(|error| container::blame_program(error, sandbox))
-    }
-
     async fn launch(&self, sandbox: &mut Instance) -> Result<()> {
         self.open_gateway(sandbox).await?;
         self.share_trust(sandbox).await?;
@@ -180,24 +170,12 @@ impl Backend for Docker {
         self.container_state(sandbox).await
     }
 
-    fn address(&self, _: &Instance, port: &Port) -> Result<SocketAddr> {
-        endpoint::address(&self.host, port)
-    }
-
     async fn relay_host_ports(&self, sandbox: &Instance) -> Result<Option<Forwarding>> {
         self.open_relays(sandbox).await
     }
 
-    async fn ports(&self, sandbox: &Instance) -> Result<Option<Vec<Port>>> {
-        self.published_ports(sandbox).await
-    }
-
     async fn exec(&self, sandbox: &Instance, request: &ExecRequest) -> Result<Channel> {
         self.open_exec(sandbox, request).await
-    }
-
-    async fn exec_detached(&self, sandbox: &Instance, request: &ExecRequest) -> Result<()> {
-        self.detach_exec(sandbox, request).await
     }
 
     fn exec_refused(&self, outputs: &[String]) -> Result<Duration> {
@@ -206,14 +184,6 @@ impl Backend for Docker {
 
     async fn logs(&self, sandbox: &Instance, follow: bool) -> Result<Logs> {
         self.container_logs(sandbox, None, follow).await
-    }
-
-    async fn last_logs(&self, sandbox: &Instance, lines: usize, follow: bool) -> Result<Logs> {
-        self.container_logs(sandbox, Some(lines), follow).await
-    }
-
-    async fn ran_out_of_memory(&self, sandbox: &Instance) -> Result<bool> {
-        self.was_oom_killed(sandbox).await
     }
 
     async fn wait(&self, sandbox: &Instance) -> Result<Option<i32>> {
@@ -232,28 +202,34 @@ impl Backend for Docker {
         self.remove_container(sandbox).await
     }
 
-    async fn file_kind(&self, sandbox: &Instance, path: &GuestPath) -> Result<FileKind> {
-        self.stat(sandbox, path).await
-    }
-
-    async fn upload(&self, sandbox: &Instance, tar: Reader) -> Result<()> {
-        self.unpack_at(sandbox, &GuestPath::root(), tar).await
-    }
-
-    async fn download(&self, sandbox: &Instance, path: &GuestPath) -> Result<Reader> {
-        self.pack_with_mounts(sandbox, path).await
-    }
-
     async fn mounted_volumes(&self, sandbox: &Instance) -> Result<Vec<GuestPath>> {
         self.writable_volumes(sandbox).await
     }
 
-    async fn freeze(&self, sandbox: &Instance) -> Result<bool> {
-        self.pause(sandbox).await
+    fn extras(&self) -> Extras<'_> {
+        Extras::default()
+            .archives(self)
+            .builds(self)
+            .checkpoints(self)
+            .cleanup(self)
+            .diagnostics(self)
+            .egress(self)
+            .freeze(self)
+            .gateways(self)
+            .local_images(self)
+            .networks(self)
+            .outside_copies(self)
+            .ports(self)
+            .streams(self)
+            .suspend(self)
     }
+}
 
-    async fn thaw(&self, sandbox: &Instance) -> Result<()> {
-        self.unpause(sandbox).await
+#[async_trait]
+impl Checkpoints for Docker {
+    fn check_restorable(&self, config: &Config) -> Result<()> {
+        self.check_host_ports(config)?;
+        self.check_with(config, egress_gateway::check_restorable)
     }
 
     async fn save(
@@ -276,27 +252,40 @@ impl Backend for Docker {
     async fn remove_artifact(&self, id: Id, _: &Path) -> Result<()> {
         self.remove_snapshot(id).await
     }
+}
 
-    async fn suspend(&self, sandbox: &Instance, id: Id) -> Result<Attempt> {
-        self.dump(sandbox, id).await
+#[async_trait]
+impl Ports for Docker {
+    fn address(&self, port: &Port) -> Result<SocketAddr> {
+        endpoint::address(&self.host, port)
     }
 
-    async fn resume(&self, sandbox: &mut Instance, id: Id) -> Result<Attempt> {
-        self.undump(sandbox, id).await
+    async fn current_ports(&self, sandbox: &Instance) -> Result<Option<Vec<Port>>> {
+        self.published_ports(sandbox).await
+    }
+}
+
+#[async_trait]
+impl Streams for Docker {
+    async fn attach(&self, sandbox: &Instance) -> Result<Attached> {
+        // Podman looks for the program here, and Docker at the start.
+        self.attach_container(sandbox)
+            .await
+            .map_err(|error| container::blame_program(error, sandbox))
     }
 
-    async fn discard_suspension(&self, sandbox: &Instance, id: Id) -> Result<()> {
-        self.delete_dump(sandbox, id).await
+    async fn last_logs(&self, sandbox: &Instance, lines: usize, follow: bool) -> Result<Logs> {
+        self.container_logs(sandbox, Some(lines), follow).await
     }
 
-    fn extras(&self) -> Extras<'_> {
-        Extras::default()
-            .archives(self)
-            .builds(self)
-            .cleanup(self)
-            .egress(self)
-            .gateways(self)
-            .local_images(self)
-            .networks(self)
+    async fn exec_detached(&self, sandbox: &Instance, request: &ExecRequest) -> Result<()> {
+        self.detach_exec(sandbox, request).await
+    }
+}
+
+#[async_trait]
+impl Diagnostics for Docker {
+    async fn ran_out_of_memory(&self, sandbox: &Instance) -> Result<bool> {
+        self.was_oom_killed(sandbox).await
     }
 }

@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex};
 
 use bollard::models::ContainerCreateBody;
 use checkpoint_registry::{SandboxRecord, Stored};
+use sandbox_backend::abilities::Suspend;
 use sandbox_backend::{Attempt, Backend, Instance, State, Timeouts};
 use sandbox_spec::Spec;
 use serde_json::Value;

@@ -3,8 +3,9 @@
 use std::io::Cursor;
 
 use docker_api::tmpfs::{Components, Way, mount_as_volume, mount_point};
+use sandbox_backend::abilities::OutsideCopies;
 use sandbox_backend::{FileKind, Instance, Result};
-use sandbox_spec::{GuestPath, Tmpfs};
+use sandbox_spec::Tmpfs;
 use serde_json::Value;
 
 use crate::Docker;
@@ -44,11 +45,11 @@ impl Docker {
     }
 
     async fn make_mount_point(&self, sandbox: &Instance, tmpfs: &Tmpfs) -> Result<()> {
-        if self.stat(sandbox, &tmpfs.guest).await? != FileKind::Missing {
+        if self.file_kind(sandbox, &tmpfs.guest).await? != FileKind::Missing {
             return Ok(());
         }
         let tar = mount_point(tmpfs, &self.resolve(sandbox, &tmpfs.guest).await?)?;
-        self.unpack_at(sandbox, &GuestPath::root(), Box::pin(Cursor::new(tar))).await
+        self.upload(sandbox, Box::pin(Cursor::new(tar))).await
     }
 
     async fn overrides_tmpfs_mode(&self) -> Result<bool> {

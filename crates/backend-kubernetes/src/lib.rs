@@ -18,7 +18,6 @@ mod socket;
 mod top_layer;
 mod workload;
 
-use std::net::SocketAddr;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
@@ -28,13 +27,13 @@ use gateway_driver::unavailable;
 use guest_protocol::workload::Log;
 use kubernetes_api::Phase;
 use kubernetes_api::gateway::as_enforced;
-use sandbox_backend::abilities::HostedImages;
+use sandbox_backend::abilities::{Checkpoints, Diagnostics, HostedImages};
 use sandbox_backend::{
-    Backend, Capabilities, Captured, Channel, Error, ErrorKind, ExecRequest, Extras, Forwarding,
-    ImageInfo, Instance, Logs, Pause, Reporter, Result, Saved, State, Stopped, Timeouts,
-    async_trait,
+    Backend, Capabilities, Captured, Channel, Error, ErrorKind, ExecRequest, ExecStyle, Extras,
+    Forwarding, ImageInfo, Instance, Logs, Pause, Reporter, Result, Saved, State, Stopped,
+    Timeouts, async_trait,
 };
-use sandbox_spec::{Config, GuestPath, ImageRef, Port, Signal};
+use sandbox_spec::{Config, GuestPath, ImageRef, Signal};
 
 use crate::cluster::Cluster;
 use crate::workload::{STOPPED, if_running};
@@ -94,7 +93,7 @@ impl Backend for Kubernetes {
         let mut can = Capabilities::default();
         can.supervises_workload = true;
         // Its wrapper also holds stdout and stderr open: containerd ends the input when either closes.
-        can.exec_fakes_success = true;
+        can.exec = ExecStyle::FakesSuccess;
         can.is_remote = true;
         can.hibernates_as_checkpoint = true;
         can.forwarding_outlasts_boots = true;
@@ -103,11 +102,6 @@ impl Backend for Kubernetes {
 
     fn check(&self, config: &Config) -> Result<()> {
         check_with(config, egress_gateway::check)
-    }
-
-    fn check_restorable(&self, config: &Config) -> Result<()> {
-        check_with(config, egress_gateway::check_restorable)?;
-        self.in_own_registry("image").map(drop)
     }
 
     async fn probe(&self) -> Result<String> {
@@ -162,10 +156,6 @@ impl Backend for Kubernetes {
         self.workload_state(sandbox).await
     }
 
-    fn address(&self, _: &Instance, port: &Port) -> Result<SocketAddr> {
-        Err(Error::new(ErrorKind::NotRunning, format!("this handle has not opened {port}")))
-    }
-
     async fn forward_ports(&self, sandbox: &Instance) -> Result<Option<Forwarding>> {
         self.open_ports(sandbox).await.map(Some)
     }
@@ -189,11 +179,6 @@ impl Backend for Kubernetes {
         self.workload_logs(sandbox, follow).await
     }
 
-    async fn ran_out_of_memory(&self, sandbox: &Instance) -> Result<bool> {
-        let phase = self.phase(sandbox).await?;
-        Ok(matches!(phase, Some(Phase::Failed(failure)) if failure.cause == Cause::OutOfMemory))
-    }
-
     async fn wait(&self, sandbox: &Instance) -> Result<Option<i32>> {
         self.await_workload(sandbox).await
     }
@@ -214,6 +199,24 @@ impl Backend for Kubernetes {
         self.volumes_of_pod(sandbox).await
     }
 
+    fn extras(&self) -> Extras<'_> {
+        Extras::default()
+            .checkpoints(self)
+            .diagnostics(self)
+            .egress(self)
+            .gateways(self)
+            .hosted_images(self)
+            .leases(self)
+    }
+}
+
+#[async_trait]
+impl Checkpoints for Kubernetes {
+    fn check_restorable(&self, config: &Config) -> Result<()> {
+        check_with(config, egress_gateway::check_restorable)?;
+        self.in_own_registry("image").map(drop)
+    }
+
     /// The guest is held still by a command of its own, which lets go even if this process dies.
     async fn save(&self, sandbox: &Instance, into: Saved<'_>, _: &dyn Pause) -> Result<Captured> {
         self.push_checkpoint(sandbox, into).await
@@ -231,8 +234,12 @@ impl Backend for Kubernetes {
     async fn remove_artifact(&self, _: Id, folder: &Path) -> Result<()> {
         self.untag_checkpoint(folder).await
     }
+}
 
-    fn extras(&self) -> Extras<'_> {
-        Extras::default().egress(self).gateways(self).hosted_images(self).leases(self)
+#[async_trait]
+impl Diagnostics for Kubernetes {
+    async fn ran_out_of_memory(&self, sandbox: &Instance) -> Result<bool> {
+        let phase = self.phase(sandbox).await?;
+        Ok(matches!(phase, Some(Phase::Failed(failure)) if failure.cause == Cause::OutOfMemory))
     }
 }

@@ -9,32 +9,30 @@ use std::path::{Path, PathBuf};
 
 use checkpoint_registry::Scope;
 use msb_classify::snapshot::{Descriptor, QCOW2_HEADER_LIMIT, is_confined};
-use sandbox_backend::abilities::{Archives, Loaded};
+use sandbox_backend::abilities::{Archives, Compression, Loaded};
 use sandbox_backend::background::blocking;
 use sandbox_backend::{Backend, Error, ErrorKind, Reporter, Result, Saved, async_trait};
 use sandbox_spec::ImageRef;
 
+use crate::errors::refused;
 use crate::{Msb, snapshot};
 
 #[async_trait]
 impl Archives for Msb {
-    async fn save(&self, saved: Saved<'_>, to: &Path, progress: &Reporter) -> Result<Vec<PathBuf>> {
-        self.save_snapshot(&snapshot::find(saved.folder)?, to, progress).await.map(|()| Vec::new())
-    }
-
-    async fn save_plain(
+    async fn save(
         &self,
         saved: Saved<'_>,
         to: &Path,
+        compression: Compression,
         progress: &Reporter,
     ) -> Result<Vec<PathBuf>> {
-        progress.step("saving the snapshot");
-        let call = msb_cmd::snapshot::save_plain(&snapshot::find(saved.folder)?, to)?;
-        self.transfer(&call).await.map(|_| Vec::new())
+        self.save_snapshot(&snapshot::find(saved.folder)?, to, compression, progress)
+            .await
+            .map(|()| Vec::new())
     }
 
     async fn save_foreign(&self, reference: &str, to: &Path, progress: &Reporter) -> Result<()> {
-        self.save_snapshot(Path::new(reference), to, progress).await
+        self.save_snapshot(Path::new(reference), to, Compression::Default, progress).await
     }
 
     async fn load(
@@ -49,7 +47,9 @@ impl Archives for Msb {
         }
         progress.step("loading the snapshot");
         let group = format!("sk-{}", into.artifact.id).parse()?;
-        let printed = self.transfer(&msb_cmd::snapshot::load(from, into.folder, &group)?).await?;
+        let printed = self
+            .transfer(&msb_cmd::snapshot::load(from, into.folder, &group).map_err(refused)?)
+            .await?;
         let folder = into.folder.to_owned();
         let descriptor = blocking(move || {
             let snapshot = only_snapshot(&folder, &printed.stdout)?;
@@ -79,9 +79,17 @@ impl Archives for Msb {
 }
 
 impl Msb {
-    async fn save_snapshot(&self, snapshot: &Path, to: &Path, progress: &Reporter) -> Result<()> {
+    async fn save_snapshot(
+        &self,
+        snapshot: &Path,
+        to: &Path,
+        compression: Compression,
+        progress: &Reporter,
+    ) -> Result<()> {
         progress.step("saving the snapshot");
-        self.transfer(&msb_cmd::snapshot::save(snapshot, to)?).await.map(drop)
+        let call = msb_cmd::snapshot::save(snapshot, to, compression == Compression::Default)
+            .map_err(refused)?;
+        self.transfer(&call).await.map(drop)
     }
 }
 

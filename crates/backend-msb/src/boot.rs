@@ -10,6 +10,7 @@ use sandbox_backend::{Error, ErrorKind, Instance, Result, Saved, State, unless};
 use sandbox_spec::{Config, Labels, PullPolicy, SandboxName};
 
 use crate::calls::note_retry;
+use crate::errors::{failed, refused, unreadable};
 use crate::{Launcher, Msb, ports, snapshot};
 
 /// The note that holds the machine's name, once recovery has had to give it a fresh one.
@@ -40,7 +41,9 @@ fn rename_machine(sandbox: &Instance) -> Result<()> {
 /// msb stores only the names of a machine's secrets, and reads their values at each boot.
 fn with_secrets(call: Invocation, sandbox: &Instance) -> Result<Invocation> {
     let mut secrets = sandbox.record.config.secrets.iter();
-    secrets.try_fold(call, |call, secret| Ok(call.secret(secret, sandbox.secret_value(secret)?)?))
+    secrets.try_fold(call, |call, secret| {
+        call.secret(secret, sandbox.secret_value(secret)?).map_err(refused)
+    })
 }
 
 impl Msb {
@@ -100,7 +103,7 @@ impl Msb {
         config.ports = ports::choose(&wanted.ports, &sandbox.record.ports)?;
         loop {
             let name = machine(sandbox)?;
-            let call = build(&name, &config)?;
+            let call = build(&name, &config).map_err(refused)?;
             // A restored machine has no secrets until its second boot.
             let call = if from_image { with_secrets(call, sandbox)? } else { call };
             let tried = self.try_boot(&call, sandbox, &config, next_launcher.take()).await?;
@@ -129,12 +132,12 @@ impl Msb {
                 Step::HealImage
                     if self.transfer(&msb_cmd::image::pull(&config.image)).await.is_ok() => {}
                 _ if matches!(failure.cause(), Cause::SocketPathTooLong { .. }) => {
-                    return Err(Error::from(failure).context(format_args!(
+                    return Err(failed(failure).context(format_args!(
                         "MSB_HOME ({}) is too long",
                         self.runner.endpoint()
                     )));
                 }
-                _ => return Err(failure.into()),
+                _ => return Err(failed(failure)),
             }
         }
     }
@@ -173,8 +176,7 @@ impl Msb {
     async fn power_on(&self, sandbox: &Instance) -> Result<()> {
         ports::choose(&sandbox.record.ports, &[])?;
         let call = with_secrets(sandbox::start(&machine(sandbox)?), sandbox)?;
-        self.persist(&call, self.timeouts.boot).await??;
-        Ok(())
+        self.persist(&call, self.timeouts.boot).await?.map(drop).map_err(failed)
     }
 
     /// Returns whether the machine had to be killed.
@@ -186,7 +188,7 @@ impl Msb {
             Err(failure) if *failure.cause() == Cause::StopTimeout => {
                 self.call(&sandbox::kill(&name)).await.map(|_| true)
             }
-            Err(failure) => Err(failure.into()),
+            Err(failure) => Err(failed(failure)),
         }
     }
 
@@ -208,7 +210,10 @@ impl Msb {
         unknown: Error,
     ) -> Result<Vec<SandboxName>> {
         let listed = self.call(&sandbox::list(&Labels::default())).await?;
-        let listed = reply::sandboxes(&listed.stdout)?.into_iter().map(|machine| machine.name);
+        let listed = reply::sandboxes(&listed.stdout)
+            .map_err(unreadable)?
+            .into_iter()
+            .map(|machine| machine.name);
         let id = format!("-{}", sandbox.record.id);
         let (ours, others): (Vec<_>, Vec<_>) = listed.partition(|name| name.contains(&id));
         // Older releases put no id in a fresh name, so a namesake may be this sandbox's.
@@ -229,7 +234,7 @@ impl Msb {
             unless(ErrorKind::NotFound, self.call(&sandbox::status(&machine(sandbox)?)).await)?;
         Ok(
             match printed
-                .map(|printed| reply::status(&printed.stdout))
+                .map(|printed| reply::status(&printed.stdout).map_err(unreadable))
                 .transpose()?
                 .map(|machine| machine.status)
             {

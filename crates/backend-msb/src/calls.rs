@@ -8,6 +8,7 @@ use msb_cmd::Invocation;
 use sandbox_backend::background::within;
 use sandbox_backend::{Chunk, Error, ErrorKind, Result};
 
+use crate::errors::failed;
 use crate::{Attach, Msb};
 
 const OLDEST: Version = Version::new(0, 7, 8);
@@ -20,12 +21,12 @@ pub(crate) struct Printed {
 
 impl Msb {
     pub(crate) async fn call(&self, call: &Invocation) -> Result<Printed> {
-        Ok(self.persist(call, self.timeouts.call).await??)
+        self.persist(call, self.timeouts.call).await?.map_err(failed)
     }
 
     /// A call that moves an image or a disk.
     pub(crate) async fn transfer(&self, call: &Invocation) -> Result<Printed> {
-        Ok(self.persist(call, self.timeouts.transfer).await??)
+        self.persist(call, self.timeouts.transfer).await?.map_err(failed)
     }
 
     pub(super) async fn persist(
@@ -96,7 +97,7 @@ impl Msb {
             Err(failure)
                 if matches!(failure.cause(), Cause::NoVirtualization | Cause::RuntimeMissing) =>
             {
-                Err(Error::from(failure))
+                Err(failed(failure))
             }
             _ => Ok(()),
         };

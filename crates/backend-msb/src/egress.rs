@@ -11,6 +11,7 @@ use sandbox_spec::NetworkPolicy;
 
 use crate::Msb;
 use crate::boot::machine;
+use crate::errors::{refused, unreadable};
 
 #[async_trait]
 impl EgressProbes for Msb {
@@ -21,7 +22,10 @@ impl EgressProbes for Msb {
                 let asked = self.call(&msb_cmd::sandbox::inspect(&machine(sandbox)?)).await;
                 let printed = unless(ErrorKind::NotFound, asked)?;
                 let printed = printed.ok_or_else(|| Error::not_running(&sandbox.record.name))?;
-                Probe::copying(&reply::inspect(&printed.stdout)?.effective().network)?
+                Probe::copying(
+                    &reply::inspect(&printed.stdout).map_err(unreadable)?.effective().network,
+                )
+                .map_err(refused)?
             }
         };
         let (msb, is_copy) = (self.clone(), matches!(subject, Subject::Sandbox(_)));

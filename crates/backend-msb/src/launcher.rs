@@ -9,6 +9,8 @@ use msb_cmd::Invocation;
 use msb_cmd::launch::Launch;
 use sandbox_backend::{Error, ErrorKind, Result, async_trait};
 
+use crate::errors::refused;
+
 /// Runs one invocation of msb outside the caller's job.
 #[async_trait]
 pub trait Launcher: Debug + Send + Sync {
@@ -58,7 +60,7 @@ impl WmiLauncher {
         let mut variables = vec![("MSB_HOME", home)];
         variables.extend(path.as_deref().map(|path| ("PATH", path)));
         let launch = Launch::new(&self.powershell, &msb, &workdir).variables(&variables);
-        Ok(launch.arguments(call, &workdir.join(folder))?)
+        launch.arguments(call, &workdir.join(folder)).map_err(refused)
     }
 }
 

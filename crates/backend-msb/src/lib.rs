@@ -5,8 +5,8 @@ mod boot;
 mod calls;
 mod cleanup;
 mod egress;
+mod errors;
 mod launcher;
-mod networks;
 mod outside_job;
 mod ports;
 mod runner;
@@ -22,15 +22,18 @@ use std::time::Duration;
 use checkpoint_registry::{Id, Location};
 use guest_protocol::workload::Log;
 use msb_classify::{Recovery, Step, Version, classify, reply};
+use sandbox_backend::abilities::{Checkpoints, Diagnostics, Freeze, Ports};
 use sandbox_backend::host::local_address;
 use sandbox_backend::{
-    Backend, Capabilities, Channel, Error, ErrorKind, ExecRequest, Extras, ImageInfo, Instance,
-    Logs, Remedy, Reporter, Result, Saved, State, Stopped, Timeouts, async_trait, unless,
+    Backend, Capabilities, Captured, Channel, Error, ErrorKind, ExecRequest, ExecStyle, Extras,
+    ImageInfo, Instance, Logs, Pause, Reporter, Result, Saved, State, Stopped, Timeouts,
+    async_trait, unless,
 };
-use sandbox_spec::{Config, GuestPath, ImageRef, Port, Signal};
+use sandbox_spec::{Config, ImageRef, Port, Signal};
 use tokio::sync::OnceCell;
 
 use crate::boot::machine;
+use crate::errors::{failed, refused, unreadable};
 
 pub use launcher::{Launcher, WmiLauncher};
 pub use msb_classify::{Cause, Failure};
@@ -85,16 +88,12 @@ impl Backend for Msb {
         can.reaches_host_ports = true;
         can.full_checkpoints = true;
         can.supervises_workload = true;
-        can.exec_dies_with_channel = true;
-        can.exec_needs_input_read = true;
+        can.exec = ExecStyle::TiedToChannel;
         can
     }
 
     fn check(&self, config: &Config) -> Result<()> {
-        msb_cmd::check(config).map_err(|refusal| match refusal.what.contains("terminal") {
-            true => Error::from(refusal).advising(Remedy::ExecInteractively),
-            false => refusal.into(),
-        })?;
+        msb_cmd::check(config).map_err(refused)?;
         let hidden = config
             .mounts
             .iter()
@@ -108,26 +107,9 @@ impl Backend for Msb {
         hidden.map_or(Ok(()), |mount| Err(refusal(&mount.guest)))
     }
 
-    fn check_restorable(&self, config: &Config) -> Result<()> {
-        self.check(config).and(Ok(msb_cmd::check_disk_restorable(config)?))
-    }
-
-    fn check_resumable(&self, config: &Config) -> Result<()> {
-        self.check(config).and(Ok(msb_cmd::check_restorable(config)?))
-    }
-
     async fn probe(&self) -> Result<String> {
         self.require_virtualization().await?;
         self.version().await.map(str::to_owned)
-    }
-
-    fn warnings(&self, version: &str) -> Vec<String> {
-        let is_exposed = Version::parse(version).is_some_and(|version| version < PROTECTS_STATE);
-        Vec::from_iter(is_exposed.then(|| {
-            format!(
-                "before {PROTECTS_STATE}, a guest can write to msb's journals of its disk and checkpoints; upgrade before you run code that you do not trust"
-            )
-        }))
     }
 
     async fn image(&self, image: &ImageRef) -> Result<Option<ImageInfo>> {
@@ -138,7 +120,8 @@ impl Backend for Msb {
         else {
             return Ok(None);
         };
-        let reply::Image { digest, config, .. } = reply::image(&printed.stdout)?;
+        let reply::Image { digest, config, .. } =
+            reply::image(&printed.stdout).map_err(unreadable)?;
         let mut info = ImageInfo::default();
         (info.digest, info.entrypoint, info.command) = (digest, config.entrypoint, config.cmd);
         info.user = config.user.unwrap_or_default();
@@ -155,7 +138,7 @@ impl Backend for Msb {
     async fn load_image(&self, archive: &Path) -> Result<Vec<String>> {
         self.version().await?;
         Ok(msb_classify::loaded_images(
-            &self.transfer(&msb_cmd::image::load(archive)?).await?.stderr,
+            &self.transfer(&msb_cmd::image::load(archive).map_err(refused)?).await?.stderr,
         ))
     }
 
@@ -179,10 +162,6 @@ impl Backend for Msb {
         self.workload_state(sandbox).await
     }
 
-    fn address(&self, _: &Instance, port: &Port) -> Result<SocketAddr> {
-        local_address(port)
-    }
-
     async fn require_running(&self, sandbox: &Instance) -> Result<()> {
         if self.runner.sees_running(&machine(sandbox)?) {
             return Ok(());
@@ -204,7 +183,7 @@ impl Backend for Msb {
         outputs.iter().map(|output| classify(output)).try_fold(Duration::ZERO, |_, failure| {
             match recovery.next(&failure) {
                 Step::Wait(pause) => Ok(pause),
-                _ => Err(failure.into()),
+                _ => Err(failed(failure)),
             }
         })
     }
@@ -233,6 +212,54 @@ impl Backend for Msb {
         self.remove_machine(sandbox).await
     }
 
+    fn extras(&self) -> Extras<'_> {
+        Extras::default()
+            .archives(self)
+            .checkpoints(self)
+            .cleanup(self)
+            .diagnostics(self)
+            .egress(self)
+            .freeze(self)
+            .ports(self)
+    }
+}
+
+#[async_trait]
+impl Checkpoints for Msb {
+    fn check_restorable(&self, config: &Config) -> Result<()> {
+        self.check(config).and(msb_cmd::check_disk_restorable(config).map_err(refused))
+    }
+
+    fn check_resumable(&self, config: &Config) -> Result<()> {
+        self.check(config).and(msb_cmd::check_resumable(config).map_err(refused))
+    }
+
+    async fn save(
+        &self,
+        sandbox: &Instance,
+        into: Saved<'_>,
+        pause: &dyn Pause,
+    ) -> Result<Captured> {
+        pause.begin().await?;
+        self.snapshot(sandbox, into).await?;
+        pause.end().await.map(|()| Captured::default())
+    }
+
+    async fn has_artifact(&self, saved: Saved<'_>) -> Result<bool> {
+        Ok(snapshot::find(saved.folder).is_ok())
+    }
+
+    async fn artifact_bytes(&self, saved: Saved<'_>) -> Result<Option<u64>> {
+        saved.folder_bytes().await.map(Some)
+    }
+
+    async fn remove_artifact(&self, _: Id, folder: &Path) -> Result<()> {
+        self.remove_snapshot(folder).await
+    }
+}
+
+#[async_trait]
+impl Freeze for Msb {
     async fn freeze(&self, sandbox: &Instance) -> Result<bool> {
         Ok(unless(
             ErrorKind::NotRunning,
@@ -247,24 +274,21 @@ impl Backend for Msb {
         }
         Ok(())
     }
+}
 
-    async fn capture(&self, sandbox: &Instance, into: Saved<'_>) -> Result<Vec<GuestPath>> {
-        self.snapshot(sandbox, into).await.map(|()| Vec::new())
+impl Ports for Msb {
+    fn address(&self, port: &Port) -> Result<SocketAddr> {
+        local_address(port)
     }
+}
 
-    async fn has_artifact(&self, saved: Saved<'_>) -> Result<bool> {
-        Ok(snapshot::find(saved.folder).is_ok())
-    }
-
-    async fn artifact_bytes(&self, saved: Saved<'_>) -> Result<Option<u64>> {
-        saved.folder_bytes().await.map(Some)
-    }
-
-    async fn remove_artifact(&self, _: Id, folder: &Path) -> Result<()> {
-        self.remove_snapshot(folder).await
-    }
-
-    fn extras(&self) -> Extras<'_> {
-        Extras::default().archives(self).cleanup(self).egress(self).networks(self)
+impl Diagnostics for Msb {
+    fn warnings(&self, version: &str) -> Vec<String> {
+        let is_exposed = Version::parse(version).is_some_and(|version| version < PROTECTS_STATE);
+        Vec::from_iter(is_exposed.then(|| {
+            format!(
+                "before {PROTECTS_STATE}, a guest can write to msb's journals of its disk and checkpoints; upgrade before you run code that you do not trust"
+            )
+        }))
     }
 }

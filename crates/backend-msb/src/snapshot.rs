@@ -8,6 +8,7 @@ use sandbox_backend::{Error, ErrorKind, Instance, Result, Saved, unless};
 
 use crate::Msb;
 use crate::boot::machine;
+use crate::errors::refused;
 
 /// The snapshot in an artifact's folder. No stored or imported path is ever followed.
 pub(crate) fn find(folder: &Path) -> Result<PathBuf> {
@@ -28,11 +29,9 @@ pub(crate) fn find(folder: &Path) -> Result<PathBuf> {
 impl Msb {
     pub(super) async fn snapshot(&self, sandbox: &Instance, into: Saved<'_>) -> Result<()> {
         let (machine, group) = (machine(sandbox)?, format!("sk-{}", into.artifact.id).parse()?);
-        let call = match into.artifact.scope {
-            Scope::Disk => snapshot::create(&machine, into.folder, &group, false),
-            _ => snapshot::create_flushed(&machine, into.folder, &group),
-        };
-        let printed = self.transfer(&call?).await?;
+        let call =
+            snapshot::create(&machine, into.folder, &group, into.artifact.scope != Scope::Disk);
+        let printed = self.transfer(&call.map_err(refused)?).await?;
         let printed = msb_classify::artifact_path(&printed.stdout)
             .and_then(|path| Path::new(path).canonicalize().ok());
         if printed != Some(find(into.folder)?.canonicalize()?) {
@@ -46,7 +45,10 @@ impl Msb {
 
     pub(super) async fn remove_snapshot(&self, folder: &Path) -> Result<()> {
         let Ok(snapshot) = find(folder) else { return Ok(()) };
-        unless(ErrorKind::ArtifactMissing, self.transfer(&snapshot::remove(&snapshot)?).await)
-            .map(drop)
+        unless(
+            ErrorKind::ArtifactMissing,
+            self.transfer(&snapshot::remove(&snapshot).map_err(refused)?).await,
+        )
+        .map(drop)
     }
 }

@@ -8,6 +8,7 @@ use checkpoint_registry::Stored;
 use checkpoint_registry::archive::{ARTIFACT, ArchiveError, Manifest};
 use flate2::bufread::GzDecoder;
 use oci_registry::{Blob, Image, Repository};
+use sandbox_backend::abilities::Compression;
 use sandbox_backend::background::blocking;
 use sandbox_backend::transfer::{FilePart, PrivateFile};
 use sandbox_backend::{Error, Result, Saved};
@@ -33,7 +34,7 @@ pub(crate) async fn push(
 ) -> Result<Pushed> {
     let config = manifest.encode().map_err(ArchiveError::from)?;
     let state = scratch.join(ARTIFACT);
-    let volumes = archives_of(backend)?.save_plain(saved, &state, progress).await?;
+    let volumes = archives_of(backend)?.save(saved, &state, Compression::None, progress).await?;
     for (member, path) in members(manifest).into_iter().zip([state].into_iter().chain(volumes)) {
         let file = File::open(&path).map_err(Error::at(&path))?;
         for piece in blocking(move || pieces::of(file)).await? {

@@ -10,8 +10,8 @@ mod remote;
 mod sender;
 mod workplace;
 
+pub use docker_logins::Login;
 pub use oci_registry::Settings;
 pub use push::{Pushed, push};
 pub use remote::Remote;
-pub use sandbox_backend::logins::Login;
 pub use workplace::{Workplace, takes_images};

@@ -9,7 +9,7 @@ use crate::amendment::amendments;
 use crate::invocation::absolute;
 use crate::policy::policy;
 use crate::refusal::{has_domain_rule, mib, seconds};
-use crate::{Invocation, Refusal, check, check_disk_restorable, check_restorable};
+use crate::{Invocation, Refusal, check, check_disk_restorable, check_resumable};
 
 /// The vsock port on which the guest reaches the host's SSH agent.
 pub const SSH_AGENT_PORT: u32 = 3552;
@@ -67,7 +67,7 @@ impl<'a> Boot<'a> {
 
     /// Boots from a snapshot, with the policy and limits that msb would otherwise drop.
     pub fn restore(self, snapshot: &Path) -> Result<Invocation, Refusal> {
-        check_restorable(self.config)?;
+        check_resumable(self.config)?;
         self.restore_walls(snapshot)
     }
 

@@ -19,7 +19,7 @@ pub use boot::{Boot, SSH_AGENT_PORT};
 pub use exec::Exec;
 pub use invocation::{ENV_REMOVED, ENV_SET, Invocation};
 pub use probe::Probe;
-pub use refusal::{Refusal, check, check_restorable, left_to_caller};
+pub use refusal::{Refusal, check, check_resumable, left_to_caller};
 pub use sandbox_spec as spec;
 
 /// `msb --version`.

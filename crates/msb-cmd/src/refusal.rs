@@ -13,11 +13,13 @@ pub struct Refusal {
     pub what: String,
     /// The reason, and the way out.
     pub remedy: &'static str,
+    /// Whether a command can have this option, although the workload cannot.
+    pub works_in_exec: bool,
 }
 
 impl Refusal {
     pub(crate) fn new(what: impl Into<String>, remedy: &'static str) -> Self {
-        Self { what: what.into(), remedy }
+        Self { what: what.into(), remedy, works_in_exec: false }
     }
 }
 
@@ -42,7 +44,8 @@ pub fn check(config: &Config) -> Result<(), Refusal> {
         config.stdin || config.terminal,
         "stdin or a terminal for the workload",
         "a command can have them, so give it an idle workload such as `sleep infinity`",
-    )?;
+    )
+    .map_err(|refusal| Refusal { works_in_exec: true, ..refusal })?;
     refuse(
         config.network.is_some(),
         "a named network",
@@ -72,10 +75,10 @@ pub fn check(config: &Config) -> Result<(), Refusal> {
         .map(drop)
 }
 
-/// Refuses the options that `msb restore` would drop, for it has fewer flags than `create`.
+/// Refuses the options that a restore of memory would drop: `msb restore` has fewer flags than `create`.
 ///
 /// A disk snapshot can have most of them back: see [`Boot::restore_disk`](crate::Boot::restore_disk).
-pub fn check_restorable(config: &Config) -> Result<(), Refusal> {
+pub fn check_resumable(config: &Config) -> Result<(), Refusal> {
     let no_secrets =
         "they come back only with a cold boot; use a disk checkpoint, or stop and start";
     refuse(!config.secrets.is_empty(), "secrets through a restore", no_secrets)?;

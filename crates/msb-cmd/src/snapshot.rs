@@ -11,6 +11,8 @@ use crate::invocation::absolute;
 use crate::{Invocation, Refusal};
 
 /// Captures the disk of `sandbox` below `folder`, and with `full` its memory. It keeps running.
+///
+/// A full snapshot first has the guest write out its files, so that a cold boot of it loses none.
 pub fn create(
     sandbox: &SandboxName,
     folder: &Path,
@@ -21,18 +23,7 @@ pub fn create(
         .flag("from-sandbox", sandbox)
         .flag("dest-dir", absolute(folder)?)
         .flag("group", group);
-    Ok(if full { call.word("--full") } else { call })
-}
-
-/// Like [`create`] with `full`, once the guest has written out its files.
-///
-/// Otherwise the latest writes are only in its memory, and a cold boot of the snapshot loses them.
-pub fn create_flushed(
-    sandbox: &SandboxName,
-    folder: &Path,
-    group: &CheckpointName,
-) -> Result<Invocation, Refusal> {
-    Ok(create(sandbox, folder, group, true)?.flag("guest-flush", "required"))
+    Ok(if full { call.word("--full").flag("guest-flush", "required") } else { call })
 }
 
 /// Removes a snapshot, even if later ones descend from it.
@@ -40,20 +31,10 @@ pub fn remove(snapshot: &Path) -> Result<Invocation, Refusal> {
     Ok(Invocation::new(&["snapshot", "rm", "--force", absolute(snapshot)?]))
 }
 
-/// Writes a snapshot and its image to one file.
-pub fn save(snapshot: &Path, archive: &Path) -> Result<Invocation, Refusal> {
-    Ok(Invocation::new(&[
-        "snapshot",
-        "save",
-        "--with-image",
-        absolute(snapshot)?,
-        absolute(archive)?,
-    ]))
-}
-
-/// Like [`save`], without compression.
-pub fn save_plain(snapshot: &Path, archive: &Path) -> Result<Invocation, Refusal> {
-    let call = Invocation::new(&["snapshot", "save", "--with-image", "--plain-tar"]);
+/// Writes a snapshot and its image to one file, which is a plain tar unless it is `compressed`.
+pub fn save(snapshot: &Path, archive: &Path, compressed: bool) -> Result<Invocation, Refusal> {
+    let call = Invocation::new(&["snapshot", "save", "--with-image"]);
+    let call = if compressed { call } else { call.word("--plain-tar") };
     Ok(call.word(absolute(snapshot)?).word(absolute(archive)?))
 }
 

@@ -95,8 +95,8 @@ mod msb_parser {
             (image::remove(&walls.image), "image-missing"),
             (snapshot::create(&name, &folder, &group, true).unwrap(), "sandbox-not-found"),
             (snapshot::remove(&absent).unwrap(), "snapshot-not-found"),
-            (snapshot::save(&absent, &folder.join("out")).unwrap(), "snapshot-not-found"),
-            (snapshot::save_plain(&absent, &folder.join("out")).unwrap(), "snapshot-not-found"),
+            (snapshot::save(&absent, &folder.join("out"), true).unwrap(), "snapshot-not-found"),
+            (snapshot::save(&absent, &folder.join("out"), false).unwrap(), "snapshot-not-found"),
         ] {
             assert_eq!(answer(&folder, &call), kind, "{call}");
         }

@@ -1,9 +1,9 @@
 //! Lists the layers of an image. Given none, it starts a `docker-registry` that holds one.
 
+use docker_logins::Login;
 use oci_registry::{Repository, Settings};
-use sandbox_backend::Result;
-use sandbox_backend::background::block_on;
-use sandbox_backend::logins::Login;
+use sandbox_error::Result;
+use sandbox_io::background::block_on;
 
 fn main() -> Result<()> {
     if let Some(image) = std::env::args().nth(1) {

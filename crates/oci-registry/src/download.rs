@@ -6,7 +6,8 @@ use bytes::{Buf, Bytes};
 use futures_util::{StreamExt, stream};
 use oci_client::client::{BlobResponse, SizedStream};
 use oci_client::errors::DigestError;
-use sandbox_backend::{Reader, Result};
+use sandbox_error::Result;
+use sandbox_io::Reader;
 use sha2::{Digest, Sha256};
 use tokio_util::io::StreamReader;
 

@@ -4,7 +4,7 @@ use std::error::Error as StdError;
 use std::time::Duration;
 
 use oci_client::errors::{OciDistributionError as Cause, OciEnvelope, OciErrorCode};
-use sandbox_backend::{Error, ErrorKind};
+use sandbox_error::{Error, ErrorKind};
 
 use crate::settings::INSECURE_VARIABLE;
 

@@ -8,7 +8,7 @@ use oci_client::manifest::{
     IMAGE_MANIFEST_LIST_MEDIA_TYPE, IMAGE_MANIFEST_MEDIA_TYPE, OCI_IMAGE_INDEX_MEDIA_TYPE,
     OCI_IMAGE_MEDIA_TYPE, OciDescriptor, OciImageIndex, OciImageManifest, OciManifest,
 };
-use sandbox_backend::{Error, ErrorKind, Result};
+use sandbox_error::{Error, ErrorKind, Result};
 use tokio::io::AsyncReadExt;
 
 use crate::{Blob, Repository, media_type};

@@ -5,8 +5,8 @@ use std::path::Path;
 
 use flate2::Compression;
 use flate2::write::GzEncoder;
-use sandbox_backend::transfer::FilePart;
-use sandbox_backend::{Error, Result};
+use sandbox_error::{Error, Result};
+use sandbox_io::FilePart;
 use sha2::{Digest, Sha256};
 use tempfile::NamedTempFile;
 

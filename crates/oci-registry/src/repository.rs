@@ -5,13 +5,13 @@ use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
+use docker_logins::{self as logins, Login};
 use oci_client::client::{ClientConfig, ClientProtocol};
 use oci_client::errors::OciDistributionError as Cause;
 use oci_client::secrets::RegistryAuth;
 use oci_client::{Client, Reference, RegistryOperation};
-use sandbox_backend::background::blocking;
-use sandbox_backend::logins::{self, Login};
-use sandbox_backend::{Error, ErrorKind, Result};
+use sandbox_error::{Error, ErrorKind, Result};
+use sandbox_io::background::blocking;
 use sandbox_spec::ImageRef;
 
 use crate::Settings;

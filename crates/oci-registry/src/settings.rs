@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use sandbox_backend::host::variable;
-use sandbox_backend::logins::Login;
+use docker_logins::Login;
+use sandbox_io::variable;
 
 pub(crate) const INSECURE_VARIABLE: &str = "SANDKEEP_INSECURE_REGISTRIES";
 

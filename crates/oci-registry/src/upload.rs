@@ -5,8 +5,9 @@ use std::pin::pin;
 use std::sync::{Arc, OnceLock};
 
 use futures_util::StreamExt;
-use sandbox_backend::transfer::FilePart;
-use sandbox_backend::{Error, Reader, Result};
+use sandbox_error::{Error, Result};
+use sandbox_io::FilePart;
+use sandbox_io::Reader;
 use tokio::io::AsyncReadExt;
 use tokio::sync::Notify;
 use tokio_util::io::ReaderStream;

@@ -8,11 +8,11 @@ mod docker {
         use std::sync::Arc;
         use std::time::Duration;
 
+        use docker_logins::Login;
         use oci_registry::media_type::{CONFIG, LAYER};
         use oci_registry::{Blob, Repository, Settings};
-        use sandbox_backend::logins::Login;
-        use sandbox_backend::transfer::FilePart;
-        use sandbox_backend::{Error, ErrorKind, Result};
+        use sandbox_error::{Error, ErrorKind, Result};
+        use sandbox_io::FilePart;
         use serde_json::json;
         use tempfile::NamedTempFile;
         use testkit::{Mishap, Registry, Way, Wire};

@@ -1,25 +1,24 @@
 //! The trait that a backend implements.
 
 use std::fmt::Debug;
-use std::net::SocketAddr;
 use std::path::Path;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use checkpoint_registry::{Companion, Id, Location, SandboxRecord};
-use sandbox_spec::{Config, GuestPath, ImageRef, Port, Signal};
+use checkpoint_registry::{Companion, Location, SandboxRecord};
+use sandbox_spec::{Config, GuestPath, ImageRef, Signal};
 
-use crate::logs::last_lines;
+use crate::abilities::{Checkpoints, Freeze, OutsideCopies};
 use crate::{
-    Attached, Attempt, Capabilities, Captured, Channel, Error, ErrorKind, ExecRequest, Extras,
-    FileKind, Forwarding, ImageInfo, Instance, Logs, Pause, Reader, Reporter, Result, Saved, State,
-    Stopped,
+    Capabilities, Channel, Error, ErrorKind, ExecRequest, Extras, Forwarding, ImageInfo, Instance,
+    Logs, Reporter, Result, Saved, State, Stopped,
 };
 
 /// Runs sandboxes. A method that a backend leaves out answers [`ErrorKind::Unsupported`].
 ///
-/// Readiness, on-boot commands, ownership and checkpoint bookkeeping are written above it, once.
-/// It assumes neither a file system nor a loopback address shared with the guest.
+/// Readiness, on-boot commands, ownership and checkpoint bookkeeping come from the client.
+/// What only some backends can do is in the traits of [`Extras`].
+/// The client assumes neither a file system nor a loopback address shared with the guest.
 #[async_trait]
 #[allow(unused_variables, reason = "the names document the defaults' parameters")]
 pub trait Backend: Debug + Send + Sync {
@@ -32,23 +31,8 @@ pub trait Backend: Debug + Send + Sync {
     /// Refuses every option that it cannot honour.
     fn check(&self, config: &Config) -> Result<()>;
 
-    /// Refuses every option that a restore would drop.
-    fn check_restorable(&self, config: &Config) -> Result<()> {
-        self.check(config)
-    }
-
-    /// Refuses every option that a restore of memory and processes would drop.
-    fn check_resumable(&self, config: &Config) -> Result<()> {
-        self.check_restorable(config)
-    }
-
     /// Its version, or why it cannot start a sandbox here.
     async fn probe(&self) -> Result<String>;
-
-    /// What its user should know of the version that [`Backend::probe`] returned.
-    fn warnings(&self, version: &str) -> Vec<String> {
-        Vec::new()
-    }
 
     /// The image's defaults, or `None` if the backend does not have it.
     async fn image(&self, image: &ImageRef) -> Result<Option<ImageInfo>>;
@@ -86,25 +70,15 @@ pub trait Backend: Debug + Send + Sync {
         Err(lacks(self, "restart a sandbox"))
     }
 
-    /// The streams of the workload that [`Backend::launch`] starts next. Without them, its log is read.
-    async fn attach(&self, sandbox: &Instance) -> Result<Option<Attached>> {
-        Ok(None)
-    }
-
     /// Starts the workload after a cold boot.
     async fn launch(&self, sandbox: &mut Instance) -> Result<()>;
 
     /// What the sandbox is doing now.
     async fn state(&self, sandbox: &Instance) -> Result<State>;
 
-    /// Where the caller can reach a published port.
-    fn address(&self, sandbox: &Instance, port: &Port) -> Result<SocketAddr> {
-        Err(lacks(self, "publish ports"))
-    }
-
     /// Opens a way to the ports, for a backend that publishes none. Each handle keeps its own.
     ///
-    /// It is asked once the workload runs, and its addresses come before [`Backend::address`].
+    /// It is asked once the workload runs, and its addresses come before those of [`Ports`](crate::abilities::Ports).
     async fn forward_ports(&self, sandbox: &Instance) -> Result<Option<Forwarding>> {
         Ok(None)
     }
@@ -116,11 +90,6 @@ pub trait Backend: Debug + Send + Sync {
         Ok(None)
     }
 
-    /// The ports as they are published now, if anything but our own calls can change them.
-    async fn ports(&self, sandbox: &Instance) -> Result<Option<Vec<Port>>> {
-        Ok(None)
-    }
-
     /// Fails on a stopped sandbox. Only a backend whose exec would not fail there needs it.
     async fn require_running(&self, sandbox: &Instance) -> Result<()> {
         Ok(())
@@ -128,11 +97,6 @@ pub trait Backend: Debug + Send + Sync {
 
     /// Starts a command in the guest, as the leader of a new session.
     async fn exec(&self, sandbox: &Instance, request: &ExecRequest) -> Result<Channel>;
-
-    /// Starts a command and leaves it running, with no streams. Without this, a guest shell does it.
-    async fn exec_detached(&self, sandbox: &Instance, request: &ExecRequest) -> Result<()> {
-        Err(lacks(self, "leave a command running"))
-    }
 
     /// Reads the output of tries at an exec that never reached the guest, oldest first.
     ///
@@ -144,16 +108,6 @@ pub trait Backend: Debug + Send + Sync {
     /// The workload's output so far, and with `follow` until it ends.
     async fn logs(&self, sandbox: &Instance, follow: bool) -> Result<Logs> {
         Err(lacks(self, "read logs"))
-    }
-
-    /// Like [`Backend::logs`], leaving out all but the last `lines` of the output so far.
-    async fn last_logs(&self, sandbox: &Instance, lines: usize, follow: bool) -> Result<Logs> {
-        last_lines(|follow| self.logs(sandbox, follow), lines, follow).await
-    }
-
-    /// Whether it saw a process killed at the memory limit during this boot.
-    async fn ran_out_of_memory(&self, sandbox: &Instance) -> Result<bool> {
-        Ok(false)
     }
 
     /// Blocks until the workload ends, and returns its exit code if that was seen.
@@ -172,86 +126,31 @@ pub trait Backend: Debug + Send + Sync {
     /// Removes the sandbox in any state, if it exists, and never another of the same name.
     async fn remove(&self, sandbox: &Instance) -> Result<()>;
 
-    /// What is at `path`. Needed with [`Capabilities::copies_from_outside`], like the next two.
-    async fn file_kind(&self, sandbox: &Instance, path: &GuestPath) -> Result<FileKind> {
-        Err(lacks(self, "copy from outside the guest"))
-    }
-
-    /// Unpacks a tar stream at the guest's root.
-    async fn upload(&self, sandbox: &Instance, tar: Reader) -> Result<()> {
-        Err(lacks(self, "copy from outside the guest"))
-    }
-
-    /// A tar stream of `path`, whose entries start with its last part.
-    async fn download(&self, sandbox: &Instance, path: &GuestPath) -> Result<Reader> {
-        Err(lacks(self, "copy from outside the guest"))
-    }
-
     /// The mounts whose files a checkpoint holds beside those of the root.
     async fn mounted_volumes(&self, sandbox: &Instance) -> Result<Vec<GuestPath>> {
         Ok(Vec::new())
     }
 
-    /// Stops all of the guest's processes where they are. Returns `false` if it is not running.
-    async fn freeze(&self, sandbox: &Instance) -> Result<bool> {
-        Err(lacks(self, "pause a sandbox"))
-    }
-
-    /// Undoes [`Backend::freeze`], if that took effect.
-    async fn thaw(&self, sandbox: &Instance) -> Result<()> {
-        Err(lacks(self, "pause a sandbox"))
-    }
-
-    /// Saves the sandbox, and returns the volumes that were saved apart from its root.
-    async fn capture(&self, sandbox: &Instance, into: Saved<'_>) -> Result<Vec<GuestPath>> {
-        Err(lacks(self, "take checkpoints"))
-    }
-
-    /// A whole capture, for a backend that can do some of the work outside the pause.
-    async fn save(
-        &self,
-        sandbox: &Instance,
-        into: Saved<'_>,
-        pause: &dyn Pause,
-    ) -> Result<Captured> {
-        pause.begin().await?;
-        let volumes = self.capture(sandbox, into).await?;
-        pause.end().await.map(|()| Captured { volumes, ..Captured::default() })
-    }
-
-    /// Whether all of the saved state is still there.
-    async fn has_artifact(&self, saved: Saved<'_>) -> Result<bool> {
-        Err(lacks(self, "take checkpoints"))
-    }
-
-    /// The size of the saved state, with what it shares with others. `None` if it cannot tell.
-    async fn artifact_bytes(&self, saved: Saved<'_>) -> Result<Option<u64>> {
-        Ok(None)
-    }
-
-    /// Drops what the backend holds of an artifact, finished or not. The caller deletes `folder`.
-    async fn remove_artifact(&self, id: Id, folder: &Path) -> Result<()> {
-        Err(lacks(self, "take checkpoints"))
-    }
-
-    /// Saves the processes inside the sandbox and stops it. Backends with full checkpoints need none.
-    async fn suspend(&self, sandbox: &Instance, id: Id) -> Result<Attempt> {
-        Ok(Attempt::Declined(lacks(self, "save processes").to_string()))
-    }
-
-    /// Starts the sandbox from what [`Backend::suspend`] saved.
-    async fn resume(&self, sandbox: &mut Instance, id: Id) -> Result<Attempt> {
-        Ok(Attempt::Declined(lacks(self, "restore processes").to_string()))
-    }
-
-    /// Drops what [`Backend::suspend`] saved, if it is there.
-    async fn discard_suspension(&self, sandbox: &Instance, id: Id) -> Result<()> {
-        Ok(())
-    }
-
     /// What it has beyond this trait.
     fn extras(&self) -> Extras<'_> {
         Extras::default()
+    }
+}
+
+/// The abilities whose absence is an error.
+impl dyn Backend + '_ {
+    /// Its [`Checkpoints`], or [`ErrorKind::Unsupported`].
+    pub fn checkpoints(&self) -> Result<&dyn Checkpoints> {
+        self.extras().checkpoints.ok_or_else(|| lacks(self, "take checkpoints"))
+    }
+
+    /// Its [`Freeze`], or [`ErrorKind::Unsupported`].
+    pub fn freezer(&self) -> Result<&dyn Freeze> {
+        self.extras().freeze.ok_or_else(|| lacks(self, "pause a sandbox"))
+    }
+
+    pub(crate) fn outside_copies(&self) -> Result<&dyn OutsideCopies> {
+        self.extras().outside_copies.ok_or_else(|| lacks(self, "copy from outside the guest"))
     }
 }
 

@@ -1,21 +1,13 @@
 //! A command on its way to a backend, and the streams that come back.
 
 use std::fmt;
-use std::pin::Pin;
 use std::sync::Arc;
 
 use futures_util::future::BoxFuture;
 use futures_util::stream::BoxStream;
 use sandbox_spec::{Argv, Env, GuestPath, User};
-use tokio::io::{AsyncRead, AsyncWrite};
 
-use crate::{Chunk, Result};
-
-/// A source of bytes.
-pub type Reader = Pin<Box<dyn AsyncRead + Send>>;
-
-/// A sink for bytes.
-pub type Writer = Pin<Box<dyn AsyncWrite + Send>>;
+use crate::{Chunk, Result, Writer};
 
 /// Changes the size of a command's terminal.
 pub type Resize = Arc<dyn Fn(TerminalSize) -> BoxFuture<'static, Result<()>> + Send + Sync>;

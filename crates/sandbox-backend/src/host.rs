@@ -4,19 +4,10 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::path::{Path, PathBuf};
 
 use host_system::files::real_path;
+pub use sandbox_io::{path_variable, variable};
 use sandbox_spec::{Config, NetworkPolicy, Port};
 
 use crate::{Error, ErrorKind, Result};
-
-/// A variable of this process, as a path. An empty one counts as unset.
-pub fn path_variable(name: &str) -> Option<PathBuf> {
-    std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
-}
-
-/// Like [`path_variable`], as text.
-pub fn variable(name: &str) -> Option<String> {
-    path_variable(name).map(|value| value.to_string_lossy().into_owned())
-}
 
 /// Where a port that is published on this machine is reached.
 pub fn local_address(port: &Port) -> Result<SocketAddr> {

@@ -2,15 +2,12 @@
 
 pub mod abilities;
 mod backend;
-pub mod background;
+mod capabilities;
 mod channel;
-mod error;
 mod guest;
 pub mod host;
 mod image;
 mod instance;
-#[cfg(feature = "logins")]
-pub mod logins;
 mod logs;
 mod output;
 mod progress;
@@ -23,18 +20,22 @@ mod values;
 pub use abilities::Extras;
 pub use async_trait::async_trait;
 pub use backend::{Backend, lacks};
-pub use channel::{Channel, ExecRequest, Reader, Resize, TerminalSize, Writer};
-pub use error::{Error, ErrorKind, Remedy, Result, if_present, unless};
+pub use capabilities::{AfterCreate, Capabilities, ExecStyle, HibernationStyle};
+pub use channel::{Channel, ExecRequest, Resize, TerminalSize};
+#[cfg(feature = "logins")]
+pub use docker_logins as logins;
 pub use guest::{Exec, Guest, Process, ProcessControl, SupervisedWorkload};
 pub use image::ImageInfo;
 pub use instance::Instance;
-pub use logs::{Attached, Logs};
+pub use logs::{Attached, Logs, last_lines_of};
 pub use output::{Chunk, Exit, Output};
 pub use progress::{Progress, Reporter};
+pub use sandbox_error::{Error, ErrorKind, Remedy, Result, if_present, unless};
+pub use sandbox_io::{Reader, Writer, background};
 pub use secrets::SecretValues;
 pub use state::{NotExecutable, State, Stopped};
 pub use timeouts::Timeouts;
-pub use values::{Attempt, Capabilities, Captured, FileKind, Forwarding, Pause, Saved};
+pub use values::{Attempt, Captured, FileKind, Forwarding, Pause, Saved};
 pub use {
     checkpoint_registry as registry, egress_gateway as gateway, egress_probe as egress,
     guest_protocol as protocol, sandbox_spec as spec,

@@ -13,50 +13,6 @@ use sandbox_spec::{GuestPath, Port};
 use crate::background::blocking;
 use crate::{Error, Result};
 
-/// What sets a backend apart. The common code asks these, and never a backend's name.
-#[derive(Debug, Clone, Copy, Default)]
-#[non_exhaustive]
-pub struct Capabilities {
-    /// Each sandbox has a kernel of its own.
-    pub vm_isolation: bool,
-    /// A checkpoint can hold memory and processes.
-    pub full_checkpoints: bool,
-    /// A capture is consistent only while the guest is frozen.
-    pub captures_frozen: bool,
-    /// Files can be copied without the guest's help, except to and from its memory.
-    pub copies_from_outside: bool,
-    /// Its own errors cannot pass for a command's, so an image with no shell can run one.
-    pub execs_without_shell: bool,
-    /// Dropping a [`Channel`](crate::Channel) kills its command.
-    pub exec_dies_with_channel: bool,
-    /// An exec fails if its command leaves input unread, so the guest must discard that.
-    pub exec_needs_input_read: bool,
-    /// A command that dies of a signal has the exit code 128 plus its number, with no shell's help.
-    pub exec_reports_signals: bool,
-    /// An exec whose connection breaks can seem to have succeeded. So each command's wrapper
-    /// [swaps](guest_protocol::command::Wrapper::WaitsAndSwaps) its exit code, and the backend swaps it back.
-    pub exec_fakes_success: bool,
-    /// Host ports are chosen when a sandbox is made, so only a new one can have others.
-    pub fixes_ports_at_create: bool,
-    /// It honours [`Spec::host_port`](sandbox_spec::Spec::host_port), which is otherwise refused.
-    pub reaches_host_ports: bool,
-    /// The workload is a [`SupervisedWorkload`](crate::SupervisedWorkload), and not process 1.
-    /// With `vm_isolation` that is taken for granted.
-    pub supervises_workload: bool,
-    /// It cannot look at an image before a start, so none is inspected or pulled beforehand.
-    ///
-    /// The record's workload is then an idle one, until [`create`](crate::Backend::create) replaces it
-    /// with [`Instance::adopt_image`](crate::Instance::adopt_image).
-    pub pulls_at_create: bool,
-    /// Its sandboxes run on other machines. It mounts nothing from the caller's, and its only way
-    /// to a port is [`forward_ports`](crate::Backend::forward_ports), for TCP.
-    pub is_remote: bool,
-    /// Only a removal frees what a stopped sandbox holds, so it hibernates as a disk checkpoint.
-    pub hibernates_as_checkpoint: bool,
-    /// A [`Forwarding`] still leads to the sandbox after a new boot, so a handle keeps its addresses.
-    pub forwarding_outlasts_boots: bool,
-}
-
 /// Saved state, and the folder that a backend may keep it in.
 #[derive(Debug, Clone, Copy)]
 #[non_exhaustive]

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use sandbox_backend::{Error, Result};
+use sandbox_error::{Error, Result};
 use sandbox_spec::GuestPath;
 
 /// Files and folders to upload, each with its absolute path in the guest.

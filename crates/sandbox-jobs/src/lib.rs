@@ -1,6 +1,7 @@
 #![doc = include_str!("../README.md")]
 
 mod bundle;
+#[cfg(feature = "guest")]
 mod guest;
 mod orchestrator;
 mod provider;
@@ -8,9 +9,10 @@ pub mod relay;
 mod script;
 mod session;
 
+pub use async_trait::async_trait;
 pub use bundle::{Bundle, Source};
 pub use orchestrator::Orchestrator;
 pub use provider::{Finished, Pipe, Provider, Provision, Request, Runtime};
-pub use sandbox_backend::{Error, ErrorKind, Result, async_trait};
+pub use sandbox_error::{Error, ErrorKind, Result};
 pub use script::{Run, Script};
 pub use session::Session;

@@ -7,8 +7,8 @@ use std::time::{Duration, Instant, SystemTime};
 
 use guest_protocol::log::last_lines;
 use guest_protocol::quote;
-use sandbox_backend::background::within;
-use sandbox_backend::{Error, ErrorKind, Result};
+use sandbox_error::{Error, ErrorKind, Result};
+use sandbox_io::background::within;
 
 use crate::{Finished, Request, Runtime};
 

@@ -107,7 +107,8 @@ pub(super) fn list(programs: &[Program]) -> Result<Vec<Job<'_>>> {
                     "checkpoint-oci" | "oci-registry" => {
                         (Needs::Backend(Backend::Docker), "examples::lab")
                     }
-                    "compose-plan" | "migration-plan" => (Needs::Nothing, "examples"),
+                    "compose-plan" | "docker-logins" | "migration-plan" | "sandbox-error"
+                    | "sandbox-io" => (Needs::Nothing, "examples"),
                     // It needs the Compose that the lab installs.
                     "sandbox-stacks" => (Needs::Backend(Backend::Docker), "examples::lab::slow"),
                     // It dials a target.

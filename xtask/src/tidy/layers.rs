@@ -15,8 +15,8 @@ const CONFINED: [(&str, &[&str]); 8] = [
     ("k8s-openapi", &["backend-kubernetes", "kubernetes-api"]),
     ("kube", &["backend-kubernetes"]),
     ("kubernetes-api", &["backend-kubernetes"]),
-    ("msb-classify", &["backend-msb", "msb-cmd", "sandbox-backend", "sandkeep"]),
-    ("msb-cmd", &["backend-msb", "sandbox-backend"]),
+    ("msb-classify", &["backend-msb", "msb-cmd", "sandbox-error", "sandkeep"]),
+    ("msb-cmd", &["backend-msb"]),
     ("oci-client", &["oci-registry"]),
 ];
 

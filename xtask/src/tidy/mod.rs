@@ -172,6 +172,22 @@ fn the_default_features_bring_no_tls_and_compile_no_c() {
 }
 
 #[test]
+fn a_crate_builds_no_relay_or_backend_that_it_does_not_use() {
+    let builds = |package: &str, features: &str, dependency: &str| {
+        let mut tree = cargo(["tree", "--edges=normal", "--prefix=none", "--package", package]);
+        let tree = tree.arg(features).read().unwrap();
+        tree.lines().any(|line| line.split(' ').next() == Some(dependency))
+    };
+    assert!(builds("sandbox-core", "--features=default", "relay-mount"));
+    assert!(!builds("sandbox-core", "--no-default-features", "relay-mount"));
+    for package in ["sandbox-mcp", "sandbox-servers", "sandbox-stacks"] {
+        assert!(!builds(package, "--all-features", "relay-mount"), "{package}");
+    }
+    assert!(!builds("sandbox-jobs", "--features=default", "sandbox-backend"));
+    assert!(!builds("oci-registry", "--all-features", "sandbox-backend"));
+}
+
+#[test]
 fn every_crate_forbids_unsafe() {
     let manifest = |folder: &Path| fs::read_to_string(folder.join("Cargo.toml")).unwrap();
     assert!(manifest(root()).lines().any(|line| line == r#"unsafe_code = "forbid""#));

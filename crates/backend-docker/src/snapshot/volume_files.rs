@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 
 use checkpoint_registry::Artifact;
 use docker_api::{Blob, Hashing, check_whole, move_volume};
+use sandbox_backend::abilities::OutsideCopies;
 use sandbox_backend::transfer::{consume, produce};
 use sandbox_backend::{Error, ErrorKind, Instance, Result, Saved, if_present};
 use sandbox_spec::{Config, GuestPath};
@@ -122,7 +123,7 @@ impl Docker {
             let tar = produce(move |out| {
                 file.read(|tar| move_volume(tar, real.as_str(), &left_out, out)).map(drop)
             });
-            self.unpack_at(sandbox, &GuestPath::root(), tar).await?;
+            self.upload(sandbox, tar).await?;
         }
         Ok(())
     }

@@ -13,17 +13,13 @@ pub trait Archives: Send + Sync {
     /// Writes the state and its image to the new file `to`.
     ///
     /// Returns a tar of each of the artifact's volumes, in their order.
-    async fn save(&self, saved: Saved<'_>, to: &Path, progress: &Reporter) -> Result<Vec<PathBuf>>;
-
-    /// Like [`Archives::save`], as a plain tar if it can, so that a push can tell which members are new.
-    async fn save_plain(
+    async fn save(
         &self,
         saved: Saved<'_>,
         to: &Path,
+        compression: Compression,
         progress: &Reporter,
-    ) -> Result<Vec<PathBuf>> {
-        self.save(saved, to, progress).await
-    }
+    ) -> Result<Vec<PathBuf>>;
 
     /// Like [`Archives::save`], for what another tool saved under `reference`, which stays as it is.
     async fn save_foreign(&self, reference: &str, to: &Path, progress: &Reporter) -> Result<()>;
@@ -38,6 +34,15 @@ pub trait Archives: Send + Sync {
         into: Saved<'_>,
         progress: &Reporter,
     ) -> Result<Loaded>;
+}
+
+/// How [`Archives::save`] packs the state.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Compression {
+    /// As the backend does by default.
+    Default,
+    /// As a plain tar if it can, so that a push can tell which members are new.
+    None,
 }
 
 /// What a backend learnt from state that it has installed.

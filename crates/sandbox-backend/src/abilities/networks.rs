@@ -10,11 +10,6 @@ use crate::{Instance, Result};
 /// A backend's part in networking.
 #[async_trait]
 pub trait Networks: Send + Sync {
-    /// Refuses, with the reason, if it cannot make networks. It is asked before anything is done.
-    fn check_networks(&self) -> Result<()> {
-        Ok(())
-    }
-
     /// Makes a network whose members reach each other by alias, and no other network's members.
     async fn create_network(&self, network: &NetworkRecord) -> Result<()>;
 

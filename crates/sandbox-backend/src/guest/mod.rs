@@ -61,8 +61,7 @@ impl Guest {
 
     /// What the guest shows of its memory and processes, after `marker` is put there, if given.
     pub async fn evidence(&self, marker: Option<&str>) -> Result<Evidence> {
-        let backend = self.backend.capabilities();
-        let workload_is_process_1 = !backend.supervises_workload && !backend.vm_isolation;
+        let workload_is_process_1 = !self.backend.capabilities().supervises_workload;
         let script = Exec::system(evidence::command(marker, workload_is_process_1));
         let output = self.require("read the guest's processes", script).await?;
         let Seen { marker, processes, .. } = Seen::parse(&output.stdout_text());

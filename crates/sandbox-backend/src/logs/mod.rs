@@ -11,7 +11,7 @@ use futures_util::{Stream, StreamExt, TryStreamExt};
 
 use crate::{Chunk, Resize, Result, Writer};
 
-pub(crate) use tail::last_lines;
+pub use tail::last_lines_of;
 
 /// The workload's output. Each stream is in order; the order between them is not kept on msb.
 pub struct Logs(BoxStream<'static, Result<Chunk>>);

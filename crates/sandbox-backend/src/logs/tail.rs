@@ -17,7 +17,7 @@ type Lengths = [usize; 2];
 /// The last `count` lines of the log so far, and with `follow` whatever comes after them.
 ///
 /// `open` reads the log from its start, and follows it if it is given `true`.
-pub(crate) async fn last_lines<F: Future<Output = Result<Logs>>>(
+pub async fn last_lines_of<F: Future<Output = Result<Logs>>>(
     open: impl Fn(bool) -> F,
     count: usize,
     follow: bool,
@@ -163,7 +163,7 @@ mod tests {
             (3, true, 24 * PIECE, "two\n\nlast\nlater\n"),
         ] {
             opened.store(0, Relaxed);
-            let mut tail = last_lines(&open, count, follow).await.unwrap();
+            let mut tail = last_lines_of(&open, count, follow).await.unwrap();
             let mut found = (0, String::new());
             while let Some(chunk) = tail.next().await.unwrap() {
                 match chunk.bytes().first() {
@@ -184,7 +184,7 @@ mod tests {
             };
             for (count, expected) in [(0, "d\ne"), (2, "\ncd\ne"), (9, "one\n\ncd\ne")] {
                 let open = |follow| ok(log(if follow { b"one\n\ncd\ne" } else { b"one\n\nc" }));
-                let tail = last_lines(open, count, true);
+                let tail = last_lines_of(open, count, true);
                 assert_eq!(tail.await.unwrap().text().await.unwrap(), expected);
             }
         }

@@ -4,9 +4,10 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader, BufWriter, Read, Write};
 use std::path::{Path, PathBuf};
 
+use sandbox_io::naming;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use crate::{Error, Reporter};
+use crate::Reporter;
 
 const BUFFER: usize = 256 << 10;
 
@@ -45,11 +46,6 @@ impl Write for PrivateFile {
     fn flush(&mut self) -> io::Result<()> {
         self.file.flush().map_err(naming(&self.path))
     }
-}
-
-/// For `map_err`: names the file in an error that has to stay an [`io::Error`].
-pub fn naming(path: &Path) -> impl Fn(io::Error) -> io::Error {
-    move |cause| io::Error::other(Error::at(path)(cause))
 }
 
 /// Reports a step's progress in bytes, and ends its blocking reads once nobody waits for it.

@@ -3,10 +3,9 @@
 mod bridge;
 pub(crate) mod entry;
 mod files;
-mod part;
 
 pub(crate) use bridge::transform;
 pub use bridge::{consume, produce};
 pub use entry::{append_renamed, read_tar};
-pub use files::{Meter, PrivateFile, naming};
-pub use part::FilePart;
+pub use files::{Meter, PrivateFile};
+pub use sandbox_io::{FilePart, naming};

@@ -10,6 +10,7 @@ use checkpoint_registry::archive::{self, ARTIFACT, Fingerprint, Manifest};
 use checkpoint_registry::store::Scratch;
 use host_system::files;
 use sandbox_backend::Saved;
+use sandbox_backend::abilities::Compression;
 use sandbox_backend::background::{blocking, random_id};
 use sandbox_backend::transfer::{Meter, PrivateFile, naming};
 
@@ -98,7 +99,9 @@ impl Client {
         let backend = self.home.holder_of(checkpoint, &lease).await?;
         let (manifest, artifact) = (Manifest::of(checkpoint), scratch.folder().join(ARTIFACT));
         let saved = Saved::new(&checkpoint.artifact, lease.folder());
-        let volumes = archives_of(&*backend)?.save(saved, &artifact, &self.home.progress).await?;
+        let volumes = archives_of(&*backend)?
+            .save(saved, &artifact, Compression::Default, &self.home.progress)
+            .await?;
         let mut members: HashMap<_, _> = manifest.volume_members().zip(volumes).collect();
         members.insert(ARTIFACT.to_owned(), artifact);
 

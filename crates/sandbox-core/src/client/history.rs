@@ -83,6 +83,9 @@ impl Client {
             return Ok(None);
         };
         let backend = self.home.backends.at(&checkpoint.location)?;
-        backend.artifact_bytes(Saved::new(&checkpoint.artifact, lease.folder())).await
+        backend
+            .checkpoints()?
+            .artifact_bytes(Saved::new(&checkpoint.artifact, lease.folder()))
+            .await
     }
 }

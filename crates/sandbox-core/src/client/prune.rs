@@ -84,7 +84,12 @@ impl Client {
     async fn remove_late(&self, record: ArtifactRecord) -> Result<()> {
         let (id, patience) = (record.id, self.home.timeouts.transfer);
         let no_files = self.home.store(|store| store.scratch(random_id())).await?;
-        self.home.backends.at(&record.location)?.remove_artifact(id, no_files.folder()).await?;
+        self.home
+            .backends
+            .at(&record.location)?
+            .checkpoints()?
+            .remove_artifact(id, no_files.folder())
+            .await?;
         self.home.store(move |store| store.forget_late_artifact(id, patience)).await
     }
 }

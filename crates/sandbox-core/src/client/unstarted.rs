@@ -1,6 +1,6 @@
 //! Sandboxes that are made now and started later, so that several can all exist before any runs.
 
-use sandbox_backend::{Backend, lacks};
+use sandbox_backend::{AfterCreate, Backend, lacks};
 
 use crate::sandbox::{Origin, Until};
 use crate::{Checkpoint, Client, RestoreOptions, Result, Sandbox, Spec};
@@ -33,10 +33,9 @@ impl Client {
     }
 }
 
-/// A backend that cannot copy from outside boots the guest as it makes it.
 fn require_unstarted(backend: &dyn Backend) -> Result<()> {
-    match backend.capabilities().copies_from_outside {
-        true => Ok(()),
-        false => Err(lacks(backend, "make a sandbox without booting it")),
+    match backend.capabilities().after_create {
+        AfterCreate::Unbooted => Ok(()),
+        AfterCreate::Idle => Err(lacks(backend, "make a sandbox without booting it")),
     }
 }

@@ -62,7 +62,11 @@ impl Home {
         let Some(garbage) = self.store(move |store| store.claim_garbage(id)).await? else {
             return Ok(false);
         };
-        self.backends.at(&garbage.record().location)?.remove_artifact(id, garbage.folder()).await?;
+        self.backends
+            .at(&garbage.record().location)?
+            .checkpoints()?
+            .remove_artifact(id, garbage.folder())
+            .await?;
         let pool = self.pool_folder(id);
         if_present(std::fs::remove_dir_all(&pool)).map_err(Error::at(&pool))?;
         blocking(move || garbage.delete()).await.map(|()| true)
@@ -83,7 +87,10 @@ pub(crate) async fn require_state(
     checkpoint: &Checkpoint,
     lease: &Lease,
 ) -> Result<()> {
-    let is_there = backend.has_artifact(Saved::new(&checkpoint.artifact, lease.folder())).await?;
+    let is_there = backend
+        .checkpoints()?
+        .has_artifact(Saved::new(&checkpoint.artifact, lease.folder()))
+        .await?;
     is_there.then_some(()).ok_or_else(|| state_gone(checkpoint))
 }
 

@@ -135,7 +135,9 @@ impl Backends {
     pub(crate) async fn survey(&self) -> Vec<BackendStatus> {
         let probe = async |name: &str| {
             let backend = self.open(name, None)?;
-            backend.probe().await.map(|version| (backend.warnings(&version), version))
+            let version = backend.probe().await?;
+            let warnings = backend.extras().diagnostics.map(|it| it.warnings(&version));
+            Ok::<_, Error>((warnings.unwrap_or_default(), version))
         };
         let status = async |name: &str| {
             let (warnings, version) = match probe(name).await {

@@ -1,8 +1,8 @@
 //! Removing a network once its owner and its last sandbox are gone.
 
 use checkpoint_registry::{Id, NetworkRecord};
+use sandbox_backend::Backend;
 use sandbox_backend::abilities::Networks;
-use sandbox_backend::{Backend, lacks};
 use sandbox_spec::NetworkName;
 
 use super::Home;
@@ -39,8 +39,14 @@ impl Home {
 }
 
 pub(crate) fn networks_of(backend: &dyn Backend) -> Result<&dyn Networks> {
-    let networks = backend.extras().networks.ok_or_else(|| lacks(backend, "make networks"))?;
-    networks.check_networks().map(|()| networks)
+    backend.extras().networks.ok_or_else(|| {
+        let (name, way_out) =
+            (backend.location().backend, "use the backend docker, or publish a port and allow it");
+        Error::new(
+            ErrorKind::Unsupported,
+            format!("{name} cannot join sandboxes in a network; {way_out}"),
+        )
+    })
 }
 
 pub(crate) fn warn_left(network: &NetworkName, error: &Error) {

@@ -66,5 +66,6 @@ impl Home {
 
 /// Refuses the options that the backend would drop in such a restore.
 pub(crate) fn check_restore(backend: &dyn Backend, resumes: bool, config: &Config) -> Result<()> {
-    if resumes { backend.check_resumable(config) } else { backend.check_restorable(config) }
+    let checkpoints = backend.checkpoints()?;
+    if resumes { checkpoints.check_resumable(config) } else { checkpoints.check_restorable(config) }
 }

@@ -15,7 +15,10 @@ impl SandboxHandle {
     ) -> Result<()> {
         let is_attended = on_attach.is_some();
         let launch = |mut instance| async move {
-            let attached = if is_attended { self.backend.attach(&instance).await? } else { None };
+            let attached = match self.backend.extras().streams.filter(|_| is_attended) {
+                Some(streams) => Some(streams.attach(&instance).await?),
+                None => None,
+            };
             self.backend.launch(&mut instance).await.map(|()| (instance, attached))
         };
         let attached = self.launch_on_free_ports(lock, launch).await?;

@@ -200,7 +200,7 @@ impl SandboxHandle {
             let lease = self.home.store(move |store| store.begin_artifact(&record)).await?;
             let mut artifact = Artifact::new(id, scope, Vec::new());
             let into = Saved::new(&artifact, lease.folder());
-            let captured = self.backend.save(&instance, into, pause).await?;
+            let captured = self.backend.checkpoints()?.save(&instance, into, pause).await?;
             (artifact.volumes, artifact.volumes_in_image) =
                 (captured.volumes, captured.volumes_in_image);
             Ok((artifact, lease))

@@ -23,12 +23,12 @@ impl SandboxHandle {
         // The id tells one freeze from the next.
         instance.write_unsynced_note(Instance::FROZEN, freeze.to_string().as_bytes())?;
         self.home.watcher.watch(freeze, self.thaw_script(freeze));
-        if self.backend.freeze(&instance).await? { Ok(()) } else { self.forget_freeze() }
+        if self.backend.freezer()?.freeze(&instance).await? { Ok(()) } else { self.forget_freeze() }
     }
 
     pub(crate) async fn thaw(&self) -> Result<()> {
         if self.instance().is_frozen()? {
-            self.backend.thaw(&self.instance()).await?;
+            self.backend.freezer()?.thaw(&self.instance()).await?;
             self.forget_freeze()?;
         }
         Ok(())

@@ -3,9 +3,9 @@
 use std::fmt;
 
 use checkpoint_registry::lifecycle::Step;
-use checkpoint_registry::{Artifact, Evidence, Hibernation, Outcome, SandboxRecord, Scope};
+use checkpoint_registry::{Artifact, Evidence, Hibernation, Id, Outcome, SandboxRecord, Scope};
 use sandbox_backend::background::{blocking, random_id};
-use sandbox_backend::{Attempt, Instance};
+use sandbox_backend::{Attempt, HibernationStyle, Instance, lacks};
 use sandbox_spec::{Config, Signal};
 
 use super::SandboxHandle;
@@ -84,9 +84,9 @@ impl SandboxHandle {
     pub async fn hibernate(&self) -> Result<Hibernated> {
         let (lock, _) = self.begin(Step::Hibernate).await?;
         let sleep = |sandbox: Self| async move {
-            match sandbox.backend.capabilities().full_checkpoints {
-                true => sandbox.sleep_in_snapshot().await,
-                false => sandbox.sleep_in_place().await,
+            match sandbox.backend.capabilities().hibernation() {
+                HibernationStyle::FullCheckpoint => sandbox.sleep_in_snapshot().await,
+                _ => sandbox.sleep_in_place().await,
             }
         };
         self.finish_locked(&lock, sleep).await
@@ -123,8 +123,8 @@ impl SandboxHandle {
 
     async fn sleep_in_place(&self) -> Result<Hibernated> {
         let config = check_host(&self.instance().record.config)?;
-        if self.backend.capabilities().hibernates_as_checkpoint {
-            self.backend.check_restorable(&config)?;
+        if self.backend.capabilities().hibernation() == HibernationStyle::DiskCheckpoint {
+            self.backend.checkpoints()?.check_restorable(&config)?;
         }
         self.home.progress.step(format!("saving {}", self.name));
         let id = random_id();
@@ -133,7 +133,7 @@ impl SandboxHandle {
                 format!("a resume could not be checked: {error}")
             }
             Err(error) => return Err(error),
-            Ok(evidence) => match self.backend.suspend(&self.instance(), id).await? {
+            Ok(evidence) => match self.suspend(id).await? {
                 Attempt::Declined(reason) => reason,
                 _done => {
                     self.set_hibernation(Some(Hibernation::Saved(Artifact::new(
@@ -152,7 +152,7 @@ impl SandboxHandle {
         } else {
             reason
         };
-        if self.backend.capabilities().hibernates_as_checkpoint {
+        if self.backend.capabilities().hibernation() == HibernationStyle::DiskCheckpoint {
             self.put_away(false).await.map_err(|error| error.noting("the sandbox is stopped"))?;
             self.backend.remove(&self.instance()).await?;
             self.thaw().await?;
@@ -160,6 +160,13 @@ impl SandboxHandle {
         }
         self.set_hibernation(Some(Hibernation::Stopped(reason.clone()))).await?;
         Ok(Hibernated { mechanism: Mechanism::Stop, detail: Some(reason) })
+    }
+
+    async fn suspend(&self, id: Id) -> Result<Attempt> {
+        match self.backend.extras().suspend {
+            Some(suspend) => suspend.suspend(&self.instance(), id).await,
+            None => Ok(Attempt::Declined(lacks(&*self.backend, "save processes").to_string())),
+        }
     }
 
     pub(super) async fn wake_locked(&self, lock: &StepLock) -> Result<Woken> {
@@ -202,11 +209,16 @@ impl SandboxHandle {
             self.make_from(&artifact).await?;
             return Ok(Err("only its files were saved".to_owned()));
         };
-        if self.backend.capabilities().full_checkpoints {
+        if self.backend.capabilities().hibernation() == HibernationStyle::FullCheckpoint {
             return Ok(Ok((Mechanism::Snapshot, self.make_from(&artifact).await?)));
         }
         let mut instance = Instance::clone(&self.instance());
-        let resumed = match self.backend.resume(&mut instance, artifact.id).await? {
+        let suspend = self
+            .backend
+            .extras()
+            .suspend
+            .ok_or_else(|| lacks(&*self.backend, "restore processes"))?;
+        let resumed = match suspend.resume(&mut instance, artifact.id).await? {
             Attempt::Declined(reason) => Err(reason),
             _done => match self.observe(before, Evidence::judge_by_pid).await {
                 Ok(outcome) => {
@@ -219,7 +231,7 @@ impl SandboxHandle {
         };
         // A second resume would bring back state that is stale by then.
         self.set_hibernation(None).await?;
-        self.backend.discard_suspension(&self.instance(), artifact.id).await.map(|()| resumed)
+        suspend.discard_suspension(&self.instance(), artifact.id).await.map(|()| resumed)
     }
 
     pub(super) async fn make_from(&self, artifact: &Artifact) -> Result<Outcome> {

@@ -69,7 +69,7 @@ impl SandboxHandle {
             (_lock, _) => match self.shut_down(grace).await {
                 // A paused microVM hears no signal.
                 Err(error) if error.kind() == ErrorKind::Paused => {
-                    self.backend.thaw(&self.instance()).await?;
+                    self.backend.freezer()?.thaw(&self.instance()).await?;
                     self.shut_down(grace).await
                 }
                 stopped => stopped,

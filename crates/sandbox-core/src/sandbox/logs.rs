@@ -2,6 +2,7 @@
 
 use guest_protocol::log::last_lines;
 use sandbox_backend::background::within;
+use sandbox_backend::last_lines_of;
 
 use super::SandboxHandle;
 use crate::{Error, Logs, Result};
@@ -19,7 +20,13 @@ impl SandboxHandle {
 
     /// The last `lines` that the workload has printed, and with `follow` all that comes after.
     pub async fn last_logs(&self, lines: usize, follow: bool) -> Result<Logs> {
-        self.backend.last_logs(&self.instance(), lines, follow).await
+        let instance = self.instance();
+        match self.backend.extras().streams {
+            Some(streams) => streams.last_logs(&instance, lines, follow).await,
+            None => {
+                last_lines_of(|follow| self.backend.logs(&instance, follow), lines, follow).await
+            }
+        }
     }
 
     pub(super) async fn with_log_tail(&self, error: Error) -> Error {

@@ -14,7 +14,7 @@ impl SandboxHandle {
     pub async fn pause(&self) -> Result<()> {
         let (lock, Action::Freeze) = self.begin(Step::Pause).await? else { return Ok(()) };
         let freeze = |sandbox: Self| async move {
-            let is_frozen = sandbox.backend.freeze(&sandbox.instance()).await?;
+            let is_frozen = sandbox.backend.freezer()?.freeze(&sandbox.instance()).await?;
             is_frozen.then_some(()).ok_or_else(|| Error::not_running(&sandbox.name))
         };
         self.finish_locked(&lock, freeze).await
@@ -23,7 +23,9 @@ impl SandboxHandle {
     /// Lets a paused sandbox run on. A running one is left alone.
     pub async fn resume(&self) -> Result<()> {
         let (lock, Action::Thaw) = self.begin(Step::Unpause).await? else { return Ok(()) };
-        let thaw = |sandbox: Self| async move { sandbox.backend.thaw(&sandbox.instance()).await };
+        let thaw = |sandbox: Self| async move {
+            sandbox.backend.freezer()?.thaw(&sandbox.instance()).await
+        };
         self.finish_locked(&lock, thaw).await
     }
 

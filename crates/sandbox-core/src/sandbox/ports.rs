@@ -6,7 +6,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::thread;
 
 use sandbox_backend::background::{block_on, finish};
-use sandbox_backend::{Forwarding, Instance};
+use sandbox_backend::{Forwarding, Instance, lacks};
 use sandbox_spec::{Port, Protocol};
 
 use super::SandboxHandle;
@@ -118,7 +118,16 @@ impl SandboxHandle {
             Route::Forwarded(forwarding) => forwarding.address(port),
             Route::Unopened | Route::Published => None,
         };
-        forwarded.map_or_else(|| self.backend.address(&self.instance(), port), Ok)
+        match (forwarded, self.backend.extras().ports) {
+            (Some(address), _) => Ok(address),
+            (None, Some(ports)) => ports.address(port),
+            (None, None) if matches!(*self.forwarding.route(), Route::Published) => {
+                Err(lacks(&*self.backend, "publish ports"))
+            }
+            (None, None) => {
+                Err(Error::new(ErrorKind::NotRunning, format!("this handle has not opened {port}")))
+            }
+        }
     }
 
     /// Opens this handle's own way to the ports, where the backend publishes none.
@@ -153,7 +162,9 @@ impl SandboxHandle {
     /// Asks the backend for the ports, which a restart behind our back may have changed.
     pub(crate) async fn refresh_ports(&self) -> Result<()> {
         let mut instance = Instance::clone(&self.instance());
-        if let Some(ports) = self.backend.ports(&instance).await? {
+        if let Some(published) = self.backend.extras().ports
+            && let Some(ports) = published.current_ports(&instance).await?
+        {
             instance.record.ports = ports;
         }
         self.note_ports(instance).await

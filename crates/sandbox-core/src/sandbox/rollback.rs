@@ -87,7 +87,7 @@ impl SandboxHandle {
         };
         let lease = self.lease_own(&target).await?;
         let mut plan = target.plan_rollback(&self.instance().record.config)?;
-        if plan.resumes && self.backend.check_resumable(&plan.config).is_err() {
+        if plan.resumes && self.backend.checkpoints()?.check_resumable(&plan.config).is_err() {
             plan.resumes = false;
             target.check_cold_boot()?;
         }

@@ -54,7 +54,10 @@ impl SandboxHandle {
     /// Says so if a lack of memory did, or may, explain the workload's exit with `code`.
     pub async fn memory_note(&self, code: i32) -> Option<String> {
         let instance = self.instance();
-        let is_seen = code != 0 && self.backend.ran_out_of_memory(&instance).await.unwrap_or(false);
+        let is_seen = match self.backend.extras().diagnostics.filter(|_| code != 0) {
+            Some(diagnostics) => diagnostics.ran_out_of_memory(&instance).await.unwrap_or(false),
+            None => false,
+        };
         match (instance.record.config.limits.memory, is_seen) {
             (Some(limit), true) => {
                 Some(format!("a process was killed at the memory limit of {limit}; allow more"))

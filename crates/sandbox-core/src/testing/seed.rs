@@ -54,7 +54,7 @@ impl Client {
     pub(crate) async fn begin_seed(&self, key: &[u8], spec: Spec) -> Result<Seeding> {
         let (config, fingerprint) = self.fingerprint(spec, key, without_surroundings).await?;
         let backend = self.home.backends.preferred().await?;
-        backend.check_restorable(&config)?;
+        backend.checkpoints()?.check_restorable(&config)?;
         self.factory.refuse_data_mounts(&*backend, &config).await?;
         let name: CheckpointName = format!("{SEED_PREFIX}{fingerprint}").parse()?;
         if let Some(found) = self.find_seed(&name, &config).await? {

@@ -1,5 +1,6 @@
 //! One job's sandbox, from provisioning to teardown.
 
+#[cfg(feature = "relay")]
 mod relay;
 
 use std::collections::HashMap;
@@ -8,12 +9,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::join_all;
-use relay_mount::{Mount, Report};
-use sandbox_backend::Result;
-use sandbox_backend::background::within;
+use sandbox_error::Result;
+use sandbox_io::background::within;
 use sandbox_spec::GuestPath;
 use tokio::sync::Mutex;
 
+use crate::relay::Report;
 use crate::session::Session;
 use crate::{Bundle, Provider, Provision, Run, Runtime, Script};
 
@@ -22,7 +23,8 @@ pub struct Orchestrator {
     runtime: Arc<dyn Runtime>,
     sessions: Mutex<HashMap<String, Session>>,
     /// Those that were started here and not yet stopped.
-    mounts: Mutex<Vec<Mount>>,
+    #[cfg(feature = "relay")]
+    mounts: Mutex<Vec<relay_mount::Mount>>,
 }
 
 impl Orchestrator {
@@ -38,7 +40,12 @@ impl Orchestrator {
     }
 
     fn over(runtime: Arc<dyn Runtime>) -> Self {
-        Self { runtime, sessions: Mutex::default(), mounts: Mutex::default() }
+        Self {
+            runtime,
+            sessions: Mutex::default(),
+            #[cfg(feature = "relay")]
+            mounts: Mutex::default(),
+        }
     }
 
     /// Uploads each entry in turn, after checking that all of them can be found.
@@ -87,15 +94,10 @@ impl Orchestrator {
     pub async fn tear_down(&self) -> Result<Vec<Report>> {
         let sessions = std::mem::take(&mut *self.sessions.lock().await);
         join_all(sessions.into_values().map(Session::close)).await;
-        // They stay listed until the end, so that a second try returns every report.
-        let mut mounts = self.mounts.lock().await;
-        let mut reports = Vec::new();
-        for mount in mounts.iter() {
-            reports.push(self.drain_and_stop(mount).await?);
-        }
-        self.runtime.tear_down().await?;
-        mounts.clear();
-        Ok(reports)
+        #[cfg(feature = "relay")]
+        return self.stop_mounts_and_remove().await;
+        #[cfg(not(feature = "relay"))]
+        self.runtime.tear_down().await.map(|()| Vec::new())
     }
 }
 

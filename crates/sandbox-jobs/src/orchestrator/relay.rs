@@ -5,8 +5,8 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use relay_mount::{Drain, Exec, Find, Mount, Plan, Report, Start, Started, Step, TOKEN_VARIABLE};
-use sandbox_backend::background::{finish, nonce};
-use sandbox_backend::{Error, ErrorKind, Result};
+use sandbox_error::{Error, ErrorKind, Result};
+use sandbox_io::background::{finish, nonce};
 
 use super::Orchestrator;
 use crate::script::KILL_TIME;
@@ -72,7 +72,19 @@ impl Orchestrator {
         Ok(report)
     }
 
-    pub(super) async fn drain_and_stop(&self, mount: &Mount) -> Result<Report> {
+    pub(super) async fn stop_mounts_and_remove(&self) -> Result<Vec<Report>> {
+        // They stay listed until the end, so that a second try returns every report.
+        let mut mounts = self.mounts.lock().await;
+        let mut reports = Vec::new();
+        for mount in mounts.iter() {
+            reports.push(self.drain_and_stop(mount).await?);
+        }
+        self.runtime.tear_down().await?;
+        mounts.clear();
+        Ok(reports)
+    }
+
+    async fn drain_and_stop(&self, mount: &Mount) -> Result<Report> {
         self.drive(Drain::stop(mount, nonce()), "").await
     }
 

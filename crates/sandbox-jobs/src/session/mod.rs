@@ -2,8 +2,8 @@
 
 mod shell;
 
-use sandbox_backend::background::{random_id, within};
-use sandbox_backend::{Error, ErrorKind, Result};
+use sandbox_error::{Error, ErrorKind, Result};
+use sandbox_io::background::{random_id, within};
 use tokio::sync::{mpsc, oneshot};
 use tokio_util::sync::CancellationToken;
 

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use guest_protocol::log::last_lines;
 use guest_protocol::session::{self, Answer};
-use sandbox_backend::background::within;
-use sandbox_backend::{Error, ErrorKind, Result};
+use sandbox_error::{Error, ErrorKind, Result};
+use sandbox_io::background::within;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::{sleep, timeout};

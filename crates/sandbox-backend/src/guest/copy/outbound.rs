@@ -72,7 +72,9 @@ impl Guest {
         };
         let (parent, name) = located.path.split().ok_or_else(whole)?;
         let tar = match located.route {
-            Route::Outside => self.backend.download(&self.instance, &located.path).await?,
+            Route::Outside => {
+                self.backend.outside_copies()?.download(&self.instance, &located.path).await?
+            }
             Route::Inside => stdout_of(self.spawn(Exec::system(pack(&parent, name))).await?, guest),
         };
         Ok((tar, located))

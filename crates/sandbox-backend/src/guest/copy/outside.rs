@@ -43,13 +43,13 @@ impl Guest {
         let guest = self.clone();
         finish(async move {
             let tar = produce(move |out| address(spool, out, &target, &existing));
-            guest.backend.upload(&guest.instance, tar).await
+            guest.backend.outside_copies()?.upload(&guest.instance, tar).await
         })
         .await
     }
 
     pub(super) async fn describe(&self, path: &GuestPath) -> Result<Described> {
-        consume(self.backend.download(&self.instance, path).await?, |tar| {
+        consume(self.backend.outside_copies()?.download(&self.instance, path).await?, |tar| {
             let mut archive = read_tar(tar);
             let first = archive.entries()?.next().ok_or_else(entry::cut_short)??;
             let link_target = first.link_name()?.map(|target| target.into_owned());
@@ -73,7 +73,7 @@ impl Guest {
             let path = target.folder.join(text)?;
             let kind = match text {
                 "" => FileKind::Folder,
-                _ => self.backend.file_kind(&self.instance, &path).await?,
+                _ => self.backend.outside_copies()?.file_kind(&self.instance, &path).await?,
             };
             let is_claimed = target.owner.is_some()
                 && name.starts_with(&target.name)

@@ -6,8 +6,9 @@ use guest_protocol::copy::{Found, MERGE_TOOLS, locate};
 use host_system::files::slashed;
 use sandbox_spec::{Config, GuestPath};
 
+use crate::abilities::HiddenPath;
 use crate::guest::{Exec, Guest};
-use crate::{Error, ErrorKind, FileKind, Result, unless};
+use crate::{Error, ErrorKind, FileKind, Result};
 
 /// As many links as Linux follows.
 const MOST_LINKS: usize = 40;
@@ -44,7 +45,7 @@ impl Located {
 impl Guest {
     pub(super) async fn locate(&self, path: &GuestPath, direction: Direction) -> Result<Located> {
         let config = &self.instance.record.config;
-        let has_outside = self.backend.capabilities().copies_from_outside;
+        let has_outside = self.backend.extras().outside_copies.is_some();
         match self.ask_guest(path, direction).await {
             Ok(located) => {
                 // From outside, a copy into guest memory "succeeds" and the guest never sees it.
@@ -55,9 +56,10 @@ impl Guest {
                 if !has_outside || touches_memory || can_merge {
                     return Ok(located);
                 }
-                // Docker 28.5 cannot look into a container that has a mount behind an absolute link.
-                let outside = self.ask_backend(located.path.clone()).await;
-                Ok(unless(ErrorKind::Backend, outside)?.unwrap_or(located))
+                match self.ask_backend(located.path.clone()).await {
+                    Err(error) if error.find::<HiddenPath>().is_some() => Ok(located),
+                    outside => outside,
+                }
             }
             Err(error)
                 if has_outside
@@ -92,7 +94,10 @@ impl Guest {
     async fn ask_backend(&self, path: GuestPath) -> Result<Located> {
         let mut existing = path.clone();
         loop {
-            match (self.backend.file_kind(&self.instance, &existing).await?, existing.split()) {
+            match (
+                self.backend.outside_copies()?.file_kind(&self.instance, &existing).await?,
+                existing.split(),
+            ) {
                 (FileKind::Missing, Some((parent, _))) => existing = parent,
                 (kind, _) => return Ok(Located::new(Route::Outside, path, existing, kind)),
             }

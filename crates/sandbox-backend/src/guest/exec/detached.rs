@@ -17,11 +17,9 @@ impl Guest {
                 "a detached command can have neither input nor a timeout; leave them out",
             ));
         }
-        match self.backend.exec_detached(&self.instance, &request).await {
-            Err(error) if error.kind() == ErrorKind::Unsupported => {
-                self.detach_with_shell(request).await
-            }
-            started => started,
+        match self.backend.extras().streams {
+            Some(streams) => streams.exec_detached(&self.instance, &request).await,
+            None => self.detach_with_shell(request).await,
         }
     }
 

@@ -9,7 +9,7 @@ use sandbox_spec::Argv;
 
 use crate::background::{random_id, within};
 use crate::guest::Guest;
-use crate::{Channel, Chunk, Error, ErrorKind, ExecRequest, Result, State};
+use crate::{Channel, Chunk, Error, ErrorKind, ExecRequest, ExecStyle, Result, State};
 
 const MOST_BEFORE_GREETING: usize = 1 << 20;
 
@@ -28,14 +28,11 @@ impl Guest {
     /// The least that makes up for what the backend's own exec lacks.
     pub(super) fn wrapper(&self, has_piped_input: bool) -> Wrapper {
         let backend = self.backend.capabilities();
-        if backend.exec_fakes_success {
-            Wrapper::WaitsAndSwaps
-        } else if backend.exec_needs_input_read && has_piped_input {
-            Wrapper::WaitsAndDrains
-        } else if backend.exec_needs_input_read || !backend.exec_reports_signals {
-            Wrapper::Waits
-        } else {
-            Wrapper::Leaves
+        match backend.exec {
+            ExecStyle::FakesSuccess => Wrapper::WaitsAndSwaps,
+            ExecStyle::TiedToChannel if has_piped_input => Wrapper::WaitsAndDrains,
+            ExecStyle::Plain | ExecStyle::Direct if backend.exec_reports_signals => Wrapper::Leaves,
+            _ => Wrapper::Waits,
         }
     }
 
@@ -56,7 +53,7 @@ impl Guest {
         match self.open_wrapped(request).await {
             Err(error)
                 if error.kind() == ErrorKind::MissingTool
-                    && self.backend.capabilities().execs_without_shell
+                    && self.backend.capabilities().exec == ExecStyle::Direct
                     && request.argv.words()[0] != SHELL =>
             {
                 Ok((self.backend.exec(&self.instance, request).await?, None))

@@ -18,7 +18,7 @@ use super::request::Input;
 use super::{Exec, ProcessControl};
 use crate::background::finish;
 use crate::guest::Guest;
-use crate::{Chunk, Error, Exit, Reader, Result};
+use crate::{Chunk, Error, ExecStyle, Exit, Reader, Result};
 
 /// A running command. Dropping it kills the command.
 pub struct Process {
@@ -122,7 +122,9 @@ impl Process {
 impl Drop for Process {
     fn drop(&mut self) {
         let control = self.control.clone();
-        if self.ended.is_none() && !control.guest.backend.capabilities().exec_dies_with_channel {
+        if self.ended.is_none()
+            && control.guest.backend.capabilities().exec != ExecStyle::TiedToChannel
+        {
             let hangs_up = self.hangs_up;
             drop(finish(async move {
                 if hangs_up {

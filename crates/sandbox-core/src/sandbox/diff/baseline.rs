@@ -3,7 +3,7 @@
 use checkpoint_registry::Id;
 use checkpoint_registry::store::Lease;
 use guest_protocol::script;
-use sandbox_backend::unless;
+use sandbox_backend::{AfterCreate, unless};
 use sandbox_spec::{Argv, Config, ImageRef, NetworkPolicy, PullPolicy, Signal, Spec, Workload};
 
 use crate::sandbox::{Origin, Until};
@@ -47,9 +47,10 @@ impl SandboxHandle {
     ) -> Result<Sandbox> {
         let idle = Workload::new(Argv::new(script("exec sleep 86400", &[]))?, Signal::kill());
         let baseline = self.factory.claim(self.backend.clone(), config, idle, artifact).await?;
-        // A backend that cannot copy from outside boots the guest as it makes it.
-        let is_booted = !self.backend.capabilities().copies_from_outside;
-        let until = if is_booted { Until::Created } else { Until::Ready };
+        let until = match self.backend.capabilities().after_create {
+            AfterCreate::Idle => Until::Created,
+            AfterCreate::Unbooted => Until::Ready,
+        };
         baseline.create_until(origin, until).await
     }
 

@@ -5,10 +5,10 @@ mod lab {
     use std::path::Path;
 
     use sandbox_core::archive::{Grants, ImportOptions};
-    use sandbox_core::backend::abilities::HostedImages;
+    use sandbox_core::backend::abilities::{Checkpoints, HostedImages};
     use sandbox_core::backend::{
-        Backend, Capabilities, Channel, ExecRequest, Extras, ImageInfo, Instance, Saved,
-        async_trait, lacks,
+        Backend, Capabilities, Captured, Channel, ExecRequest, Extras, ImageInfo, Instance, Pause,
+        Saved, async_trait, lacks,
     };
     use sandbox_core::oci::{Login, Settings};
     use sandbox_core::registry::{Id, Location};
@@ -35,6 +35,29 @@ mod lab {
 
         async fn adopt_image(&self, into: Saved<'_>, digest: &str) -> Result<()> {
             Ok(fs::write(into.folder.join("digest"), digest)?)
+        }
+    }
+
+    #[async_trait]
+    impl Checkpoints for Shelf {
+        fn check_restorable(&self, _: &Config) -> Result<()> {
+            Ok(())
+        }
+
+        async fn save(&self, _: &Instance, _: Saved<'_>, _: &dyn Pause) -> Result<Captured> {
+            Err(lacks(self, "run"))
+        }
+
+        async fn has_artifact(&self, saved: Saved<'_>) -> Result<bool> {
+            Ok(saved.folder.join("digest").exists())
+        }
+
+        async fn artifact_bytes(&self, _: Saved<'_>) -> Result<Option<u64>> {
+            Ok(None)
+        }
+
+        async fn remove_artifact(&self, _: Id, _: &Path) -> Result<()> {
+            Ok(())
         }
     }
 
@@ -84,16 +107,8 @@ mod lab {
             Ok(())
         }
 
-        async fn has_artifact(&self, saved: Saved<'_>) -> Result<bool> {
-            Ok(saved.folder.join("digest").exists())
-        }
-
-        async fn remove_artifact(&self, _: Id, _: &Path) -> Result<()> {
-            Ok(())
-        }
-
         fn extras(&self) -> Extras<'_> {
-            Extras::default().hosted_images(self)
+            Extras::default().checkpoints(self).hosted_images(self)
         }
     }
 

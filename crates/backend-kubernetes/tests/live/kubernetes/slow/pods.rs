@@ -59,7 +59,7 @@ async fn a_pod_that_cannot_start_fails_with_the_clusters_reason() {
     let registry = testkit::Registry::start("user", "password");
     let image = registry.push(&testkit::Image::busybox("unreachable:1"));
     let near = home_with(None, |settings| {
-        let login = sandbox_backend::logins::Login::Password("user".into(), "password".into());
+        let login = docker_logins::Login::Password("user".into(), "password".into());
         let registries = settings.registries.clone().insecure(registry.address().to_string());
         settings.registries = registries.login(registry.address().to_string(), login);
     });

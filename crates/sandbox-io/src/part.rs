@@ -2,9 +2,14 @@
 
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use super::naming;
+use sandbox_error::Error;
+
+/// For `map_err`: names the file in an error that has to stay an [`io::Error`].
+pub fn naming(path: &Path) -> impl Fn(io::Error) -> io::Error {
+    move |cause| io::Error::other(Error::at(path)(cause))
+}
 
 /// Some of a file's bytes.
 #[derive(Debug, Clone, PartialEq, Eq)]

@@ -1,8 +1,6 @@
-//! The one error type, and the kinds to branch on.
+#![doc = include_str!("../README.md")]
 
 mod conversions;
-#[cfg(feature = "msb")]
-mod msb;
 
 use std::error::Error as StdError;
 use std::fmt::{self, Display};
@@ -92,12 +90,12 @@ impl Error {
         })
     }
 
-    /// What an archive asked for in vain. It is empty unless the kind is [`ErrorKind::NotGranted`].
+    /// The grants that an archive needs and lacks. There are none unless the kind is [`ErrorKind::NotGranted`].
     pub fn missing_grants(&self) -> &[Need] {
         self.find::<MissingGrants>().map_or(&[], |source| &source.needs)
     }
 
-    /// The call of the library that its text recommends, for a program that has its own word for that.
+    /// The library call that its text recommends, so that a program can word that advice its own way.
     pub fn remedy(&self) -> Option<&Remedy> {
         self.message.remedy()
     }

@@ -7,13 +7,12 @@ use std::thread;
 use std::time::Duration;
 
 use checkpoint_registry::Id;
+use sandbox_error::{Error, ErrorKind, Result};
 use tokio::runtime::{Builder, Handle};
 use tokio::sync::oneshot;
 use tokio_util::task::AbortOnDropHandle;
 use tracing::Instrument;
 use tracing::instrument::WithSubscriber;
-
-use crate::{Error, ErrorKind, Result};
 
 tokio::task_local! {
     /// Whoever waits for a piece of background work also waits for the work that it begins.

@@ -1,4 +1,4 @@
-//! The user's registry credentials, from where `docker login` keeps them.
+#![doc = include_str!("../README.md")]
 
 use std::fmt;
 use std::path::{Path, PathBuf};
@@ -8,12 +8,11 @@ use docker_credential::CredentialRetrievalError::{
 };
 use docker_credential::{DockerCredential, get_credential_from_reader};
 use guest_protocol::log::last_lines;
+use sandbox_error::{Error, ErrorKind, Result, if_present};
+use sandbox_io::background::blocking;
+use sandbox_io::{path_variable, variable};
 use sandbox_spec::ImageRef;
 use serde_json::Value;
-
-use crate::background::blocking;
-use crate::host::{path_variable, variable};
-use crate::{Error, ErrorKind, Result, if_present};
 
 const DOCKER_HUB: &str = "https://index.docker.io/v1/";
 

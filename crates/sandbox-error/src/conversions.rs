@@ -10,7 +10,7 @@ use egress_probe::{FirewallError, SettingsError};
 use sandbox_spec::SpecError;
 use sandbox_types::{Advice, Message};
 
-use super::{Error, ErrorKind, Remedy};
+use crate::{Error, ErrorKind, Remedy};
 
 impl From<SpecError> for Error {
     fn from(cause: SpecError) -> Self {
