@@ -1,10 +1,13 @@
 //! What runs in a sandbox: its workload and on-boot commands.
 
+use serde::{Deserialize, Serialize};
+
 use crate::error::{SpecError, invalid};
 use crate::names::{Signal, User};
 
 /// A program and its arguments, free of NUL bytes. It may be empty.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "Vec<String>")]
 pub struct Argv(Vec<String>);
 
 impl Argv {
@@ -20,6 +23,14 @@ impl Argv {
     /// The words.
     pub fn words(&self) -> &[String] {
         &self.0
+    }
+}
+
+impl TryFrom<Vec<String>> for Argv {
+    type Error = SpecError;
+
+    fn try_from(words: Vec<String>) -> Result<Self, SpecError> {
+        Self::new(words)
     }
 }
 
@@ -41,7 +52,8 @@ impl Workload {
 }
 
 /// A shell command that runs at the first start and after each cold boot, never after a resume.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 #[non_exhaustive]
 pub struct OnBoot {
     /// The text given to `sh -c`.

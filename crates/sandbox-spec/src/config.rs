@@ -1,14 +1,18 @@
 //! A whole sandbox as validated values, and the rules between them.
 
 use std::collections::HashSet;
+use std::fmt;
 use std::hash::Hash;
 use std::net::SocketAddr;
 use std::num::{NonZeroU16, NonZeroU32};
 use std::str::FromStr;
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
+
 use crate::error::invalid;
 use crate::ready::PATTERN_LIMIT;
+use crate::serialized::millis;
 use crate::{
     Alias, Argv, Build, Capability, CopyIn, Cpus, Domain, Env, ExtraHost, GuestPath, ImageRef,
     Labels, Mount, NetworkName, NetworkPolicy, NewFile, OnBoot, Port, Ready, SandboxName, Secret,
@@ -25,7 +29,7 @@ pub struct Config {
     pub build: Option<Build>,
     /// When the image is pulled.
     pub pull: PullPolicy,
-    /// The name, or `None` for a made-up one.
+    /// The name, or `None` for a generated one.
     pub name: Option<SandboxName>,
     /// Replaces the image's entrypoint, and drops the image's command.
     pub entrypoint: Option<Argv>,
@@ -96,7 +100,8 @@ pub struct Config {
 }
 
 /// Bounds on what a sandbox uses. `None` is the backend's default.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Limits {
     /// Processor time.
@@ -108,11 +113,13 @@ pub struct Limits {
     /// The size of `/dev/shm`.
     pub shm: Option<Size>,
     /// How long each boot may last.
+    #[serde(default, rename = "lifetime_ms", with = "millis")]
     pub lifetime: Option<Duration>,
 }
 
 /// Where the writable root file system lives.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Root {
     /// On disk, at the backend's default size.
@@ -148,6 +155,12 @@ impl PullPolicy {
     }
 }
 
+impl fmt::Display for PullPolicy {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.as_str())
+    }
+}
+
 impl FromStr for PullPolicy {
     type Err = SpecError;
 
@@ -162,7 +175,8 @@ impl FromStr for PullPolicy {
 }
 
 /// An egress check whose verdict must be `filtered`.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 #[non_exhaustive]
 pub struct EgressRequirement {
     /// Addresses that the host can reach and the sandbox must not.
@@ -172,11 +186,24 @@ pub struct EgressRequirement {
     /// The image that the probe runs in, if not the default.
     pub probe_image: Option<ImageRef>,
     /// The time for each connection, if not the default.
+    #[serde(
+        default,
+        rename = "timeout_ms",
+        with = "millis",
+        skip_serializing_if = "Option::is_none"
+    )]
     pub timeout: Option<Duration>,
-    /// The time for the start of the listener on the host, if not the default.
-    pub listener_timeout: Option<Duration>,
     /// A name that only an outside resolver can answer.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub dns_name: Option<Domain>,
+    /// The time for the start of the listener on the host, if not the default.
+    #[serde(
+        default,
+        rename = "listener_timeout_ms",
+        with = "millis",
+        skip_serializing_if = "Option::is_none"
+    )]
+    pub listener_timeout: Option<Duration>,
 }
 
 impl Config {

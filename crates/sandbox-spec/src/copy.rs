@@ -6,11 +6,15 @@ use std::path::PathBuf;
 use std::str::FromStr;
 use std::sync::Arc;
 
+use serde::{Deserialize, Deserializer, Serialize};
+
 use crate::error::{SpecError, invalid};
+use crate::serialized::CopyKeys;
 use crate::{GuestPath, PathStyle, User};
 
 /// A host file or folder that is copied in before the workload starts: `HOST:GUEST`.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(into = "CopyKeys", try_from = "CopyKeys")]
 #[non_exhaustive]
 pub struct CopyIn {
     /// The source.
@@ -60,15 +64,21 @@ impl CopyIn {
 }
 
 /// A file to write before the workload starts. It belongs to root.
-#[derive(Clone, PartialEq, Eq, Hash)]
+#[derive(Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 #[non_exhaustive]
 pub struct NewFile {
     /// Its path.
     pub guest: GuestPath,
     /// Its content.
+    #[serde(serialize_with = "<[u8]>::serialize", deserialize_with = "shared_bytes")]
     pub bytes: Arc<[u8]>,
     /// Its permission bits.
     pub mode: u32,
+}
+
+fn shared_bytes<'de, D: Deserializer<'de>>(from: D) -> Result<Arc<[u8]>, D::Error> {
+    Vec::deserialize(from).map(Into::into)
 }
 
 /// Without its content, which may be large or secret.

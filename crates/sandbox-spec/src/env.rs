@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use serde::{Deserialize, Deserializer, Serialize, de};
+
 use crate::error::{SpecError, invalid};
 
 /// The largest env file that [`parse_env_file`] reads.
@@ -11,8 +13,16 @@ pub const ENV_FILE_LIMIT: usize = 4 << 20;
 macro_rules! checked_map {
     ($(#[$doc:meta])* $name:ident, $check:path) => {
         $(#[$doc])*
-        #[derive(Debug, Clone, Default, PartialEq, Eq)]
+        #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
         pub struct $name(BTreeMap<String, String>);
+
+        impl<'de> Deserialize<'de> for $name {
+            fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+                let map = BTreeMap::<String, String>::deserialize(from)?;
+                let checked = map.iter().try_for_each(|(key, value)| $check(key, value));
+                checked.map(|()| Self(map)).map_err(de::Error::custom)
+            }
+        }
 
         impl $name {
             /// Adds an entry, or replaces its value.

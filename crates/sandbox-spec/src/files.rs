@@ -4,6 +4,8 @@ use std::fmt;
 use std::path::PathBuf;
 use std::str::FromStr;
 
+use serde::{Deserialize, Serialize};
+
 use crate::error::{SpecError, invalid};
 use crate::path_style::{REWRITTEN, has_drive};
 use crate::{PathStyle, VolumeName};
@@ -77,7 +79,8 @@ impl AsRef<str> for GuestPath {
 }
 
 /// A host file or folder that the guest sees: `HOST:GUEST[:ro|:rw]`.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Mount {
     /// The source. It is always a path, never the name of a volume.
@@ -117,7 +120,8 @@ impl FromStr for Mount {
 }
 
 /// A folder that the backend keeps apart from the root file system.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Volume {
     /// With a name, other sandboxes can share it, and it outlives this one.

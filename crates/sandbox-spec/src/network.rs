@@ -11,6 +11,7 @@ use nom::bytes::complete::is_not;
 use nom::character::complete::char;
 use nom::combinator::opt;
 use nom::sequence::{delimited, preceded};
+use serde::{Deserialize, Serialize};
 
 use crate::Alias;
 use crate::error::{SpecError, invalid, parse_all};
@@ -48,7 +49,8 @@ pub const RESERVED_NETWORKS: [(IpAddr, u8); 15] = {
 };
 
 /// The egress policy. Published ports stay reachable under each.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum NetworkPolicy {
     /// The backend's own default, which reaches the internet.

@@ -6,6 +6,8 @@ use std::time::Duration;
 
 use regex::bytes::Regex;
 
+use serde::{Deserialize, Serialize};
+
 use crate::error::invalid;
 use crate::{Argv, Port, Protocol, SpecError};
 
@@ -13,7 +15,8 @@ use crate::{Argv, Port, Protocol, SpecError};
 pub(crate) const PATTERN_LIMIT: usize = 4096;
 
 /// Evidence that a sandbox can be used. [`Spec::build`](crate::Spec::build) validates it.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case", deny_unknown_fields)]
 #[non_exhaustive]
 pub enum Ready {
     /// This command exits with 0 in the guest.
@@ -46,6 +49,7 @@ pub enum Ready {
         /// The command, or `None` for that of the image's `HEALTHCHECK`.
         command: Option<Vec<String>>,
         /// How long one try may take, or `None` for as long as the image allows.
+        #[serde(default, rename = "timeout_ms", with = "crate::serialized::millis")]
         timeout: Option<Duration>,
     },
     /// The check that the client has under this name passes.

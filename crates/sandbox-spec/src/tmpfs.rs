@@ -2,6 +2,8 @@
 
 use std::str::FromStr;
 
+use serde::{Deserialize, Serialize};
+
 use crate::names::checked_text;
 use crate::{GuestPath, Size, SpecError};
 
@@ -37,7 +39,8 @@ checked_text!(
 );
 
 /// A folder in the guest's memory: `GUEST[:SIZE][,OPTION]...`. No disk checkpoint holds its files.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Tmpfs {
     /// Where it appears.
@@ -45,6 +48,7 @@ pub struct Tmpfs {
     /// The most that it may hold.
     pub size: Option<Size>,
     /// What differs from `rw,exec,nosuid,nodev,mode=1777`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub options: Vec<TmpfsOption>,
 }
 

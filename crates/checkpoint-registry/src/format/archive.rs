@@ -1,52 +1,49 @@
 //! The stored form of an archive's manifest.
 
 use jiff::Timestamp;
-use sandbox_spec::{CheckpointName, GuestPath, PathStyle, SandboxName};
+use sandbox_spec::{CheckpointName, Config, GuestPath, PathStyle, SandboxName};
 use serde::{Deserialize, Serialize};
 
-use super::config::StoredConfig;
 use super::records::{StoredScope, StoredWorkload};
-use super::{
-    FORMAT_VERSION, FormatError, Stored, Text, damaged, from_json, texts, to_json, value, values,
-};
+use super::{FORMAT_VERSION, FormatError, Stored, damaged, from_json, to_json};
 use crate::archive::Manifest;
 
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 struct StoredManifest {
     format: u32,
-    name: Option<Text<CheckpointName>>,
+    name: Option<CheckpointName>,
     created: Timestamp,
-    source: Text<SandboxName>,
+    source: SandboxName,
     backend: String,
-    spec: StoredConfig,
+    #[serde(with = "super::config")]
+    spec: Config,
     workload: Option<StoredWorkload>,
     scope: StoredScope,
-    volumes: Vec<Text<GuestPath>>,
+    volumes: Vec<GuestPath>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    volumes_in_image: Vec<Text<GuestPath>>,
+    volumes_in_image: Vec<GuestPath>,
 }
 
 impl Stored for Manifest {
     fn encode(&self) -> Result<Vec<u8>, FormatError> {
-        let spec = StoredConfig::of(&self.config)?;
         to_json(&StoredManifest {
             format: FORMAT_VERSION,
-            name: self.name.clone().map(Text),
+            name: self.name.clone(),
             created: self.created,
-            source: Text(self.source.clone()),
+            source: self.source.clone(),
             backend: self.backend.clone(),
-            spec,
+            spec: self.config.clone(),
             workload: self.workload.as_ref().map(StoredWorkload::of),
             scope: StoredScope::of(&self.scope),
-            volumes: texts(&self.volumes),
-            volumes_in_image: texts(&self.volumes_in_image),
+            volumes: self.volumes.clone(),
+            volumes_in_image: self.volumes_in_image.clone(),
         })
     }
 
     fn decode(bytes: &[u8]) -> Result<Self, FormatError> {
         let stored: StoredManifest = from_json(bytes)?;
-        let config = stored.spec.into_config().map_err(damaged)?;
+        let config = stored.spec;
         // What a relative path grants would depend on the folder that a restore runs in.
         // An archive may come from the other kind of system, and a restore can move its mounts.
         let is_absolute = |host: &str| {
@@ -61,15 +58,15 @@ impl Stored for Manifest {
             return Err(damaged(format!("{:.40?} is not a backend's name", stored.backend)));
         }
         Ok(Self {
-            name: stored.name.map(value),
+            name: stored.name,
             created: stored.created,
-            source: stored.source.0,
+            source: stored.source,
             backend: stored.backend,
             config,
             workload: stored.workload.map(StoredWorkload::into_workload).transpose()?,
             scope: stored.scope.into_scope(),
-            volumes: values(stored.volumes),
-            volumes_in_image: values(stored.volumes_in_image),
+            volumes: stored.volumes,
+            volumes_in_image: stored.volumes_in_image,
         })
     }
 }

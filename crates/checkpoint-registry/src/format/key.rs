@@ -4,7 +4,6 @@ use jiff::Timestamp;
 use sandbox_spec::{Config, PullPolicy, Ready};
 use serde::Serialize;
 
-use super::config::StoredConfig;
 use super::{FormatError, to_json};
 use crate::Location;
 
@@ -19,7 +18,8 @@ struct Key<'a> {
     endpoint: &'a str,
     created: Timestamp,
     detached: bool,
-    spec: StoredConfig,
+    #[serde(with = "super::config")]
+    spec: Config,
     workload: Workload,
     ports: [(); 0],
     origin: (),
@@ -52,7 +52,7 @@ pub fn spec_key(config: &Config, location: &Location) -> Result<Vec<u8>, FormatE
         endpoint: &location.endpoint,
         created: Timestamp::UNIX_EPOCH,
         detached: false,
-        spec: StoredConfig::of(&config)?,
+        spec: config,
         workload: Workload { argv: [], stop_signal: "TERM" },
         ports: [],
         origin: (),

@@ -108,11 +108,6 @@ impl<'de, T: FromStr<Err: Display>> Deserialize<'de> for Text<T> {
     }
 }
 
-/// For keys that are left out at their default, so that the keys of seeds stay as they are.
-fn is_default<T: Default + PartialEq>(value: &T) -> bool {
-    *value == T::default()
-}
-
 fn texts<T: Clone>(values: &[T]) -> Vec<Text<T>> {
     values.iter().cloned().map(Text).collect()
 }

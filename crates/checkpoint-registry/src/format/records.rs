@@ -2,11 +2,10 @@
 
 use jiff::Timestamp;
 use sandbox_spec::{
-    Argv, CheckpointName, GuestPath, Namespace, Port, SandboxName, Signal, Workload,
+    Argv, CheckpointName, Config, GuestPath, Namespace, Port, SandboxName, Signal, Workload,
 };
 use serde::{Deserialize, Serialize};
 
-use super::config::StoredConfig;
 use super::{
     FORMAT_VERSION, FormatError, Stored, Text, damaged, from_json, texts, to_json, value, values,
 };
@@ -19,29 +18,29 @@ use crate::{
 #[serde(deny_unknown_fields)]
 struct StoredCheckpoint {
     format: u32,
-    namespace: Text<Namespace>,
-    name: Text<CheckpointName>,
+    namespace: Namespace,
+    name: CheckpointName,
     created: Timestamp,
-    source: Text<SandboxName>,
+    source: SandboxName,
     backend: String,
     endpoint: String,
-    spec: StoredConfig,
+    #[serde(with = "super::config")]
+    spec: Config,
     workload: StoredWorkload,
     artifact: StoredArtifact,
 }
 
 impl Stored for Checkpoint {
     fn encode(&self) -> Result<Vec<u8>, FormatError> {
-        let spec = StoredConfig::of(&self.config)?;
         to_json(&StoredCheckpoint {
             format: FORMAT_VERSION,
-            namespace: Text(self.namespace.clone()),
-            name: Text(self.name.clone()),
+            namespace: self.namespace.clone(),
+            name: self.name.clone(),
             created: self.created,
-            source: Text(self.source.clone()),
+            source: self.source.clone(),
             backend: self.location.backend.clone(),
             endpoint: self.location.endpoint.clone(),
-            spec,
+            spec: self.config.clone(),
             workload: StoredWorkload::of(&self.workload),
             artifact: StoredArtifact::of(&self.artifact),
         })
@@ -50,12 +49,12 @@ impl Stored for Checkpoint {
     fn decode(bytes: &[u8]) -> Result<Self, FormatError> {
         let stored: StoredCheckpoint = from_json(bytes)?;
         Ok(Self {
-            namespace: stored.namespace.0,
-            name: stored.name.0,
+            namespace: stored.namespace,
+            name: stored.name,
             created: stored.created,
-            source: stored.source.0,
+            source: stored.source,
             location: Location::new(stored.backend, stored.endpoint),
-            config: stored.spec.into_config().map_err(damaged)?,
+            config: stored.spec,
             workload: stored.workload.into_workload()?,
             artifact: stored.artifact.into_artifact(),
         })
@@ -67,14 +66,15 @@ impl Stored for Checkpoint {
 struct StoredSandbox {
     format: u32,
     id: Text<Id>,
-    name: Text<SandboxName>,
+    name: SandboxName,
     backend: String,
     endpoint: String,
     created: Timestamp,
     detached: bool,
-    spec: StoredConfig,
+    #[serde(with = "super::config")]
+    spec: Config,
     workload: StoredWorkload,
-    ports: Vec<Text<Port>>,
+    ports: Vec<Port>,
     origin: Option<Text<Id>>,
     hibernation: Option<StoredHibernation>,
     /// Each is its kind and its name.
@@ -93,18 +93,17 @@ enum StoredHibernation {
 
 impl Stored for SandboxRecord {
     fn encode(&self) -> Result<Vec<u8>, FormatError> {
-        let spec = StoredConfig::of(&self.config)?;
         to_json(&StoredSandbox {
             format: FORMAT_VERSION,
             id: Text(self.id),
-            name: Text(self.name.clone()),
+            name: self.name.clone(),
             backend: self.location.backend.clone(),
             endpoint: self.location.endpoint.clone(),
             created: self.created,
             detached: self.detached,
-            spec,
+            spec: self.config.clone(),
             workload: StoredWorkload::of(&self.workload),
-            ports: texts(&self.ports),
+            ports: self.ports.clone(),
             origin: self.origin.map(Text),
             rivals: texts(&self.rivals),
             companions: self
@@ -125,13 +124,13 @@ impl Stored for SandboxRecord {
         let stored: StoredSandbox = from_json(bytes)?;
         Ok(Self {
             id: stored.id.0,
-            name: stored.name.0,
+            name: stored.name,
             location: Location::new(stored.backend, stored.endpoint),
             created: stored.created,
             detached: stored.detached,
-            config: stored.spec.into_config().map_err(damaged)?,
+            config: stored.spec,
             workload: stored.workload.into_workload()?,
-            ports: values(stored.ports),
+            ports: stored.ports,
             origin: stored.origin.map(value),
             rivals: values(stored.rivals),
             companions: stored
@@ -154,7 +153,7 @@ struct StoredArtifactRecord {
     id: Text<Id>,
     backend: String,
     endpoint: String,
-    checkpoint: Option<(Text<Namespace>, Text<CheckpointName>)>,
+    checkpoint: Option<(Namespace, CheckpointName)>,
 }
 
 impl Stored for ArtifactRecord {
@@ -164,40 +163,37 @@ impl Stored for ArtifactRecord {
             id: Text(self.id),
             backend: self.location.backend.clone(),
             endpoint: self.location.endpoint.clone(),
-            checkpoint: self
-                .checkpoint
-                .clone()
-                .map(|(namespace, name)| (Text(namespace), Text(name))),
+            checkpoint: self.checkpoint.clone(),
         })
     }
 
     fn decode(bytes: &[u8]) -> Result<Self, FormatError> {
         let stored: StoredArtifactRecord = from_json(bytes)?;
-        let checkpoint = stored.checkpoint.map(|(namespace, name)| (namespace.0, name.0));
-        Ok(Self::new(stored.id.0, Location::new(stored.backend, stored.endpoint), checkpoint))
+        Ok(Self::new(
+            stored.id.0,
+            Location::new(stored.backend, stored.endpoint),
+            stored.checkpoint,
+        ))
     }
 }
 
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct StoredWorkload {
-    argv: Vec<String>,
-    stop_signal: Text<Signal>,
+    argv: Argv,
+    stop_signal: Signal,
 }
 
 impl StoredWorkload {
     pub(super) fn of(workload: &Workload) -> Self {
-        Self {
-            argv: workload.argv.words().to_vec(),
-            stop_signal: Text(workload.stop_signal.clone()),
-        }
+        Self { argv: workload.argv.clone(), stop_signal: workload.stop_signal.clone() }
     }
 
     pub(super) fn into_workload(self) -> Result<Workload, FormatError> {
-        if self.argv.is_empty() {
+        if self.argv.words().is_empty() {
             return Err(damaged("the workload has no command"));
         }
-        Ok(Workload::new(Argv::new(self.argv).map_err(damaged)?, self.stop_signal.0))
+        Ok(Workload::new(self.argv, self.stop_signal))
     }
 }
 
@@ -206,9 +202,9 @@ impl StoredWorkload {
 struct StoredArtifact {
     id: Text<Id>,
     scope: StoredScope,
-    volumes: Vec<Text<GuestPath>>,
+    volumes: Vec<GuestPath>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    volumes_in_image: Vec<Text<GuestPath>>,
+    volumes_in_image: Vec<GuestPath>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -228,8 +224,8 @@ impl StoredArtifact {
         Self {
             id: Text(artifact.id),
             scope,
-            volumes: texts(&artifact.volumes),
-            volumes_in_image: texts(&artifact.volumes_in_image),
+            volumes: artifact.volumes.clone(),
+            volumes_in_image: artifact.volumes_in_image.clone(),
         }
     }
 
@@ -237,8 +233,8 @@ impl StoredArtifact {
         Artifact {
             id: self.id.0,
             scope: self.scope.into_scope(),
-            volumes: values(self.volumes),
-            volumes_in_image: values(self.volumes_in_image),
+            volumes: self.volumes,
+            volumes_in_image: self.volumes_in_image,
         }
     }
 }
