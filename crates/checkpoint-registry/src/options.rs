@@ -16,7 +16,7 @@ use sandbox_spec::{
 #[derive(Debug, Clone, Default)]
 #[non_exhaustive]
 pub struct RestoreOptions {
-    /// The new sandbox's name, or `None` for a made-up one.
+    /// The new sandbox's name, or `None` for a generated one.
     pub name: Option<SandboxName>,
     /// Variables to add or replace.
     pub env: Env,

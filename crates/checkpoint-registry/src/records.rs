@@ -91,7 +91,7 @@ impl Artifact {
     }
 }
 
-/// A saved sandbox: its state, and all that is needed to run it behind the same walls.
+/// A saved sandbox: its state, and all that is needed to run it with the same policy and limits.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Checkpoint {

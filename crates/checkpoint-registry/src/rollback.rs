@@ -1,4 +1,4 @@
-//! Working out what a rollback will boot. It changes a sandbox's files, and never its walls.
+//! Working out what a rollback will boot. It changes a sandbox's files, never its policy or limits.
 
 use sandbox_spec::Config;
 

@@ -37,9 +37,9 @@ pub enum Remedy {
     /// Use a bridge network on which the host has an address.
     UseBridge,
     /// Let the listener on the host start, or give it more time.
-    MendListener,
+    FixListener,
     /// Give the probe an image that works.
-    MendImage,
+    FixImage,
     /// Check this target again.
     CheckAgain(String),
 }
@@ -84,10 +84,10 @@ impl fmt::Display for Remedy {
                 f.write_str("use a target on another port, and a DNS name to check lookups")
             }
             Self::UseBridge => f.write_str("use a bridge network on which the host has an address"),
-            Self::MendListener => {
+            Self::FixListener => {
                 f.write_str("let a container on the host's network listen, or allow it more time")
             }
-            Self::MendImage => f.write_str(
+            Self::FixImage => f.write_str(
                 "give the probe a busybox image that the backend has or can pull, and check again",
             ),
             Self::CheckAgain(target) => {
@@ -130,8 +130,8 @@ fn settle(leg: &Leg) -> Remedy {
         Reason::Silent => Remedy::UseAnsweringTarget(target),
         Reason::Intercepted => Remedy::UseAnotherPort,
         Reason::UnknownGateway => Remedy::UseBridge,
-        Reason::NoListener => Remedy::MendListener,
-        Reason::ToolMissing | Reason::ProbeFailed | Reason::Garbled => Remedy::MendImage,
+        Reason::NoListener => Remedy::FixListener,
+        Reason::ToolMissing | Reason::ProbeFailed | Reason::Garbled => Remedy::FixImage,
         _ => Remedy::CheckAgain(target),
     }
 }

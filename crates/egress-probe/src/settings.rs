@@ -7,7 +7,7 @@ use std::ops::RangeInclusive;
 use std::str::FromStr;
 use std::time::Duration;
 
-use sandbox_spec::{AllowRule, Domain};
+use sandbox_spec::{AllowRule, Domain, EgressRequirement, ImageRef};
 
 const TARGETS_VAR: &str = "SANDBOX_EGRESS_PROBE_TARGETS";
 const HOST_PORTS_VAR: &str = "SANDBOX_ALLOWED_HOST_PORTS";
@@ -213,6 +213,19 @@ impl Settings {
                 .ok_or_else(|| invalid(LISTENER_VAR, &millis, "use 1000 to 300000 milliseconds"))?;
         }
         Ok(settings)
+    }
+
+    /// The requirement that a check with these settings says `filtered` before a workload starts.
+    pub fn into_requirement(self, probe_image: Option<ImageRef>) -> EgressRequirement {
+        let mut required = EgressRequirement::default();
+        required.targets = self.targets.into_iter().map(Target::address).collect();
+        required.allowed_host_ports = self.allowed_host_ports;
+        (required.dns_name, required.probe_image) = (self.dns_name, probe_image);
+        required.timeout = Some(self.timeout.get());
+        // The default is not stored, so that the key of a seed stays as it is.
+        required.listener_timeout =
+            Some(self.listener_timeout).filter(|time| *time != Self::default().listener_timeout);
+        required
     }
 
     /// Drops repeated targets, and refuses what no check could honour.

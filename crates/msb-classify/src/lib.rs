@@ -2,6 +2,7 @@
 
 mod advice;
 mod cause;
+mod explanation;
 mod failure;
 mod output;
 mod recovery;
@@ -14,6 +15,7 @@ mod text;
 mod version;
 
 pub use cause::Cause;
+pub use explanation::Explanation;
 pub use failure::{Failure, classify};
 pub use output::{artifact_path, loaded_images};
 pub use recovery::{Recovery, Step};

@@ -4,10 +4,12 @@ pub mod archive;
 pub mod blocking;
 mod client;
 pub mod egress;
+pub mod env;
 mod home;
 pub mod job;
 #[cfg(any(doctest, test))]
 mod manual;
+pub mod results;
 mod sandbox;
 pub mod session;
 pub mod testing;

@@ -58,11 +58,11 @@ pub(crate) async fn list(sandbox: &Sandbox, path: &str) -> Result<String> {
     Ok(cut(&String::from_utf8_lossy(&listing), "use `find` to see a part"))
 }
 
-async fn run(sandbox: &Sandbox, exec: Exec, verb: &str, path: &str) -> Result<Vec<u8>> {
+async fn run(sandbox: &Sandbox, exec: Exec, action: &str, path: &str) -> Result<Vec<u8>> {
     let output = sandbox.exec(exec.workdir("/").timeout(PATIENCE)).await?;
     if output.code() == Some(0) {
         return Ok(output.stdout);
     }
     let said = cut(String::from_utf8_lossy(&output.stderr).trim_end(), "it said more");
-    Err(Error::new(ErrorKind::CommandFailed, format!("cannot {verb} {path}: {said}")))
+    Err(Error::new(ErrorKind::CommandFailed, format!("cannot {action} {path}: {said}")))
 }

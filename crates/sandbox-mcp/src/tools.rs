@@ -14,6 +14,7 @@ use rmcp::schemars::{self, JsonSchema};
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler, tool, tool_handler, tool_router};
 use sandbox_core::spec::NetworkPolicy;
+use sandbox_core::types::Advice;
 use sandbox_core::{Capture, Compare, Error, ErrorKind, Remedy};
 use serde::Deserialize;
 
@@ -36,10 +37,10 @@ type Answer = Result<String, Failure>;
 
 impl From<Error> for Failure {
     fn from(error: Error) -> Self {
-        let mut text = error.to_string();
-        if let Some(remedy @ Remedy::SkipMounts) = error.remedy() {
-            text = text.replace(&remedy.to_string(), "`skip_mounts` goes on without those files");
-        }
+        let text = error.message().worded(|advice| {
+            let skips_mounts = *advice == Advice::Remedy(Remedy::SkipMounts);
+            skips_mounts.then(|| "`skip_mounts` goes on without those files".to_owned())
+        });
         Self(cut(&text, "it said more"))
     }
 }

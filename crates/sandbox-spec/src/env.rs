@@ -117,3 +117,20 @@ pub fn parse_env_file(bytes: &[u8]) -> Result<Vec<EnvLine>, SpecError> {
         })
         .collect()
 }
+
+/// A warning for each value that keeps what a dotenv reader would strip.
+pub fn env_file_warnings(lines: &[EnvLine]) -> Vec<String> {
+    let warning = |(key, value): &EnvLine| {
+        let value = value.as_deref()?;
+        let is_quoted_by = |quote: char| value.starts_with(quote) && value.ends_with(quote);
+        let kept = if is_quoted_by('"') || is_quoted_by('\'') {
+            "its quotes"
+        } else if value.contains(" #") {
+            "what follows its `#`"
+        } else {
+            (value.trim() != value).then_some("the white space around it")?
+        };
+        Some(format!("values are literal, so {key} keeps {kept}"))
+    };
+    lines.iter().filter_map(warning).collect()
+}

@@ -26,7 +26,7 @@ pub use build::Build;
 pub use command::{Argv, OnBoot, Workload};
 pub use config::{Config, EgressRequirement, Limits, PullPolicy, Root};
 pub use copy::{CopyIn, NewFile};
-pub use env::{ENV_FILE_LIMIT, Env, EnvLine, Labels, parse_env_file};
+pub use env::{ENV_FILE_LIMIT, Env, EnvLine, Labels, env_file_warnings, parse_env_file};
 pub use error::SpecError;
 pub use files::{GuestPath, Mount, Volume};
 pub use host_port::{HOST_NAME, add_host_port};

@@ -88,6 +88,21 @@ impl NetworkPolicy {
         }
     }
 
+    /// The policy called `default`, `public` or `none`.
+    pub fn named(name: &str) -> Option<Self> {
+        [Self::Default, Self::Public, Self::None].into_iter().find(|policy| policy.name() == name)
+    }
+
+    /// What a chosen policy and allowed targets add up to, or `None` if neither was given.
+    pub fn resolve(chosen: Option<Self>, allow: &[AllowRule]) -> Result<Option<Self>, SpecError> {
+        if allow.is_empty() {
+            return Ok(chosen);
+        }
+        let chosen = chosen.unwrap_or(Self::None);
+        let allowlist = Self::Allow([chosen.rules(), allow].concat());
+        chosen.check_beside(&allowlist).map(|()| Some(allowlist))
+    }
+
     /// Refuses to put an allowlist together with a policy that reaches the internet.
     pub fn check_beside(&self, other: &Self) -> Result<(), SpecError> {
         match (self, other) {

@@ -50,3 +50,15 @@ fn an_allowlist_conflicts_with_the_whole_internet_in_either_order() {
         assert_eq!(policy(choose(app()).no_network()), "none");
     }
 }
+
+#[test]
+fn allowed_targets_make_an_allowlist_unless_a_wide_policy_was_chosen() {
+    let rules = ["example.com:443".parse().unwrap()];
+    let resolve = |name, rules| NetworkPolicy::resolve(NetworkPolicy::named(name), rules);
+    assert_eq!(resolve("", &[]), Ok(None));
+    assert_eq!(resolve("public", &[]), Ok(Some(NetworkPolicy::Public)));
+    for name in ["", "none"] {
+        assert_eq!(resolve(name, &rules), Ok(Some(NetworkPolicy::Allow(rules.to_vec()))));
+    }
+    assert!(resolve("public", &rules).is_err() && resolve("default", &rules).is_err());
+}

@@ -4,6 +4,7 @@ mod checkpoint;
 mod compose;
 mod launch;
 mod restore;
+pub mod results;
 mod role;
 mod saved;
 mod seed;

@@ -1,13 +1,13 @@
-//! The verbs, and the flags that all of them take.
+//! The commands, and the flags that all of them take.
 
 use clap::{ArgMatches, CommandFactory, Parser, Subcommand, ValueEnum};
 use sandbox_core::{Client, Result};
 
-use crate::ui::Ui;
-use crate::verbs::{
+use crate::commands::{
     checkpoint, cp, diff, egress, exec, explain, forward, host, inspect, lifecycle, mcp, relay,
     restore, revive, rollback, run, stack,
 };
+use crate::ui::Ui;
 
 /// Starts sandboxes on microsandbox, Docker or Kubernetes, saves them, brings them back, and proves what they can reach.
 #[derive(Debug, Parser)]
@@ -24,7 +24,7 @@ SANDKEEP_HOME holds all state, and SANDKEEP_NAMESPACE keeps one project's checkp
 )]
 pub(crate) struct Cli {
     #[command(subcommand)]
-    verb: Verb,
+    command: Command,
     /// The backend for new sandboxes [default: SANDKEEP_BACKEND, else msb where it can boot, else docker]
     #[arg(long, global = true, help_heading = "Global options", value_parser = ["msb", "docker", "kubernetes"])]
     backend: Option<String>,
@@ -46,7 +46,7 @@ enum Isolation {
 }
 
 #[derive(Debug, Subcommand)]
-enum Verb {
+enum Command {
     Run(Box<run::Run>),
     Exec(exec::Exec),
     Cp(cp::Cp),
@@ -91,9 +91,9 @@ enum Verb {
 }
 
 impl Cli {
-    /// Runs the verb, and returns the exit code.
+    /// Runs the command, and returns the exit code.
     pub(crate) async fn dispatch(self, matches: &ArgMatches, ui: &Ui) -> Result<u8> {
-        let keep = || {
+        let client = || {
             let mut builder = Client::builder();
             if let Some(name) = &self.backend {
                 builder = builder.backend(name);
@@ -103,38 +103,38 @@ impl Cli {
             }
             builder.on_progress(ui.progress()).build()
         };
-        match self.verb {
-            Verb::Run(verb) => verb.run(&keep()?, ui, matches).await,
-            Verb::Exec(verb) => verb.run(&keep()?, ui).await,
-            Verb::Cp(verb) => verb.run(&keep()?, ui).await,
-            Verb::Forward(verb) => verb.run(&keep()?, ui).await,
-            Verb::Ls(verb) => verb.run(&keep()?, ui).await,
-            Verb::Inspect(verb) => verb.run(&keep()?, ui).await,
-            Verb::Logs(verb) => verb.run(&keep()?, ui).await,
-            Verb::Wait(verb) => verb.run(&keep()?, ui).await,
-            Verb::Stop(verb) => verb.run(&keep()?, ui).await,
-            Verb::Start(verb) => verb.run(&keep()?, ui).await,
-            Verb::Restart(verb) => verb.run(&keep()?, ui).await,
-            Verb::Pause(verb) => verb.run(&keep()?, ui).await,
-            Verb::Resume(verb) => verb.run(&keep()?, ui).await,
-            Verb::Rm(verb) => verb.run(&keep()?, ui).await,
-            Verb::Image(verb) => verb.run(&keep()?, ui).await,
-            Verb::Checkpoint(verb) => verb.run(&keep()?, ui).await,
-            Verb::Restore(verb) => verb.run(&keep()?, ui).await,
-            Verb::Diff(verb) => verb.run(&keep()?, ui).await,
-            Verb::Rollback(verb) => verb.run(&keep()?, ui).await,
-            Verb::Recreate(verb) => verb.run(&keep()?, ui).await,
-            Verb::Fork(verb) => verb.run(&keep()?, ui).await,
-            Verb::Hibernate(verb) => verb.run(&keep()?, ui).await,
-            Verb::Wake(verb) => verb.run(&keep()?, ui).await,
-            Verb::Stack(verb) => verb.run(keep, ui).await,
-            Verb::Egress(verb) => verb.run(&keep()?, ui).await,
-            Verb::Relay(verb) => verb.run(&keep()?, ui).await,
-            Verb::Mcp(verb) => verb.run(&keep()?, ui, matches).await,
-            Verb::Explain(verb) => verb.run(ui).await,
-            Verb::Doctor(verb) => verb.run(&keep()?, ui).await,
-            Verb::Prune(verb) => verb.run(&keep()?, ui).await,
-            Verb::Completions { shell } => {
+        match self.command {
+            Command::Run(command) => command.run(&client()?, ui, matches).await,
+            Command::Exec(command) => command.run(&client()?, ui).await,
+            Command::Cp(command) => command.run(&client()?, ui).await,
+            Command::Forward(command) => command.run(&client()?, ui).await,
+            Command::Ls(command) => command.run(&client()?, ui).await,
+            Command::Inspect(command) => command.run(&client()?, ui).await,
+            Command::Logs(command) => command.run(&client()?, ui).await,
+            Command::Wait(command) => command.run(&client()?, ui).await,
+            Command::Stop(command) => command.run(&client()?, ui).await,
+            Command::Start(command) => command.run(&client()?, ui).await,
+            Command::Restart(command) => command.run(&client()?, ui).await,
+            Command::Pause(command) => command.run(&client()?, ui).await,
+            Command::Resume(command) => command.run(&client()?, ui).await,
+            Command::Rm(command) => command.run(&client()?, ui).await,
+            Command::Image(command) => command.run(&client()?, ui).await,
+            Command::Checkpoint(command) => command.run(&client()?, ui).await,
+            Command::Restore(command) => command.run(&client()?, ui).await,
+            Command::Diff(command) => command.run(&client()?, ui).await,
+            Command::Rollback(command) => command.run(&client()?, ui).await,
+            Command::Recreate(command) => command.run(&client()?, ui).await,
+            Command::Fork(command) => command.run(&client()?, ui).await,
+            Command::Hibernate(command) => command.run(&client()?, ui).await,
+            Command::Wake(command) => command.run(&client()?, ui).await,
+            Command::Stack(command) => command.run(client, ui).await,
+            Command::Egress(command) => command.run(&client()?, ui).await,
+            Command::Relay(command) => command.run(&client()?, ui).await,
+            Command::Mcp(command) => command.run(&client()?, ui, matches).await,
+            Command::Explain(command) => command.run(ui).await,
+            Command::Doctor(command) => command.run(&client()?, ui).await,
+            Command::Prune(command) => command.run(&client()?, ui).await,
+            Command::Completions { shell } => {
                 let mut script = Vec::new();
                 clap_complete::generate(shell, &mut Self::command(), "sandkeep", &mut script);
                 ui.print(String::from_utf8_lossy(&script).trim_end()).map(|()| 0)

@@ -1,4 +1,4 @@
-//! The exit codes that several verbs share.
+//! The exit codes that several commands share.
 
 pub(crate) const FAILURE: u8 = 1;
 pub(crate) const USAGE: u8 = 2;

@@ -1,18 +1,18 @@
 //! The `sandkeep` command.
 
 mod cli;
+mod commands;
 mod exit;
 mod interrupt;
 mod progress;
-mod report;
 mod streams;
 mod ui;
-mod verbs;
 mod wording;
 
 use std::process::ExitCode;
 
 use clap::{ArgMatches, CommandFactory, FromArgMatches};
+use sandbox_core::types::ErrorInfo;
 use sandbox_core::{ErrorKind, NotExecutable, Result};
 
 use crate::cli::Cli;
@@ -50,7 +50,7 @@ fn refuse(usage: &clap::Error) -> ExitCode {
     if std::env::args_os().take_while(|word| word != "--").any(|word| word == "--json") {
         let text = usage.to_string();
         let message = text.split("\n\n").next().unwrap_or_default().trim_start_matches("error: ");
-        ui::print_error_object(ErrorKind::Invalid, message);
+        ui::print_error_object(&ErrorInfo::new(ErrorKind::Invalid, message, None));
     }
     let leniently = Cli::command().ignore_errors(true).try_get_matches().unwrap_or_default();
     ExitCode::from(failure_code(&leniently, USAGE))
@@ -60,7 +60,7 @@ fn failure_code(matches: &ArgMatches, usual: u8) -> u8 {
     if matches!(matches.subcommand_name(), Some("run" | "exec")) { OWN_FAILURE } else { usual }
 }
 
-/// An interrupt drops the verb, and with it its guards. The runtime then waits for their removals.
+/// An interrupt drops the command, and with it its guards. The runtime then waits for their removals.
 fn run(cli: Cli, matches: &ArgMatches, ui: &Ui) -> Result<u8> {
     let interrupted = interrupt::watch(ui.clone())?;
     tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {

@@ -1,12 +1,15 @@
 //! Results on stdout; progress, notes and errors on stderr.
 
+use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::io::{self, IsTerminal, Write};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
+use sandbox_core::types::ErrorInfo;
 use sandbox_core::{Error, ErrorKind, Progress, Result};
-use serde_json::{Value, json};
+use serde::Serialize;
+use serde_json::Value;
 use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::prelude::*;
 
@@ -18,7 +21,7 @@ pub(crate) struct Ui {
     json: bool,
     step: Arc<Mutex<Option<Step>>>,
     hides_steps: Arc<AtomicBool>,
-    first_error: Arc<OnceLock<Error>>,
+    first_error: Arc<OnceLock<ErrorInfo>>,
 }
 
 impl Ui {
@@ -41,8 +44,13 @@ impl Ui {
     }
 
     /// Prints `value` with `--json`, and otherwise `text`, if there is any.
-    pub(crate) fn report(&self, value: &Value, text: impl Display) -> Result<()> {
-        if self.json { self.print(format_args!("{value:#}")) } else { self.print(text) }
+    pub(crate) fn report(&self, value: &impl Serialize, text: impl Display) -> Result<()> {
+        if self.json { self.print(format_args!("{:#}", to_json(value)?)) } else { self.print(text) }
+    }
+
+    /// For a command whose results have no other form.
+    pub(crate) fn with_json(&self) -> Self {
+        Self { json: true, ..self.clone() }
     }
 
     /// A reader that has gone away, as `head` does, is no failure.
@@ -58,8 +66,8 @@ impl Ui {
     }
 
     /// Like [`Ui::report`], for one line of a stream. Returns whether anyone still reads it.
-    pub(crate) fn report_line(&self, value: &Value, text: impl Display) -> Result<bool> {
-        let line = if self.json { value.to_string() } else { text.to_string() };
+    pub(crate) fn report_line(&self, value: &impl Serialize, text: impl Display) -> Result<bool> {
+        let line = if self.json { to_json(value)?.to_string() } else { text.to_string() };
         match writeln!(io::stdout(), "{line}") {
             Err(cause) if cause.kind() == io::ErrorKind::BrokenPipe => Ok(false),
             written => Ok(written.map(|()| true)?),
@@ -71,15 +79,20 @@ impl Ui {
         let _ = writeln!(io::stderr(), "{text}");
     }
 
+    pub(crate) fn notes(&self, notes: &[impl Display]) {
+        notes.iter().for_each(|note| self.note(format_args!("note: {note}")));
+    }
+
     pub(crate) fn error(&self, error: &Error) {
-        self.note(format_args!("error: {}", wording::message(error).replace('\n', "\n  ")));
-        self.first_error.get_or_init(|| error.clone());
+        let error = wording::error(error);
+        self.note(format_args!("error: {}", error.message.replace('\n', "\n  ")));
+        self.first_error.get_or_init(|| error);
     }
 
     /// With `--json`, ends stderr with the first error that was shown. Nothing may be printed after it.
     pub(crate) fn finish(&self) {
         if let Some(error) = self.first_error.get().filter(|_| self.json) {
-            print_error_object(error.kind(), &wording::message(error));
+            print_error_object(error);
         }
     }
 
@@ -89,12 +102,12 @@ impl Ui {
         u8::from(!errors.is_empty())
     }
 
-    /// For a verb whose stdout belongs to the guest.
-    pub(crate) fn refuse_json(&self, verb: &str) -> Result<()> {
+    /// For a command whose stdout belongs to the guest.
+    pub(crate) fn refuse_json(&self, command: &str) -> Result<()> {
         let refusal = || {
             Error::new(
                 ErrorKind::Invalid,
-                format!("{verb} prints the guest's own output; leave out --json"),
+                format!("{command} prints the guest's own output; leave out --json"),
             )
         };
         if self.json { Err(refusal()) } else { Ok(()) }
@@ -105,7 +118,7 @@ impl Ui {
         self.current().take();
     }
 
-    /// For a verb that goes on long after a step, which would then seem never to end.
+    /// For a command that goes on long after a step, which would then seem never to end.
     pub(crate) fn hide_steps(&self) {
         self.hides_steps.store(true, Ordering::Relaxed);
     }
@@ -141,9 +154,19 @@ impl Ui {
     }
 }
 
-pub(crate) fn print_error_object(kind: ErrorKind, message: &str) {
-    let object = json!({ "error": { "kind": kind.as_str(), "message": message } });
-    let _ = writeln!(io::stderr(), "{object}");
+pub(crate) fn print_error_object(error: &ErrorInfo) {
+    if let Ok(object) = to_json(&BTreeMap::from([("error", error)])) {
+        let _ = writeln!(io::stderr(), "{object}");
+    }
+}
+
+/// A `Value` sorts its keys, so their order does not depend on a result's fields.
+fn to_json(value: &impl Serialize) -> io::Result<Value> {
+    Ok(serde_json::to_value(value)?)
+}
+
+pub(crate) fn join(values: &[impl Display], separator: &str) -> String {
+    values.iter().map(ToString::to_string).collect::<Vec<_>>().join(separator)
 }
 
 /// Lines up columns under their headings.

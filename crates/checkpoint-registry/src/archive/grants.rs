@@ -100,20 +100,22 @@ pub struct Need {
 
 /// The refusal of an archive that asks for more than it was granted.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
-#[error("it was not exported from this home, and asks for what only you can grant:{}", self.table(""))]
+#[error("{}", self.describe(""))]
 pub struct MissingGrants {
     /// What it asks for.
     pub needs: Vec<Need>,
 }
 
 impl MissingGrants {
-    /// A line for each need, each after a line break: `prefix`, the grant as a shell word, and its effect.
-    pub fn table(&self, prefix: &str) -> String {
+    /// The refusal, with a line for each need: `prefix`, the grant as a shell word, and its effect.
+    pub fn describe(&self, prefix: &str) -> String {
         let grants: Vec<_> =
             self.needs.iter().map(|need| format!("{prefix}{}", need.grant.quoted())).collect();
         let width = grants.iter().map(|grant| grant.chars().count().min(60)).max().unwrap_or(0);
         let lines = grants.iter().zip(&self.needs);
-        lines.map(|(grant, need)| format!("\n  {grant:width$}   {}", need.effect)).collect()
+        let table: String =
+            lines.map(|(grant, need)| format!("\n  {grant:width$}   {}", need.effect)).collect();
+        format!("it was not exported from this home, and asks for what only you can grant:{table}")
     }
 }
 

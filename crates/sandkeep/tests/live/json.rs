@@ -1,4 +1,4 @@
-//! The shape of each verb's `--json`. The snapshot may gain keys, and must never lose or change one.
+//! The shape of each command's `--json`. The snapshot may gain keys, and must never lose or change one.
 
 mod docker {
     mod lab {
@@ -9,7 +9,7 @@ mod docker {
         use crate::registries::Hub;
         use crate::support::{IMAGE, Sandkeep, Shapes, wait_for};
 
-        /// Verbs with no `--json`, and those whose shapes are pinned where they can run.
+        /// Commands with no `--json`, and those whose shapes are pinned where they can run.
         const ELSEWHERE: [&str; 17] = [
             "exec",
             "logs",

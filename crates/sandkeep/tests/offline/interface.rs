@@ -12,7 +12,7 @@ fn help() {
     for (verb, help) in without_backends().help_tree("") {
         let examples = help.split_once("\nExample").map_or("", |(_, examples)| examples);
         let example = format!("sandkeep {verb}");
-        // One example has a global flag before its verb.
+        // One example has a global flag before its command.
         let examples = examples.replace("--backend msb ", "");
         assert!(examples.contains(&example), "`{verb} --help` has no example of it");
         pages += &format!("======== {}\n{help}\n\n", example.trim_end());
@@ -25,7 +25,7 @@ fn completions_know_the_verbs() {
     assert!(without_backends().ok("completions bash").contains("hibernate"));
 }
 
-/// The shapes of the verbs that Docker can run are in the live test `json`.
+/// The shapes of the commands that Docker can run are in the live test `json`.
 #[test]
 fn json_of_the_verbs_that_need_msb() {
     let (keep, mut shapes) = (with_scripted_msb(), Shapes::default());

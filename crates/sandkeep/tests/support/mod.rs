@@ -200,7 +200,7 @@ impl Sandkeep {
         self.json(listing).as_array().unwrap().iter().map(name).collect()
     }
 
-    /// Every verb, such as `checkpoint` and `checkpoint ls`, with its `--help`.
+    /// Every command, such as `checkpoint` and `checkpoint ls`, with its `--help`.
     pub(crate) fn help_tree(&self, verb: &str) -> Vec<(String, String)> {
         let help = self.ok(&format!("{verb} --help"));
         let listed = help.lines().skip_while(|line| *line != "Commands:").skip(1);

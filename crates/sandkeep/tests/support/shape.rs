@@ -5,7 +5,7 @@ use std::fmt;
 
 use serde_json::Value;
 
-/// For each verb, the types that were seen at each path.
+/// For each command, the types that were seen at each path.
 #[derive(Default)]
 pub(crate) struct Shapes(BTreeMap<String, BTreeMap<String, BTreeSet<&'static str>>>);
 

@@ -74,7 +74,7 @@ mod lab {
             required.probe_image = Some("localhost:1/absent".parse().unwrap());
             let error = home.start(idle().no_network().require_filtered(required)).await.unwrap_err();
             let report = error.egress_report().unwrap();
-            assert_eq!((report.verdict, &*report.remedies), (Verdict::Inconclusive, &[egress::Remedy::MendImage][..]));
+            assert_eq!((report.verdict, &*report.remedies), (Verdict::Inconclusive, &[egress::Remedy::FixImage][..]));
         }
     }
 }

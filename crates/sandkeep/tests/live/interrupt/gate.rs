@@ -1,4 +1,4 @@
-//! A socket in front of the engine that can hold back one answer, so that a verb is caught in
+//! A socket in front of the engine that can hold back one answer, so that a command is caught in
 //! mid-step however fast the machine is.
 
 use std::io::{self, Read, Write};
@@ -40,7 +40,7 @@ impl Gate {
         gate
     }
 
-    /// Presses Ctrl-C when the engine has acted on `request`, and the verb does not yet know.
+    /// Presses Ctrl-C when the engine has acted on `request`, and the command does not yet know.
     #[track_caller]
     pub(super) fn interrupt(&self, keep: &Sandkeep, line: &str, request: &'static str) {
         press_ctrl_c_and(self.hold(keep, line, request), || self.set(State::Open));

@@ -1,4 +1,4 @@
-//! Ctrl-C in each long verb: it exits with 130, leaves nothing behind, and loses nothing.
+//! Ctrl-C in each long command: it exits with 130, leaves nothing behind, and loses nothing.
 //!
 //! Those of `egress check` and `relay start` are beside their other tests.
 
@@ -15,13 +15,13 @@ use rustix::process::{Pid, Signal, kill_process};
 
 use crate::support::wait_for;
 
-/// Interrupts a verb that would otherwise wait for far longer than [`wait_for`] does.
+/// Interrupts a command that would otherwise wait for far longer than [`wait_for`] does.
 #[track_caller]
 pub(crate) fn press_ctrl_c(child: Child) {
     press_ctrl_c_and(child, || {});
 }
 
-/// Calls `release` once the verb has heard the signal: it has ended, or says that it is cleaning up.
+/// Calls `release` once the command has heard the signal: it has ended, or says that it is cleaning up.
 #[track_caller]
 fn press_ctrl_c_and(mut child: Child, release: impl FnOnce()) {
     kill_process(Pid::from_child(&child), Signal::INT).unwrap();

@@ -45,7 +45,7 @@ impl Hub {
         keep
     }
 
-    /// Runs a verb, and returns its result with the bytes that went this way.
+    /// Runs a command, and returns its result with the bytes that went this way.
     #[track_caller]
     pub(crate) fn measure(&self, way: Way, keep: &Sandkeep, args: &str) -> (Value, u64) {
         self.wire.take_count(way);

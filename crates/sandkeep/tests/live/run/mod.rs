@@ -1,4 +1,4 @@
-//! `run` and the verbs around it, beside `docker run`.
+//! `run` and the commands around it, beside `docker run`.
 
 mod docker {
     mod cases;

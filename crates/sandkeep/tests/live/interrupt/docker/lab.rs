@@ -64,7 +64,7 @@ impl Trial {
     }
 }
 
-/// Starts a verb, and waits for its first line.
+/// Starts a command, and waits for its first line.
 fn printing(keep: &Sandkeep, line: &str) -> Child {
     let (mut child, mut first) = (keep.spawn(line), String::new());
     BufReader::new(child.stdout.as_mut().unwrap()).read_line(&mut first).unwrap();

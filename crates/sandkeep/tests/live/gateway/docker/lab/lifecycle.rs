@@ -1,4 +1,4 @@
-//! The walls and the key through checkpoints, archives, and the gateway's death.
+//! The network policy and the key through checkpoints, archives, and the gateway's death.
 
 use testkit::{Internet, is_podman};
 

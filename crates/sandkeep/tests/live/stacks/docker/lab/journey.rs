@@ -1,4 +1,4 @@
-//! Each verb once.
+//! Each command once.
 
 use crate::stacks::{SHOP, assert_empty, belongings, engine_has_any, service, with_compose};
 use crate::support::Shapes;

@@ -1,0 +1,35 @@
+//! The results of commands about this machine.
+
+use sandbox_spec::{CheckpointName, NetworkName, SandboxName};
+
+results! {
+    /// `image load`.
+    struct LoadedImages {
+        backend: String,
+        images: Vec<String>,
+    }
+
+    /// `doctor`. `default` is the backend for new sandboxes, if that one works.
+    struct Diagnosis {
+        backends: Vec<BackendHealth>,
+        default: Option<String>,
+        home: String,
+    }
+
+    /// Whether one backend works: it has a `version` or an `error`.
+    struct BackendHealth {
+        name: String,
+        works: bool,
+        version: Option<String>,
+        error: Option<String>,
+        warnings: Vec<String>,
+    }
+
+    /// `prune`.
+    struct Pruned {
+        sandboxes: Vec<SandboxName>,
+        networks: Vec<NetworkName>,
+        checkpoints: Vec<CheckpointName>,
+        artifact_count: usize,
+    }
+}

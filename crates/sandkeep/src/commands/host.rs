@@ -1,0 +1,83 @@
+//! The commands about this machine: `image load`, `doctor` and `prune`.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::{Args, Subcommand};
+use sandbox_core::results::{BackendHealth, LoadedImages, Pruned, diagnose};
+use sandbox_core::{Client, Result};
+
+use super::flags::parse_time_or_zero;
+use crate::Ui;
+
+/// Give the backend an image
+#[derive(Debug, Subcommand)]
+#[command(after_help = "Example:\n  sandkeep image load app.tar")]
+pub(crate) enum Image {
+    /// Load a `docker save` or OCI archive
+    #[command(
+        after_help = "Example:\n  docker save -o app.tar app:dev && sandkeep --backend msb image load app.tar"
+    )]
+    Load {
+        /// The archive
+        file: PathBuf,
+    },
+}
+
+impl Image {
+    pub(crate) async fn run(self, client: &Client, ui: &Ui) -> Result<u8> {
+        let Self::Load { file } = self;
+        let (images, backend) = (client.load_image(file).await?, client.backend_name().await?);
+        let lines: Vec<_> =
+            images.iter().map(|image| format!("loaded {image} into {backend}")).collect();
+        ui.report(&LoadedImages { backend, images }, lines.join("\n")).map(|()| 0)
+    }
+}
+
+/// Say which backends work here, and how to get the others; exit with 1 if none does
+#[derive(Debug, Args)]
+#[command(after_help = "Example:\n  sandkeep doctor --json")]
+pub(crate) struct Doctor {}
+
+impl Doctor {
+    pub(crate) async fn run(self, client: &Client, ui: &Ui) -> Result<u8> {
+        let found = diagnose(client).await;
+        let mut text = String::new();
+        for BackendHealth { name, version, error, warnings, .. } in &found.backends {
+            let works = version.as_ref().map(|version| format!("works, version {version}"));
+            text += &format!("{name:7} {}\n", works.or(error.clone()).unwrap_or_default());
+            warnings.iter().for_each(|warning| ui.note(format_args!("warning: {name}: {warning}")));
+        }
+        let default = found.default.as_deref().unwrap_or("none");
+        ui.report(&found, format_args!("{text}default {default}\nhome    {}", found.home))?;
+        Ok(u8::from(found.default.is_none()))
+    }
+}
+
+/// Remove what dead processes left; detached sandboxes stay
+#[derive(Debug, Args)]
+#[command(after_help = "Example:\n  sandkeep prune --older-than 7d")]
+pub(crate) struct Prune {
+    /// Also remove this namespace's checkpoints that are older than this
+    #[arg(long, value_name = "TIME", value_parser = parse_time_or_zero)]
+    older_than: Option<Duration>,
+}
+
+impl Prune {
+    pub(crate) async fn run(self, client: &Client, ui: &Ui) -> Result<u8> {
+        ui.step("pruning");
+        let pruned = client.prune(self.older_than).await?;
+        let sandboxes = pruned.sandboxes.iter().map(|name| format!("removed the sandbox {name}"));
+        let networks = pruned.networks.iter().map(|name| format!("removed the network {name}"));
+        let checkpoints =
+            pruned.checkpoints.iter().map(|name| format!("removed the checkpoint {name}"));
+        let artifacts =
+            (pruned.artifacts > 0).then(|| format!("freed unused artifacts: {}", pruned.artifacts));
+        let lines: Vec<_> = sandboxes.chain(networks).chain(checkpoints).chain(artifacts).collect();
+        ui.report(
+            &Pruned::from(&pruned),
+            if lines.is_empty() { "nothing to remove".to_owned() } else { lines.join("\n") },
+        )?;
+        Ok(ui.errors(&pruned.problems))
+    }
+}

@@ -1,0 +1,44 @@
+//! `sandkeep mcp`.
+
+use clap::{ArgMatches, Args};
+use sandbox_core::{Client, Error, ErrorKind, Result};
+use sandbox_mcp::Server;
+
+use super::run::SpecFlags;
+use crate::{Ui, streams};
+
+/// Serve one sandbox to an MCP client, on stdin and stdout
+#[derive(Debug, Args)]
+#[command(after_help = "\
+Examples:
+  sandkeep mcp --image python:3.13 --copy ./app/.:/work -w /work
+  sandkeep mcp --image node:22 --name agent --allow '*.example.com:443'
+
+Without --allow or --net it has no network. It goes when the client does, unless it has a --name.")]
+pub(crate) struct Mcp {
+    /// The image, or with --build a folder
+    #[arg(long)]
+    image: String,
+    /// The workload [default: an idle one]
+    #[arg(last = true)]
+    command: Vec<String>,
+    #[command(flatten)]
+    spec: SpecFlags,
+}
+
+impl Mcp {
+    pub(crate) async fn run(self, client: &Client, ui: &Ui, matches: &ArgMatches) -> Result<u8> {
+        if ui.refuse_json("").is_err() || self.spec.interactive || self.spec.tty {
+            let message = "stdin and stdout are the client's; leave out --json, -i and -t";
+            return Err(Error::new(ErrorKind::Invalid, message));
+        }
+        let is_closed = !self.spec.names_a_network();
+        let spec = self.spec.resolve(&self.image, self.command, matches, ui)?;
+        let server =
+            Server::start(client, if is_closed { spec.no_network() } else { spec }).await?;
+        let sandbox = server.sandbox();
+        ui.note(format_args!("serving {} on {}", sandbox.name(), sandbox.backend_name()));
+        ui.hide_steps();
+        server.serve(streams::stdin(), tokio::io::stdout()).await.map(|()| 0)
+    }
+}

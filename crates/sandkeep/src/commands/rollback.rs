@@ -1,0 +1,44 @@
+//! `sandkeep rollback`.
+
+use clap::Args;
+use sandbox_core::results::RolledBack;
+use sandbox_core::spec::{CheckpointName, SandboxName};
+use sandbox_core::{Client, Result};
+
+use super::announce::came_back;
+use crate::Ui;
+
+/// Return a sandbox to a checkpoint in place, after saving its present state
+#[derive(Debug, Args)]
+#[command(after_help = "Example:\n  sandkeep rollback agent turn-1")]
+pub(crate) struct Rollback {
+    /// The sandbox, which keeps its name, ports, network policy and limits
+    name: SandboxName,
+    /// The checkpoint [default: the newest one that was asked of this sandbox]
+    checkpoint: Option<CheckpointName>,
+    /// Go back to the state that its last rollback left
+    #[arg(long, conflicts_with = "checkpoint")]
+    undo: bool,
+    /// Go on even if files of the workdir are in a mount, and so cannot go back
+    #[arg(long)]
+    skip_mounts: bool,
+}
+
+impl Rollback {
+    pub(crate) async fn run(self, client: &Client, ui: &Ui) -> Result<u8> {
+        let sandbox = client.get(&self.name).await?;
+        let target = match &self.checkpoint {
+            Some(name) => sandbox_core::Rollback::to(&client.checkpoint(name).await?),
+            None if self.undo => sandbox_core::Rollback::undo(),
+            None => sandbox_core::Rollback::to_newest(),
+        };
+        let target = if self.skip_mounts { target.skip_mounts() } else { target };
+        let done = sandbox.rollback(target).await?;
+        let (checkpoint, undo, notes) = (done.checkpoint.name, done.undo.name, done.notes);
+        ui.notes(&notes);
+        ui.note(format_args!("`sandkeep rollback {} --undo` undoes this, from {undo}", self.name));
+        let (sandbox, line) = came_back("rolled back", &sandbox, Some(done.outcome)).await?;
+        let line = format!("{line} from {checkpoint}");
+        ui.report(&RolledBack { sandbox, checkpoint, undo, notes }, line).map(|()| 0)
+    }
+}
