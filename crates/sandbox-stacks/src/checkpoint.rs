@@ -17,7 +17,9 @@ impl Stack {
         let _turn = self.keep.exclusive("stack-checkpoint", name).await?;
         for (_, role, part) in parts_named(&self.keep, name).await? {
             let own = self.service(&role.service).ok().map(|sandbox| sandbox.id());
-            Replace::Unclaimed(own).check_with_its_set(&part)?;
+            let checked = Replace::Unclaimed(own).check_with_its_set(&part);
+            checked
+                .map_err(|it| Error::from(it).context(format_args!("{name} is another stack's")))?;
         }
         self.save(name, self.roles_now().await?).await
     }

@@ -42,7 +42,7 @@ fn a_checkpoint_goes_from_docker_to_the_cluster_and_back() {
         from.shell(&sandbox, &format!("echo $WHO {stop} | tee -a /trail >>trail; rm -f /bin/vi"));
         from.ok(&["checkpoint", "create", &sandbox, "saved"]);
         from.ok(&["checkpoint", "push", "saved", &reference]);
-        sandbox = to.restored(&reference);
+        sandbox = to.restored(&format!("{reference} --net default"));
     }
     let look = "cmp /trail /data/trail && cat trail && ! ls /bin/vi 2>/dev/null";
     assert_eq!(laptop.shell(&sandbox, look), "ada docker\nada cluster");

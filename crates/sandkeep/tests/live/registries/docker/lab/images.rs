@@ -67,7 +67,7 @@ fn a_second_checkpoint_of_one_sandbox_lies_on_the_first_and_never_on_anothers() 
     let (here, there, reference) = (hub.home("docker"), hub.home("docker"), hub.reference("db:1"));
     let push = |sandbox: &str, script: &str| {
         here.shell(sandbox, script);
-        here.ok(&["checkpoint", "create", sandbox, "saved"]);
+        here.ok(&["checkpoint", "create", sandbox, "saved", "--replace"]);
         hub.measure(Way::Up, &here, &format!("checkpoint push saved {reference}"))
     };
     let source = here.start(&[]);

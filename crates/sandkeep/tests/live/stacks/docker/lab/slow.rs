@@ -120,7 +120,7 @@ fn a_checkpoint_is_replaced_only_by_a_whole_one() {
 
     keep.ok(&format!("stack restore saved --name {child}"));
     worker(&child, "rm /work/doomed; echo child >/work/new");
-    keep.ok(&format!("stack checkpoint {child} saved"));
+    keep.ok(&format!("stack checkpoint {child} saved --replace"));
     let second = keep.checkpoints();
     assert!(second.len() == 4 && second.iter().all(|name| !first.contains(name)));
     keep.ok(&format!("stack restore saved --name {grandchild}"));
