@@ -8,7 +8,7 @@ use docker_api::ImageTar;
 use sandbox_backend::abilities::{Archives, Compression, Loaded};
 use sandbox_backend::background::{blocking, within};
 use sandbox_backend::transfer::{Meter, PrivateFile, consume, produce};
-use sandbox_backend::{Error, ErrorKind, ImageInfo, Reporter, Result, Saved, async_trait};
+use sandbox_backend::{Action, Error, ErrorKind, ImageInfo, Reporter, Result, Saved, async_trait};
 use tokio_util::io::InspectReader;
 
 use crate::Docker;
@@ -83,7 +83,7 @@ impl Docker {
         let rebuilt = produce(move |out| Ok(write(&name, out)?));
         let rebuilt = InspectReader::new(rebuilt, move |bytes| {
             done = total.min(done + bytes.len() as u64);
-            progress.bytes("loading the image", done, Some(total));
+            progress.bytes(Action::Load.on("the image"), done, Some(total));
         });
         let loaded = snapshot::unsettled(into.folder, Docker::load(self, Box::pin(rebuilt))).await;
         loaded.map_err(|error| error.context("cannot load its image"))?;
@@ -99,7 +99,7 @@ impl Docker {
         progress: &Reporter,
     ) -> Result<()> {
         let mut out = PrivateFile::create(to)?;
-        let (meter, _waiting) = Meter::new(progress, "saving the image".to_owned(), None);
+        let (meter, _waiting) = Meter::new(progress, Action::Save.on("the image"), None);
         let saved = consume(self.image_tar(image), move |tar| {
             io::copy(&mut meter.watch(tar, 0), &mut out)?;
             Ok(out.flush()?)

@@ -10,7 +10,7 @@ use futures_util::io::BufReader;
 use futures_util::{AsyncBufReadExt, AsyncRead, AsyncReadExt, Stream, TryStreamExt, stream};
 use sandbox_backend::abilities::Builds;
 use sandbox_backend::background::within;
-use sandbox_backend::{Error, ErrorKind, Reporter, Result, async_trait};
+use sandbox_backend::{Action, Error, ErrorKind, Reporter, Result, async_trait};
 use sandbox_spec::{Build, ImageRef};
 
 use crate::Docker;
@@ -73,7 +73,7 @@ impl Docker {
         let (dockerfile, mut tail) = (build.dockerfile.display(), VecDeque::new());
         while let Some(line) = output.try_next().await? {
             if let Some(step) = step_in(&line) {
-                progress.step(format!("building the image of {dockerfile}: {step}"));
+                progress.step(Action::BuildImage.on(format!("of {dockerfile}: {step}")));
             }
             tail.push_back(line);
             tail.drain(..tail.len().saturating_sub(SHOWN_LINES));

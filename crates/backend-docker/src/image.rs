@@ -8,7 +8,7 @@ use bollard::query_parameters::{CreateImageOptions, ImportImageOptions, RemoveIm
 use docker_api::reply::{Image, Loaded};
 use futures_util::{StreamExt, TryStreamExt};
 use sandbox_backend::background::within;
-use sandbox_backend::{Error, ErrorKind, ImageInfo, Reader, Reporter, Result, unless};
+use sandbox_backend::{Action, Error, ErrorKind, ImageInfo, Reader, Reporter, Result, unless};
 use sandbox_spec::ImageRef;
 use tokio_util::io::StreamReader;
 
@@ -65,7 +65,7 @@ impl Docker {
                             .map(|bytes| bytes.unwrap_or(0).unsigned_abs()),
                     );
                     let sum = |column: usize| layers.values().map(|bytes| bytes[column]).sum();
-                    progress.bytes(format!("pulling {image}"), sum(0), Some(sum(1)));
+                    progress.bytes(Action::Pull.on(image), sum(0), Some(sum(1)));
                 }
             }
             Ok(())

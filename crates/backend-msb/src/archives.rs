@@ -11,7 +11,7 @@ use checkpoint_registry::Scope;
 use msb_classify::snapshot::{Descriptor, QCOW2_HEADER_LIMIT, is_confined};
 use sandbox_backend::abilities::{Archives, Compression, Loaded};
 use sandbox_backend::background::blocking;
-use sandbox_backend::{Backend, Error, ErrorKind, Reporter, Result, Saved, async_trait};
+use sandbox_backend::{Action, Backend, Error, ErrorKind, Reporter, Result, Saved, async_trait};
 use sandbox_spec::ImageRef;
 
 use crate::errors::refused;
@@ -45,7 +45,7 @@ impl Archives for Msb {
         if !volumes.is_empty() {
             return Err(bad("it has volumes, which no checkpoint on msb has"));
         }
-        progress.step("loading the snapshot");
+        progress.step(Action::Load.on("the snapshot"));
         let group = format!("sk-{}", into.artifact.id).parse()?;
         let printed = self
             .transfer(&msb_cmd::snapshot::load(from, into.folder, &group).map_err(refused)?)
@@ -86,7 +86,7 @@ impl Msb {
         compression: Compression,
         progress: &Reporter,
     ) -> Result<()> {
-        progress.step("saving the snapshot");
+        progress.step(Action::Save.on("the snapshot"));
         let call = msb_cmd::snapshot::save(snapshot, to, compression == Compression::Default)
             .map_err(refused)?;
         self.transfer(&call).await.map(drop)

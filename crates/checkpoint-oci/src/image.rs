@@ -9,7 +9,7 @@ use oci_registry::media_type::{self, CONFIG, LAYER, LAYER_GZIP, LAYER_ZSTD};
 use oci_registry::{Blob, Image, Repository};
 use sandbox_backend::abilities::{ImageFiles, LocalImages};
 use sandbox_backend::transfer::{FilePart, PrivateFile};
-use sandbox_backend::{Error, ErrorKind, Result};
+use sandbox_backend::{Action, Error, ErrorKind, Result};
 use sandbox_spec::ImageRef;
 
 use crate::last_push::{LastPush, OnTop};
@@ -52,7 +52,7 @@ pub(crate) async fn push_files(
     let last = pushes.map(|folder| LastPush::to(&sender.target, manifest, folder)).transpose()?;
     let mut stacking = None;
     if let Some(last) = &last {
-        progress.step("comparing its files with the last push");
+        progress.step(Action::Compare.on("its files with the last push"));
         stacking = last.plan(&sender.target, &config, &layers, scratch).await?;
     }
 

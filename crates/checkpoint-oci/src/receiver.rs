@@ -4,7 +4,7 @@ use std::io::{self, BufRead, Write};
 
 use oci_registry::{Blob, Repository};
 use sandbox_backend::transfer::{Meter, PrivateFile, consume};
-use sandbox_backend::{Reporter, Result};
+use sandbox_backend::{Action, Reporter, Result, Step};
 
 pub(crate) struct Receiver<'a> {
     source: &'a Repository,
@@ -42,6 +42,6 @@ impl<'a> Receiver<'a> {
     }
 }
 
-fn step(source: &Repository) -> String {
-    format!("pulling {}", source.name())
+fn step(source: &Repository) -> Step {
+    Action::Pull.on(source.name())
 }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use oci_registry::{Blob, OnProgress, Packed, Repository, media_type};
 use sandbox_backend::background::blocking;
 use sandbox_backend::transfer::{FilePart, Meter};
-use sandbox_backend::{Reporter, Result};
+use sandbox_backend::{Action, Reporter, Result};
 
 use crate::Pushed;
 
@@ -86,13 +86,13 @@ impl Sender {
     }
 
     fn meter(&self, part: &FilePart) -> (Meter, impl Send + use<>) {
-        let step = format!("packing layer {}", self.layers.len() + 1);
+        let step = Action::Pack.on(format!("layer {}", self.layers.len() + 1));
         Meter::new(&self.progress, step, Some(part.length))
     }
 
     fn teller(&self, blob: &Blob) -> OnProgress {
-        let step = format!("sending layer {} to {}", self.layers.len() + 1, self.target.host());
+        let layer = format!("layer {} to {}", self.layers.len() + 1, self.target.host());
         let (progress, total) = (self.progress.clone(), Some(blob.size));
-        Arc::new(move |done| progress.bytes(&step, done, total))
+        Arc::new(move |done| progress.bytes(Action::Send.on(&layer), done, total))
     }
 }

@@ -3,17 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-/// Where a long step has got to.
-#[derive(Debug, Clone, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Progress {
-    /// The step, such as `pulling postgres:17`.
-    pub step: String,
-    /// The bytes moved so far, if the step moves any.
-    pub done: Option<u64>,
-    /// The bytes to move in all, if that is known.
-    pub total: Option<u64>,
-}
+use sandbox_types::{Progress, Step};
 
 /// Passes progress to the client's callback.
 #[derive(Clone)]
@@ -26,15 +16,14 @@ impl Reporter {
     }
 
     /// Reports that a step has begun.
-    pub fn step(&self, step: impl Into<String>) {
-        let step = step.into();
+    pub fn step(&self, step: Step) {
         tracing::debug!("{step}");
-        self.0(&Progress { step, done: None, total: None });
+        self.0(&step.at(None, None));
     }
 
     /// Reports how many bytes a step has moved.
-    pub fn bytes(&self, step: impl Into<String>, done: u64, total: Option<u64>) {
-        self.0(&Progress { step: step.into(), done: Some(done), total });
+    pub fn bytes(&self, step: Step, done: u64, total: Option<u64>) {
+        self.0(&step.at(Some(done), total));
     }
 }
 

@@ -6,7 +6,7 @@ use std::io::{self, IsTerminal, Write};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
-use sandbox_core::types::ErrorInfo;
+use sandbox_core::types::{Action, ErrorInfo};
 use sandbox_core::{Error, ErrorKind, Progress, Result};
 use serde::Serialize;
 use serde_json::Value;
@@ -132,11 +132,11 @@ impl Ui {
         let (ui, is_terminal) = (self.clone(), io::stderr().is_terminal());
         move |Progress { step, done, total, .. }| {
             // These are nearly always slow, and a log should show that the network was used.
-            let downloads = step.starts_with("pulling") || step.starts_with("building the image");
+            let downloads = matches!(step.action, Action::Pull | Action::BuildImage);
             if !is_terminal && done.is_none() && downloads {
                 ui.note(step);
             }
-            ui.advance(step, *done, *total);
+            ui.advance(&step.to_string(), *done, *total);
         }
     }
 

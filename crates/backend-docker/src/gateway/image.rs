@@ -6,7 +6,7 @@ use futures_util::StreamExt;
 use gateway_driver::{IMAGE_VARIABLE, image_name, tar_of};
 use guest_protocol::log::last_lines;
 use sandbox_backend::background::within;
-use sandbox_backend::{Error, ErrorKind, Reporter, Result};
+use sandbox_backend::{Action, Error, ErrorKind, Reporter, Result};
 
 use crate::Docker;
 
@@ -17,13 +17,13 @@ impl Docker {
             return Ok(());
         }
         if image.as_str() != NAME {
-            progress.step(format!("pulling {image}"));
+            progress.step(Action::Pull.on(&image));
             let pulled = self.pull_image(&image, progress).await;
             return pulled.map_err(|error| {
                 error.context(format_args!("cannot pull {image}, the {IMAGE_VARIABLE}"))
             });
         }
-        progress.step(format!("building the image {NAME}"));
+        progress.step(Action::BuildImage.on(NAME));
         within(self.timeouts.transfer, "the build of the gateway's image", self.build()).await
     }
 

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use sandbox_io::naming;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use crate::Reporter;
+use crate::{Reporter, Step};
 
 const BUFFER: usize = 256 << 10;
 
@@ -52,14 +52,14 @@ impl Write for PrivateFile {
 #[derive(Debug)]
 pub struct Meter {
     progress: Reporter,
-    step: String,
+    step: Step,
     total: Option<u64>,
     abandoned: CancellationToken,
 }
 
 impl Meter {
     /// The reads fail once the guard is dropped.
-    pub fn new(progress: &Reporter, step: String, total: Option<u64>) -> (Self, DropGuard) {
+    pub fn new(progress: &Reporter, step: Step, total: Option<u64>) -> (Self, DropGuard) {
         let abandoned = CancellationToken::new();
         let guard = abandoned.clone().drop_guard();
         (Self { progress: progress.clone(), step, total, abandoned }, guard)
@@ -85,7 +85,7 @@ impl<R: Read> Read for Metered<'_, R> {
         }
         let count = self.source.read(buffer)?;
         self.done += count as u64;
-        progress.bytes(step, self.done, *total);
+        progress.bytes(step.clone(), self.done, *total);
         Ok(count)
     }
 }

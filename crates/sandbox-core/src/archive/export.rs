@@ -13,6 +13,7 @@ use sandbox_backend::Saved;
 use sandbox_backend::abilities::Compression;
 use sandbox_backend::background::{blocking, random_id};
 use sandbox_backend::transfer::{Meter, PrivateFile, naming};
+use sandbox_types::{Action, Step};
 
 use super::archives_of;
 use crate::{Client, Error, ErrorKind, Result};
@@ -52,11 +53,11 @@ impl Client {
             })
             .await?;
         let out = PrivateFile::create_as(&partial, &path)?;
-        let step = format!("writing {}", path.display());
+        let step = Action::Write.on(path.display());
         let (sha256, mut out, scratch) = self.write_archive(checkpoint, out, scratch, step).await?;
 
         let (meter, _waiting) =
-            Meter::new(&self.home.progress, format!("checking {}", path.display()), None);
+            Meter::new(&self.home.progress, Action::Check.on(path.display()), None);
         blocking(move || {
             let _until_renamed = scratch;
             out.sync()?;
@@ -85,7 +86,7 @@ impl Client {
     ) -> Result<Fingerprint> {
         let scratch = self.home.store(|store| store.scratch(random_id())).await?;
         let out = BufWriter::with_capacity(256 << 10, out);
-        Ok(self.write_archive(checkpoint, out, scratch, "writing the archive".to_owned()).await?.0)
+        Ok(self.write_archive(checkpoint, out, scratch, Action::Write.on("the archive")).await?.0)
     }
 
     async fn write_archive<W: Write + Send + 'static>(
@@ -93,7 +94,7 @@ impl Client {
         checkpoint: &Checkpoint,
         mut out: W,
         scratch: Scratch,
-        step: String,
+        step: Step,
     ) -> Result<(Fingerprint, W, Scratch)> {
         let lease = self.home.lease(checkpoint).await?;
         let backend = self.home.holder_of(checkpoint, &lease).await?;

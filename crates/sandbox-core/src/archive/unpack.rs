@@ -8,6 +8,7 @@ use checkpoint_registry::archive::{self, Dialect, Manifest, RightsizeEntry};
 use checkpoint_registry::store::Scratch;
 use sandbox_backend::background::{blocking, random_id};
 use sandbox_backend::transfer::{Meter, PrivateFile};
+use sandbox_types::Action;
 
 use crate::{Client, Error, Result};
 
@@ -55,7 +56,7 @@ impl Client {
 
         let total = Some(file.metadata()?.len()).filter(|length| *length > 0);
         let (meter, _waiting) =
-            Meter::new(&self.home.progress, format!("reading {}", path.display()), total);
+            Meter::new(&self.home.progress, Action::Read.on(path.display()), total);
         let (contents, scratch) = blocking(move || {
             let create = |name: &str| PrivateFile::create(&scratch.folder().join(name));
             Ok::<_, Error>((archive::read(meter.watch(file, 0), create)?, scratch))

@@ -2,6 +2,7 @@
 
 use sandbox_backend::host::resolve;
 use sandbox_spec::{Build, Config, ImageRef, PullPolicy};
+use sandbox_types::Action;
 use sha2::{Digest, Sha256};
 
 use super::Client;
@@ -33,7 +34,9 @@ impl Client {
         let id = id_of(&build);
         let tag = format!("sandkeep-build:{id}").parse()?;
         let _lock = NamedLock::take(&self.home, &format!("build-{id}")).await?;
-        self.home.progress.step(format!("building the image of {}", build.dockerfile.display()));
+        self.home
+            .progress
+            .step(Action::BuildImage.on(format!("of {}", build.dockerfile.display())));
         builds.build_image(&build, &tag, &self.home.progress).await
     }
 

@@ -22,6 +22,7 @@ use futures_util::{StreamExt, stream};
 use host_system::files::real_path;
 use sandbox_backend::Capabilities;
 use sandbox_spec::Namespace;
+use sandbox_types::Action;
 
 use crate::home::{Home, Listing};
 use crate::sandbox::Factory;
@@ -79,7 +80,7 @@ impl Client {
     /// Loads a `docker save` or OCI archive, and returns the names of its images.
     pub async fn load_image(&self, archive: impl AsRef<Path>) -> Result<Vec<String>> {
         let archive = real_path(archive.as_ref()).map_err(Error::at(archive.as_ref()))?;
-        self.home.progress.step(format!("loading {}", archive.display()));
+        self.home.progress.step(Action::Load.on(archive.display()));
         self.home.backends.preferred().await?.load_image(&archive).await.map_err(
             |error| match error.kind() {
                 ErrorKind::Backend | ErrorKind::Io => error

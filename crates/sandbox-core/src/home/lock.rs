@@ -6,6 +6,8 @@ use std::time::Duration;
 use host_system::files::make_private_folder;
 use host_system::lock::LockFile;
 
+use sandbox_types::Action;
+
 use super::Home;
 use crate::{Error, Result};
 
@@ -39,7 +41,7 @@ impl NamedLock {
         if let Some(lock) = Self::try_take(home, job)? {
             return Ok(lock);
         }
-        home.progress.step(format!("waiting for another caller to finish {job}"));
+        home.progress.step(Action::WaitForLock.on(job));
         // A blocking wait could not be cancelled, and would keep the runtime from shutting down.
         loop {
             tokio::time::sleep(Duration::from_millis(20)).await;

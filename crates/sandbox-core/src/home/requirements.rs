@@ -3,6 +3,7 @@
 use sandbox_backend::host::{agent_socket, resolve};
 use sandbox_backend::{Backend, ImageInfo};
 use sandbox_spec::{Config, ImageRef, PullPolicy};
+use sandbox_types::Action;
 
 use super::Home;
 use crate::{Error, ErrorKind, Result};
@@ -37,7 +38,7 @@ impl Home {
             return Ok(found);
         }
         if policy != PullPolicy::Never {
-            self.progress.step(format!("pulling {image}"));
+            self.progress.step(Action::Pull.on(image));
             backend
                 .pull(image, &self.progress)
                 .await

@@ -8,6 +8,7 @@ use guest_protocol::command::has_not_failed;
 use jiff::Timestamp;
 use sandbox_backend::{Instance, Saved, lacks};
 use sandbox_spec::NewFile;
+use sandbox_types::Action;
 
 use super::removal::REMOVING;
 use super::steps::StepLock;
@@ -41,8 +42,8 @@ impl Sandbox {
                 (Some((artifact, lease)), resumes, Vec::new(), None)
             }
         };
-        let verb = if saved.is_some() { "restoring" } else { "starting" };
-        self.home.progress.step(format!("{verb} {}", self.name));
+        let action = if saved.is_some() { Action::Restore } else { Action::Start };
+        self.home.progress.step(action.on(&self.name));
         let scope = saved.as_ref().map(|(artifact, _)| artifact.scope.clone());
 
         // A removal that overtook the creation would find nothing, so the guard travels with it.
@@ -217,7 +218,7 @@ impl SandboxHandle {
     }
 
     async fn run_on_boot(&self, command: &sandbox_spec::OnBoot, name: &str) -> Result<()> {
-        self.home.progress.step(format!("running {name} in {}", self.name));
+        self.home.progress.step(Action::RunOnBoot.on(format!("{name} in {}", self.name)));
         if command.background {
             let (log, argv) = (log_of(name), [SHELL, "-c", &command.script].map(str::to_owned));
             return self.guest().supervise(name, [&log, &log], command.user.as_ref(), &argv).await;

@@ -10,6 +10,7 @@ use jiff::Timestamp;
 use sandbox_backend::background::random_id;
 use sandbox_backend::{Pause, Saved, async_trait, lacks};
 use sandbox_spec::{CheckpointName, Root};
+use sandbox_types::Action;
 
 use super::SandboxHandle;
 use crate::home::{check_host, check_restore};
@@ -185,7 +186,7 @@ impl SandboxHandle {
         pause: &dyn Pause,
     ) -> Result<(Artifact, Lease)> {
         self.check_capturable(full)?;
-        self.home.progress.step(format!("saving {}", self.name));
+        self.home.progress.step(Action::Save.on(&self.name));
         let instance = self.instance();
         let scope = match full {
             true => Scope::Full(self.running().await?.evidence(Some(&id.to_string())).await?),

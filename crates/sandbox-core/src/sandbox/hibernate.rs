@@ -7,6 +7,7 @@ use checkpoint_registry::{Artifact, Evidence, Hibernation, Id, Outcome, SandboxR
 use sandbox_backend::background::{blocking, random_id};
 use sandbox_backend::{Attempt, HibernationStyle, Instance, lacks};
 use sandbox_spec::{Config, Signal};
+use sandbox_types::Action;
 
 use super::SandboxHandle;
 use super::boot::as_saved;
@@ -126,7 +127,7 @@ impl SandboxHandle {
         if self.backend.capabilities().hibernation() == HibernationStyle::DiskCheckpoint {
             self.backend.checkpoints()?.check_restorable(&config)?;
         }
-        self.home.progress.step(format!("saving {}", self.name));
+        self.home.progress.step(Action::Save.on(&self.name));
         let id = random_id();
         let reason = match self.guest().evidence(Some(&id.to_string())).await {
             Err(error) if error.kind() == ErrorKind::MissingTool => {
@@ -172,7 +173,7 @@ impl SandboxHandle {
     pub(super) async fn wake_locked(&self, lock: &StepLock) -> Result<Woken> {
         let instance = self.instance();
         self.check_can_boot(&instance.record.config).await?;
-        self.home.progress.step(format!("waking {}", self.name));
+        self.home.progress.step(Action::Wake.on(&self.name));
         let resumed = match instance.record.hibernation.clone() {
             Some(Hibernation::Saved(artifact)) => {
                 self.note_unready(Outcome::Resumed)?;

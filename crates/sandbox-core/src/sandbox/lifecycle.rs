@@ -78,7 +78,7 @@ impl SandboxHandle {
     }
 
     pub(super) async fn shut_down(&self, grace: Duration) -> Result<Stopped> {
-        self.home.progress.step(format!("stopping {}", self.name));
+        self.home.progress.step(sandbox_types::Action::Stop.on(&self.name));
         let instance = self.instance();
         self.backend.signal(&instance, &instance.record.workload.stop_signal).await?;
         let stopped = match tokio::time::timeout(grace, self.wait()).await {
@@ -129,7 +129,7 @@ impl SandboxHandle {
     }
 
     pub(super) async fn boot_cold(&self, lock: &StepLock) -> Result<()> {
-        self.home.progress.step(format!("starting {}", self.name));
+        self.home.progress.step(sandbox_types::Action::Start.on(&self.name));
         self.check_can_boot(&self.instance().record.config).await?;
         // A boot that was cut off would go on in the backend, and a removal could overtake it.
         let reset = |sandbox: Self| async move {

@@ -6,6 +6,7 @@ use checkpoint_registry::mounts::unsaved_workdir;
 use checkpoint_registry::store::Lease;
 use checkpoint_registry::{Hibernation, RollbackPlan, Scope};
 use sandbox_spec::{Config, GuestPath};
+use sandbox_types::Action;
 
 use super::capture::Then;
 use super::steps::StepLock;
@@ -155,7 +156,7 @@ impl SandboxHandle {
         let _lease = self.undo_if_failed(undo.artifact.id, self.home.lease(&undo).await).await?;
 
         let ports = self.instance().record.ports.clone();
-        self.home.progress.step(format!("restoring {}", self.name));
+        self.home.progress.step(Action::Restore.on(&self.name));
         let cause = match self.turn_into(lock, target, config, resumes, &undo).await {
             Ok(outcome) => {
                 let is_kept = |port| self.instance().record.ports.contains(port);

@@ -2,6 +2,7 @@
 
 use checkpoint_registry::Checkpoint;
 use sandbox_spec::{CheckpointName, Config, Spec};
+use sandbox_types::Action;
 
 use super::surroundings::without_surroundings;
 use crate::home::{NamedLock, SEED_PREFIX, take_surroundings};
@@ -72,7 +73,7 @@ impl Client {
         {
             return Ok(Seeding::Found(Box::new(pulled)));
         }
-        self.home.progress.step(format!("building {name}"));
+        self.home.progress.step(Action::BuildSeed.on(&name));
         let sandbox = self.start(config.into()).await?;
         Ok(Seeding::Begun(Box::new(Builder {
             sandbox,

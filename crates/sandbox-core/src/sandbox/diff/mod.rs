@@ -7,6 +7,7 @@ use checkpoint_registry::Id;
 use guest_protocol::diff::{Change, Clues, Comparison, Copied, Reply, Request};
 use jiff::Timestamp;
 use sandbox_spec::GuestPath;
+use sandbox_types::Action;
 
 use self::lister::{FileLister, unreadable};
 use super::{Sandbox, SandboxHandle, Start};
@@ -90,7 +91,7 @@ impl SandboxHandle {
         }
         // A rollback that is under way ends first.
         let lineage = self.lock().await.and_then(|_lock| self.lineage())?;
-        self.home.progress.step(format!("comparing the files of {}", self.name));
+        self.home.progress.step(Action::Compare.on(format!("the files of {}", self.name)));
         // One that cannot run a command is saved, and shown like the earlier state.
         let stand_in = match self.state().await? {
             State::Running => None,

@@ -9,6 +9,7 @@ use sandbox_backend::abilities::{MakeProbe, PROBE_LIFETIME, Placement, Subject};
 use sandbox_backend::background::{finish, nonce, random_id};
 use sandbox_backend::{Backend, Instance};
 use sandbox_spec::{Argv, Config, NetworkPolicy, Signal, Workload};
+use sandbox_types::Action;
 use tokio::join;
 
 use super::local::{self, LocalListener};
@@ -69,7 +70,7 @@ impl Run<'_> {
         let Config { image, pull, .. } = &self.config;
         self.factory.home.fetch_image(&**self.backend, image, *pull).await.map_err(Gap::failed)?;
 
-        self.factory.home.progress.step("checking egress");
+        self.factory.home.progress.step(Action::Check.on("egress"));
         let host = OptionFuture::from(placement.host.map(|make| self.start(make, "host")));
         let (guest, host) = join!(self.start(placement.guest, "guest"), host);
         let report = match (&guest, &host) {

@@ -13,6 +13,7 @@ use futures_util::future::try_join_all;
 use futures_util::{FutureExt, TryFutureExt};
 use sandbox_backend::unless;
 use sandbox_spec::Ready;
+use sandbox_types::Action;
 use tokio::time::{Instant, sleep};
 
 use super::SandboxHandle;
@@ -93,7 +94,7 @@ impl SandboxHandle {
         if checks.is_empty() {
             return Ok(());
         }
-        self.home.progress.step(format!("waiting for {} to be ready", self.name));
+        self.home.progress.step(Action::WaitUntilReady.on(&self.name));
         let pending: Vec<_> = checks.iter().map(Pending::new).collect();
         let passes: Vec<_> =
             checks.iter().zip(&pending).map(|(check, pending)| self.pass(check, pending)).collect();
