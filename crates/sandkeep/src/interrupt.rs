@@ -1,4 +1,4 @@
-//! Ctrl-C and its kin: the first asks for a clean end, and the second leaves at once.
+//! Ctrl-C and other signals: the first asks for a clean end, and the second leaves at once.
 
 use std::io;
 use std::time::Duration;

@@ -1,4 +1,4 @@
-//! Showing the step in hand: a bar on a terminal, and elsewhere a line if the step is slow.
+//! Showing the current step: a bar on a terminal, and elsewhere a line if the step is slow.
 
 use std::io::{self, IsTerminal, Write};
 use std::sync::mpsc::{self, RecvTimeoutError, Sender};
@@ -8,7 +8,7 @@ use std::time::Duration;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 /// How long a step stays silent in a log.
-const PATIENCE: Duration = Duration::from_secs(5);
+const QUIET_PERIOD: Duration = Duration::from_secs(5);
 
 /// A step, which is shown until it is dropped.
 #[derive(Debug)]
@@ -32,9 +32,9 @@ impl Step {
             Display::Bar(bar)
         } else {
             let ((sender, receiver), line) = (mpsc::channel(), format!("still {name}\n"));
-            // Progress is a courtesy: without a thread, the step goes on in silence.
+            // If no thread can be started, the step runs without the line.
             let _ = thread::Builder::new().spawn(move || {
-                if receiver.recv_timeout(PATIENCE) == Err(RecvTimeoutError::Timeout) {
+                if receiver.recv_timeout(QUIET_PERIOD) == Err(RecvTimeoutError::Timeout) {
                     let _ = io::stderr().write_all(line.as_bytes());
                 }
             });

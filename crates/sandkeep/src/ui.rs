@@ -113,7 +113,7 @@ impl Ui {
         if self.json { Err(refusal()) } else { Ok(()) }
     }
 
-    /// Ends the step in hand, and takes its bar off the screen.
+    /// Ends the current step, and takes its bar off the screen.
     pub(crate) fn clear(&self) {
         self.current().take();
     }
@@ -123,7 +123,7 @@ impl Ui {
         self.hides_steps.store(true, Ordering::Relaxed);
     }
 
-    /// Shows a step that the library does not tell of.
+    /// Shows a step that the library does not report.
     pub(crate) fn step(&self, name: &str) {
         self.advance(name, None, None);
     }

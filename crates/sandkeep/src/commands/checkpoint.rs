@@ -17,7 +17,7 @@ use super::flags::{GrantFlags, PolicyFlags};
 use super::history;
 use crate::Ui;
 
-/// Save sandboxes, and look after what was saved
+/// Create and manage checkpoints
 #[derive(Debug, Subcommand)]
 #[command(after_help = "Example:\n  sandkeep checkpoint create db seeded")]
 pub(crate) enum Checkpoint {
@@ -29,7 +29,7 @@ pub(crate) enum Checkpoint {
     Export {
         /// The checkpoint
         name: CheckpointName,
-        /// Replaced only once the new one is whole; - is stdout
+        /// The archive, replaced only once the new one is complete; - is stdout
         file: PathBuf,
     },
     /// Make a checkpoint of an exported file, and print its name
@@ -48,7 +48,7 @@ pub(crate) enum Checkpoint {
         #[arg(value_name = "REF")]
         reference: ImageRef,
     },
-    /// Make a checkpoint of what was pushed, and print its name
+    /// Pull a checkpoint from an OCI registry, and print its name
     #[command(
         after_help = "Example:\n  sandkeep checkpoint pull registry.example.com/shop/db:seeded"
     )]
@@ -81,7 +81,7 @@ pub(crate) struct Create {
     /// Replace a checkpoint of this name even if it is pinned, or its sandbox is another that still exists
     #[arg(long)]
     replace: bool,
-    /// Keep it until it is removed by name: --keep and prune pass over it
+    /// Keep the checkpoint until it is removed by name: --keep and prune skip it
     #[arg(long)]
     pin: bool,
     /// Save its memory and processes too (msb)
@@ -90,7 +90,7 @@ pub(crate) struct Create {
     /// Export it to this file too; - is stdout
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
-    /// Say what it holds, for `checkpoint ls --source`
+    /// Describe the checkpoint, for `checkpoint ls --source`
     #[arg(short, long, value_name = "TEXT", allow_hyphen_values = true)]
     message: Option<String>,
     /// Then remove all but the newest N checkpoints of this sandbox, and all but N of its undo checkpoints
@@ -106,7 +106,7 @@ pub(crate) struct Import {
     #[arg(long)]
     name: Option<CheckpointName>,
     #[command(flatten)]
-    terms: Terms,
+    flags: ImportFlags,
 }
 
 #[derive(Debug, Args)]
@@ -118,12 +118,12 @@ pub(crate) struct Pull {
     #[arg(long)]
     name: Option<CheckpointName>,
     #[command(flatten)]
-    terms: Terms,
+    flags: ImportFlags,
 }
 
-// What a checkpoint from elsewhere is granted, and what of it is replaced.
+// What an imported or pulled checkpoint is granted, and which of its settings are replaced.
 #[derive(Debug, Args)]
-struct Terms {
+struct ImportFlags {
     /// Replace a checkpoint of its name, whichever sandbox that was taken from
     #[arg(long)]
     replace: bool,
@@ -151,8 +151,8 @@ impl Checkpoint {
             }
             Self::Import(import) => import.run(client, ui).await,
             Self::Push { name, reference } => push(client, ui, &name, &reference).await,
-            Self::Pull(Pull { reference, name, terms }) => {
-                arrived(ui, "pulled", client.pull(reference, &terms.options(name)?).await?.into())
+            Self::Pull(Pull { reference, name, flags }) => {
+                arrived(ui, "pulled", client.pull(reference, &flags.options(name)?).await?.into())
             }
             Self::Ls { source } => history::list(client, ui, source.as_ref()).await,
             Self::Rm { names } => remove(client, ui, &names).await,
@@ -201,11 +201,11 @@ impl Import {
     async fn run(self, client: &Client, ui: &Ui) -> Result<u8> {
         let file =
             if is_stream(&self.file) { Path::new(host_system::files::STDIN) } else { &self.file };
-        arrived(ui, "imported", client.import(file, &self.terms.options(self.name)?).await?.into())
+        arrived(ui, "imported", client.import(file, &self.flags.options(self.name)?).await?.into())
     }
 }
 
-impl Terms {
+impl ImportFlags {
     fn options(self, name: Option<CheckpointName>) -> Result<ImportOptions> {
         let mut options = ImportOptions::default();
         (options.name, options.replace, options.mounts) = (name, self.replace, self.volume);

@@ -24,7 +24,7 @@ const STREAM: &str = "-";
 pub(crate) struct Cp {
     /// A host path or NAME:/path; with `/.` at its end, a folder's contents; `-` reads a tar stream
     source: OsString,
-    /// The other side; an existing folder gets the copy inside it; `-` writes a tar stream
+    /// The copy's path, on the other side; an existing folder gets the copy inside it; `-` writes a tar stream
     destination: OsString,
     /// Who owns a copy into the sandbox, if not root
     #[arg(long, value_name = "USER[:GROUP]")]

@@ -20,7 +20,7 @@ pub(crate) struct Diff {
     /// Only what is at or below this path
     #[arg(long, value_name = "GUEST")]
     path: Option<GuestPath>,
-    /// Go on even if files of the workdir are in a mount, and so are not compared
+    /// Continue even if files of the workdir are in a mount, and so are not compared
     #[arg(long)]
     skip_mounts: bool,
 }

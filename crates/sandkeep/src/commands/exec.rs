@@ -39,7 +39,7 @@ pub(crate) struct Exec {
     /// The working folder
     #[arg(short, long, value_name = "DIR")]
     workdir: Option<GuestPath>,
-    /// Who runs it
+    /// The user to run as
     #[arg(short, long)]
     user: Option<User>,
     #[command(flatten)]
@@ -53,7 +53,7 @@ impl Exec {
         let ended = if self.detach {
             sandbox.spawn_detached(command).await.map(|()| 0)
         } else {
-            self.attend(&sandbox, command, ui).await
+            self.connect_streams(&sandbox, command, ui).await
         };
         match ended {
             Err(error) if error.kind() == ErrorKind::MissingTool => {
@@ -64,7 +64,7 @@ impl Exec {
         }
     }
 
-    async fn attend(&self, sandbox: &Sandbox, command: Command, ui: &Ui) -> Result<u8> {
+    async fn connect_streams(&self, sandbox: &Sandbox, command: Command, ui: &Ui) -> Result<u8> {
         let mut process = sandbox.spawn(command).await?;
         if self.tty && self.interactive {
             process.hang_up_on_drop();

@@ -105,10 +105,10 @@ impl FromStr for Ports {
 
 #[derive(Debug, Args)]
 pub(super) struct GrantFlags {
-    /// Let a checkpoint from elsewhere have one thing of the host's; its refusal lists them
+    /// Give an untrusted checkpoint one host resource; the error lists those that it needs
     #[arg(long, value_name = "KIND=VALUE", help_heading = "Trust")]
     grant: Vec<Grant>,
-    /// Let it have all that it asks for
+    /// Grant everything that the checkpoint asks for
     #[arg(long, help_heading = "Trust")]
     grant_all: bool,
 }

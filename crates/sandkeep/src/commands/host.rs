@@ -10,7 +10,7 @@ use sandbox_core::{Client, Result};
 use super::flags::parse_time_or_zero;
 use crate::Ui;
 
-/// Give the backend an image
+/// Load images into the backend
 #[derive(Debug, Subcommand)]
 #[command(after_help = "Example:\n  sandkeep image load app.tar")]
 pub(crate) enum Image {

@@ -81,7 +81,7 @@ impl Inspect {
 pub(crate) struct Logs {
     /// The sandbox
     name: SandboxName,
-    /// Go on until the workload ends
+    /// Keep printing until the workload ends
     #[arg(short, long)]
     follow: bool,
     /// Start this many lines before the end

@@ -106,7 +106,7 @@ impl Restart {
     }
 }
 
-/// Stop a sandbox's processes where they are; its ports stay open, and nothing answers
+/// Freeze a sandbox's processes; its ports stay open, and nothing answers
 #[derive(Debug, Args)]
 #[command(after_help = "Example:\n  sandkeep pause db")]
 pub(crate) struct Pause {
@@ -125,7 +125,7 @@ impl Pause {
     }
 }
 
-/// Let a paused sandbox run on
+/// Resume a paused sandbox
 #[derive(Debug, Args)]
 #[command(after_help = "Example:\n  sandkeep resume db")]
 pub(crate) struct Resume {

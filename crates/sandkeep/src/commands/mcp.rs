@@ -14,7 +14,7 @@ Examples:
   sandkeep mcp --image python:3.13 --copy ./app/.:/work -w /work
   sandkeep mcp --image node:22 --name agent --allow '*.example.com:443'
 
-Without --allow or --net it has no network. It goes when the client does, unless it has a --name.")]
+Without --allow or --net the sandbox has no network. It is removed when the client disconnects, unless it has a --name.")]
 pub(crate) struct Mcp {
     /// The image, or with --build a folder
     #[arg(long)]

@@ -24,16 +24,16 @@ pub(crate) enum Relay {
     Start(Box<Start>),
     /// Send what has been written so far, and report on each draft
     #[command(after_help = format!("{EXIT_CODES}\n\nExample:\n  sandkeep relay flush agent"))]
-    Flush(Which),
+    Flush(MountFlags),
     /// End the mount, push last-moment drafts, and report on each draft
     #[command(after_help = format!("{EXIT_CODES}\n\nExample:\n  sandkeep relay stop agent --json"))]
-    Stop(Which),
+    Stop(MountFlags),
 }
 
 const EXIT_CODES: &str = "Exits 3 if any draft is undeliverable, else 4 if any is unknown.";
 
 #[derive(Debug, Args)]
-pub(crate) struct Which {
+pub(crate) struct MountFlags {
     /// The sandbox
     sandbox: SandboxName,
     /// The mount's folder, if the sandbox has several
@@ -60,7 +60,7 @@ pub(crate) struct Start {
     /// A relayfile-mount on this host to install
     #[arg(long, value_name = "FILE")]
     binary: Option<PathBuf>,
-    /// One that the guest already has [default: relayfile-mount]
+    /// The relayfile-mount that the guest already has [default: relayfile-mount]
     #[arg(long, value_name = "PATH", conflicts_with = "binary")]
     guest_binary: Option<String>,
     /// A remote folder to mirror [default: /]

@@ -18,7 +18,7 @@ use crate::Ui;
     after_help = "Examples:\n  sandkeep restore seeded --name test-1\n  sandkeep restore ./seeded.tar --name test-2\n  sandkeep restore registry.example.com/shop/db:seeded --name test-3"
 )]
 pub(crate) struct Restore {
-    /// The checkpoint, an exported file, - for stdin, or what was pushed [default: the newest one taken from --name]
+    /// The checkpoint, an exported file, - for stdin, or a registry reference [default: the newest one taken from --name]
     #[arg(required_unless_present = "name", value_name = "CHECKPOINT|FILE|REF")]
     checkpoint: Option<PathBuf>,
     /// The new sandbox's name [default: a generated one]
@@ -30,7 +30,7 @@ pub(crate) struct Restore {
     #[arg(short, long, value_name = "HOST:GUEST[:ro]", value_parser = AnyMount::from_short)]
     volume: Vec<AnyMount>,
     #[arg(
-        help = "The same, or a volume, as type=bind|volume,source=...,target=...[,readonly]",
+        help = "Like -v, for a bind or a volume: type=bind|volume,source=...,target=...[,readonly]",
         long,
         value_name = "KEY=VALUE,..."
     )]

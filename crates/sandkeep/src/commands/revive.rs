@@ -8,7 +8,7 @@ use sandbox_core::{Client, ErrorKind, RestoreOptions, Result};
 use super::announce::came_back;
 use crate::{Ui, wording};
 
-/// Save a sandbox, and make it anew from that state (msb)
+/// Save a sandbox, and recreate it from that state (msb)
 #[derive(Debug, Args)]
 #[command(after_help = "Example:\n  sandkeep recreate agent")]
 pub(crate) struct Recreate {

@@ -14,12 +14,12 @@ use crate::Ui;
 pub(crate) struct Rollback {
     /// The sandbox, which keeps its name, ports, network policy and limits
     name: SandboxName,
-    /// The checkpoint [default: the newest one that was asked of this sandbox]
+    /// The checkpoint [default: this sandbox's newest, not counting undo checkpoints]
     checkpoint: Option<CheckpointName>,
-    /// Go back to the state that its last rollback left
+    /// Undo the sandbox's last rollback
     #[arg(long, conflicts_with = "checkpoint")]
     undo: bool,
-    /// Go on even if files of the workdir are in a mount, and so cannot go back
+    /// Continue even if files of the workdir are in a mount, and so cannot be rolled back
     #[arg(long)]
     skip_mounts: bool,
 }

@@ -14,7 +14,7 @@ use crate::ui::{Ui, join};
 pub(crate) struct Log {
     /// A sandbox with --net public, an allowlist or a secret
     name: SandboxName,
-    /// Go on until the sandbox is stopped; with --json, print one object on each line
+    /// Keep printing until the sandbox is stopped; with --json, print one object on each line
     #[arg(short, long)]
     follow: bool,
     /// Only what was denied

@@ -43,7 +43,7 @@ impl Egress {
     }
 }
 
-/// See what gets through; exit with 0 if filtered, 3 if open, and 4 if inconclusive
+/// Test which connections get through; exit with 0 if filtered, 3 if open, and 4 if inconclusive
 #[derive(Debug, Args)]
 #[command(after_help = "\
 With a sandbox or --network, --allow names a target that must be reachable. Otherwise it is also the policy to try.
@@ -52,7 +52,7 @@ Examples:
   sandkeep egress check agent --public
   sandkeep egress check --network agents --target 192.0.2.1:443 --dns-name example.com")]
 pub(crate) struct Check {
-    /// Look from this sandbox [default: from a throwaway one]
+    /// Check from this sandbox [default: from a throwaway one]
     #[arg(conflicts_with_all = ["network", "net"])]
     sandbox: Option<SandboxName>,
     /// An address that the host can reach and the sandbox must not [default: SANDBOX_EGRESS_PROBE_TARGETS]
@@ -67,16 +67,16 @@ pub(crate) struct Check {
     /// A host port that is open on purpose [default: SANDBOX_ALLOWED_HOST_PORTS]
     #[arg(long, value_name = "PORT", value_delimiter = ',')]
     allowed_host_port: Vec<NonZeroU16>,
-    /// For each connection, from 500ms to 15s [default: SANDBOX_EGRESS_PROBE_TIMEOUT_MS, else 3s]
+    /// The timeout of each connection, from 500ms to 15s [default: SANDBOX_EGRESS_PROBE_TIMEOUT_MS, else 3s]
     #[arg(long, value_name = "TIME", value_parser = parse_timeout)]
     timeout: Option<Timeout>,
-    /// For the start of the listener on the host [default: SANDBOX_EGRESS_LISTENER_READY_MS, else 10s]
+    /// The timeout for starting the listener on the host [default: SANDBOX_EGRESS_LISTENER_READY_MS, else 10s]
     #[arg(long, value_name = "TIME", value_parser = parse_duration)]
     listener_timeout: Option<Duration>,
     /// The probe's image: any with busybox
     #[arg(long, env = env::PROBE_IMAGE, hide_env_values = true, default_value = egress::Check::DEFAULT_IMAGE)]
     image: ImageRef,
-    /// Look from this network (docker)
+    /// Check from this network (docker)
     #[arg(long, value_name = "NAME", conflicts_with = "net", help_heading = "Network")]
     network: Option<NetworkName>,
     #[command(flatten)]
@@ -132,7 +132,7 @@ pub(crate) struct Rules {
     /// The same as --allow host:PORT [default: SANDBOX_ALLOWED_HOST_PORTS]
     #[arg(long, value_name = "PORT", value_delimiter = ',')]
     allowed_host_port: Vec<NonZeroU16>,
-    /// Print the commands that take the same rules out
+    /// Print the commands that remove the same rules
     #[arg(long)]
     undo: bool,
 }

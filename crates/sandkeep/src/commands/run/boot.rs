@@ -12,7 +12,7 @@ pub(super) struct BootFlags {
     /// Run this once the workload has started, now and after each cold boot
     #[arg(long, value_name = "SHELL-COMMAND")]
     on_boot: Vec<String>,
-    /// The same, without waiting for it to end
+    /// Like --on-boot, without waiting for it to end
     #[arg(long, value_name = "SHELL-COMMAND")]
     on_boot_background: Vec<String>,
     /// Who runs the on-boot commands [default: the sandbox's user]
@@ -23,25 +23,25 @@ pub(super) struct BootFlags {
 #[derive(Debug, Args)]
 #[command(next_help_heading = "Readiness (every check must pass)")]
 pub(crate) struct ReadyFlags {
-    /// It is ready once this succeeds in it
+    /// Wait until this command succeeds in the sandbox
     #[arg(long, value_name = "SHELL-COMMAND", alias = "ready-cmd")]
     ready: Vec<String>,
-    /// It is ready once it listens on this TCP port
+    /// Wait until the sandbox listens on this TCP port
     #[arg(long, value_name = "GUEST")]
     ready_port: Vec<u16>,
-    /// It is ready once a GET on this published port gets a 2xx status
+    /// Wait until a GET on this published port gets a 2xx status
     #[arg(long, value_name = "GUEST[/PATH]", value_parser = parse_http)]
     ready_http: Vec<(u16, String)>,
     /// The status to wait for instead
     #[arg(long, value_name = "CODE", requires = "ready_http")]
     ready_http_status: Option<u16>,
-    /// It is ready once a line of its log matches
+    /// Wait until a line of the log matches
     #[arg(long, value_name = "REGEX")]
     ready_log: Vec<String>,
     /// How many lines must match [default: 1]
     #[arg(long, value_name = "N", requires = "ready_log")]
     ready_log_times: Option<u32>,
-    /// It is ready once the image's HEALTHCHECK succeeds (docker)
+    /// Wait until the image's HEALTHCHECK succeeds (docker)
     #[arg(long)]
     ready_health_check: bool,
     /// How long it may take to be ready [default: 60s]

@@ -8,7 +8,7 @@ use sandbox_core::{Build, Result, Spec};
 #[derive(Debug, Args)]
 #[command(next_help_heading = "Build (docker)")]
 pub(super) struct BuildFlags {
-    /// Take IMAGE for a folder, and run what `docker build` makes of it
+    /// Treat IMAGE as a build context, and run the image that `docker build` makes
     #[arg(long)]
     build: bool,
     /// The Dockerfile [default: the one in that folder]

@@ -24,31 +24,31 @@ pub(super) async fn run(
     timeout: Option<Duration>,
 ) -> Result<u8> {
     let (sender, receiver) = oneshot::channel();
-    let attending = async {
+    let streaming = async {
         // The sender is dropped only by a start that fails, and that has the error to report.
         let Ok(attached) = receiver.await else { return pending().await };
-        attend(attached, ui).await
+        connect_streams(attached, ui).await
     };
-    let mut attending = Box::pin(maybe_done(attending));
+    let mut streaming = Box::pin(maybe_done(streaming));
     // Output flows during the on-boot commands and checks, or a full pipe would stall them.
     let mut starting =
         pin!(client.start_attached(spec, size, |attached| drop(sender.send(attached))));
     let sandbox = tokio::select! {
         started = &mut starting => started?,
-        () = &mut attending => starting.await?,
+        () = &mut streaming => starting.await?,
     };
     ui.clear();
 
     let to_the_end = async {
-        attending.as_mut().await;
-        match attending.as_mut().take_output().transpose()? {
+        streaming.as_mut().await;
+        match streaming.as_mut().take_output().transpose()? {
             Some(false) => Ok(BROKEN_PIPE),
             _ => exit_code(&sandbox, ui).await,
         }
     };
     let ended = tokio::time::timeout(timeout.unwrap_or(Duration::MAX), to_the_end).await;
     // This gives the terminal back.
-    drop(attending);
+    drop(streaming);
     sandbox.remove().await?;
     ended.unwrap_or_else(|_| {
         ui.note("error: the workload timed out and was removed");
@@ -57,7 +57,7 @@ pub(super) async fn run(
 }
 
 /// Returns `false` if our reader went away before the output ended.
-async fn attend(attached: Attached, ui: &Ui) -> Result<bool> {
+async fn connect_streams(attached: Attached, ui: &Ui) -> Result<bool> {
     let Attached { mut output, stdin, resize, .. } = attached;
     let has_terminal = resize.is_some();
     let _raw_mode = (has_terminal && stdin.is_some()).then(RawMode::enter);

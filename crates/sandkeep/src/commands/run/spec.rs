@@ -18,7 +18,7 @@ use crate::commands::flags::{EnvFlags, PolicyFlags, Ports, split_pair};
 
 #[derive(Debug, Args)]
 pub(crate) struct SpecFlags {
-    /// Its name [default: a generated one]
+    /// The sandbox's name [default: a generated one]
     #[arg(long)]
     name: Option<SandboxName>,
     /// Replace the image's entrypoint; '' clears it
@@ -27,7 +27,7 @@ pub(crate) struct SpecFlags {
     /// The working folder
     #[arg(short, long, value_name = "DIR")]
     workdir: Option<GuestPath>,
-    /// Who runs it
+    /// The user to run as
     #[arg(short, long)]
     user: Option<User>,
     /// Pass stdin on to the workload, or with -d keep it open (docker)
@@ -42,7 +42,7 @@ pub(crate) struct SpecFlags {
     /// The signal that asks the workload to end [default: the image's, or TERM]
     #[arg(long, value_name = "SIGNAL")]
     stop_signal: Option<String>,
-    /// The name that it knows itself by (docker)
+    /// The guest's host name (docker)
     #[arg(long, value_name = "NAME")]
     hostname: Option<Alias>,
     /// Add a label
