@@ -17,7 +17,6 @@
 //! # }
 //! ```
 
-use guest_protocol::SHELL;
 use sandbox_backend::async_trait;
 
 use crate::{Client, Result, Sandbox, Spec};
@@ -26,13 +25,10 @@ pub use sandbox_jobs::{
     Source,
 };
 
-/// Stands in for the image's own command, which may end at once.
-const IDLE: &str = "trap 'exit 0' TERM; while :; do sleep 86400 & wait; done";
-
 #[async_trait]
 impl Provider for Client {
     async fn provision(&self, request: &Provision) -> Result<Box<dyn Runtime>> {
-        let mut spec = Spec::new(&request.image).entrypoint([SHELL, "-c"]).command([IDLE]);
+        let mut spec = Spec::new(&request.image).idle();
         if let Some(name) = &request.name {
             spec = spec.name(name);
         }

@@ -11,7 +11,6 @@ pub mod job;
 mod manual;
 pub mod results;
 mod sandbox;
-pub mod session;
 pub mod testing;
 mod watcher;
 
@@ -36,7 +35,7 @@ pub use sandbox_backend::{
     Attached, Chunk, Error, ErrorKind, Exec, Exit, Forwarding, Logs, NotExecutable, Output,
     Process, ProcessControl, Progress, Remedy, Result, State, Stopped, TerminalSize, Timeouts,
 };
-pub use sandbox_jobs::relay;
+pub use sandbox_jobs::{Session, relay};
 pub use sandbox_spec::{Build, HOST_NAME, OnBoot, PullPolicy, Ready, Signal, Spec};
 pub use sandbox_types as types;
 pub use {checkpoint_registry as registry, sandbox_backend as backend, sandbox_spec as spec};

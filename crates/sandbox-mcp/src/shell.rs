@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
+use sandbox_core::Session;
 use sandbox_core::job::{Run, Script};
-use sandbox_core::session::Session;
 use sandbox_core::{Error, ErrorKind, Result, Sandbox};
 use tokio::sync::Mutex;
 

@@ -2,21 +2,19 @@
 
 use sandbox_core::backend::unless;
 use sandbox_core::registry::mounts::unsaved_workdir;
-use sandbox_core::spec::{AllowRule, Argv, Config, NetworkPolicy};
-use sandbox_core::{Client, Error, ErrorKind, Result, Sandbox};
+use sandbox_core::spec::{AllowRule, Config, NetworkPolicy};
+use sandbox_core::{Client, Error, ErrorKind, Result, Sandbox, Spec};
 
-pub(crate) async fn find_or_start(client: &Client, mut config: Config) -> Result<Sandbox> {
+pub(crate) async fn find_or_start(client: &Client, config: Config) -> Result<Sandbox> {
     if let Some(name) = &config.name
         && let Some(found) = unless(ErrorKind::NotFound, client.get(name).await)?
     {
         return take_over(&found, config).await.map(|()| found);
     }
-    if config.command.is_none() && config.entrypoint.is_none() {
-        (config.entrypoint, config.init) = (Some(Argv::new(["sleep", "infinity"])?), true);
-        config.command = Some(Argv::new([""; 0])?);
-    }
     let is_named = config.name.is_some();
-    let mut sandbox = client.start(config.into()).await?;
+    let has_workload = config.command.is_some() || config.entrypoint.is_some();
+    let spec = Spec::from(config);
+    let mut sandbox = client.start(if has_workload { spec } else { spec.idle().init() }).await?;
     if is_named {
         sandbox.detach().await?;
     }

@@ -11,6 +11,13 @@ use crate::names::{Signal, User};
 pub struct Argv(Vec<String>);
 
 impl Argv {
+    /// A shell that waits for any usual stop signal. It exits with 127 in an image without `sleep`.
+    pub fn idle() -> Self {
+        let script = "PATH=$PATH:/usr/bin:/bin; trap 'exit 0' HUP INT QUIT TERM; \
+            while sleep 86400 & wait $!; [ $? != 127 ]; do :; done; exit 127";
+        Self(["/bin/sh", "-c", script].map(str::to_owned).into())
+    }
+
     /// Checks each word.
     pub fn new(words: impl IntoIterator<Item = impl Into<String>>) -> Result<Self, SpecError> {
         let words: Vec<String> = words.into_iter().map(Into::into).collect();

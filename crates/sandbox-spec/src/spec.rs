@@ -73,6 +73,13 @@ impl Spec {
         self.with(Argv::new(argv), |config, argv| config.entrypoint = Some(argv))
     }
 
+    /// Replaces the image's workload, which may end at once, with a shell that waits to be stopped.
+    pub fn idle(self) -> Self {
+        self.with(Ok(Argv::idle()), |config, argv| {
+            (config.entrypoint, config.command) = (Some(argv), None)
+        })
+    }
+
     /// Sets a variable for the workload and every exec.
     pub fn env(self, key: impl AsRef<str>, value: impl AsRef<str>) -> Self {
         self.edit(|config| config.env.set(key.as_ref(), value.as_ref()))

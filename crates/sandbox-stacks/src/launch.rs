@@ -135,7 +135,7 @@ async fn start(member: &Member, all: &[Member], progress: &Progress<'_>) -> Resu
     let is_job =
         all.iter().any(|it| it.role.needs.get(&role.service) == Some(&Condition::Completed));
     let run = async {
-        sandbox.start_and_tell(|| reach(Condition::Started)).await?;
+        sandbox.start_with_callback(|| reach(Condition::Started)).await?;
         reach(Condition::Healthy);
         if is_job {
             require_success(sandbox, sandbox.wait().await?).await?;

@@ -31,7 +31,7 @@ pub struct Imported {
     pub notes: Vec<String>,
 }
 
-/// A sandbox that came from a file or a registry.
+/// A restored sandbox, with what the user should be told of its source.
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct Restored {

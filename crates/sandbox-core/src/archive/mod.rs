@@ -13,12 +13,14 @@ mod import;
 mod options;
 #[cfg(feature = "oci")]
 mod registries;
+mod source;
 mod unpack;
 
 pub use checkpoint_registry::archive::{Fingerprint, Grant, Grants, MissingGrants, Need};
 pub use export::Exported;
 pub use import::{Imported, Restored};
 pub use options::ImportOptions;
+pub use source::Source;
 
 use sandbox_backend::abilities::Archives;
 use sandbox_backend::{Backend, lacks};

@@ -84,15 +84,18 @@ impl Client {
     }
 
     async fn look_up(&self, reference: &str) -> Result<Unpacked> {
-        let remote = Remote::find(&reference.parse()?, &self.registries.settings).await?;
-        let scratch = self.home.store(|store| store.scratch(random_id())).await?;
-        let manifest = remote.manifest().clone();
-        Ok(Unpacked {
-            manifest,
-            origin: Origin::Registry(remote.into()),
-            has_own_spec: false,
-            scratch,
+        Box::pin(async move {
+            let remote = Remote::find(&reference.parse()?, &self.registries.settings).await?;
+            let scratch = self.home.store(|store| store.scratch(random_id())).await?;
+            let manifest = remote.manifest().clone();
+            Ok(Unpacked {
+                manifest,
+                origin: Origin::Registry(remote.into()),
+                has_own_spec: false,
+                scratch,
+            })
         })
+        .await
     }
 
     /// Downloads the state, if it is in a registry. Unlike its installation, this may be cut short.

@@ -1,161 +1,131 @@
 //! Getting a sandbox.
 
+use std::io::Write;
+use std::num::NonZeroUsize;
 use std::path::Path;
 use std::time::Duration;
 
-use super::{Pool, Sandbox, SharedPool, block_on};
-use crate::archive::{Exported, ImportOptions, Imported};
-use crate::testing::{SeedError, Seeding};
-use crate::{
-    Checkpoint, Listing, Network, Pruned, RestoreOptions, Result, Revision, SandboxInfo, Spec,
+use sandbox_backend::Capabilities;
+use sandbox_spec::{
+    AllowRule, CheckpointName, Config, ImageRef, Labels, NetworkName, NetworkPolicy,
 };
 
-/// A blocking [`crate::Client`]. For settings of your own, make one with `From`.
-#[derive(Debug, Clone)]
-pub struct Client(crate::Client);
+use super::{Pool, Sandbox, SeedBuilder, SharedPool, SharedSandbox, block_on};
+use crate::archive::{Exported, Fingerprint, Grants, ImportOptions, Imported, Restored, Source};
+use crate::egress::{Check, Firewall, Report};
+use crate::testing::{SeedError, Seeding};
+use crate::{
+    Attached, BackendStatus, Build, Checkpoint, Listing, NamedLock, Network, Pruned,
+    RestoreOptions, Result, Revision, SandboxInfo, Spec, TerminalSize,
+};
 
-impl From<crate::Client> for Client {
-    fn from(client: crate::Client) -> Self {
-        Self(client)
-    }
+wrapper! {
+    /// For settings of your own, make one with `From`.
+    #[derive(Clone)]
+    Client(crate::Client)
 }
 
 impl Client {
-    /// A client with the settings of the environment, on a backend that was seen to work.
+    /// A blocking [`crate::Client::connect`].
     pub fn connect() -> Result<Self> {
-        block_on(crate::Client::connect()).map(Self)
+        block_on(crate::Client::connect()).map(Self::from)
     }
 
-    /// The async client, for [`block_on`].
-    pub fn as_async(&self) -> &crate::Client {
-        &self.0
-    }
-
-    /// Starts a sandbox and returns once it is ready. It is removed when the result is dropped.
-    pub fn start(&self, spec: Spec) -> Result<Sandbox> {
-        block_on(self.0.start(spec)).map(Sandbox::from)
-    }
-
-    /// Makes a new sandbox from a checkpoint, and returns once it is ready.
-    pub fn restore(&self, checkpoint: &Checkpoint) -> Result<Sandbox> {
-        block_on(self.0.restore(checkpoint)).map(Sandbox::from)
-    }
-
-    /// Like [`Client::restore`], with changes.
-    pub fn restore_with(
-        &self,
-        checkpoint: &Checkpoint,
-        options: &RestoreOptions,
-    ) -> Result<Sandbox> {
-        block_on(self.0.restore_with(checkpoint, options)).map(Sandbox::from)
-    }
-
-    /// Attaches to a sandbox without owning it: dropping the result leaves it as it is.
-    pub fn get(&self, name: impl AsRef<str>) -> Result<Sandbox> {
-        block_on(self.0.get(name)).map(Sandbox::from)
-    }
-
-    /// Every sandbox of this home, by name.
-    pub fn list(&self) -> Result<Listing<SandboxInfo>> {
-        block_on(self.0.list())
-    }
-
-    /// Makes a new network, for [`Spec::network`] to join.
-    pub fn network(&self) -> Result<Network> {
-        block_on(self.0.network())
-    }
-
-    /// Loads a `docker save` or OCI archive, and returns the names of its images.
-    pub fn load_image(&self, archive: impl AsRef<Path>) -> Result<Vec<String>> {
-        block_on(self.0.load_image(archive))
-    }
-
-    /// The checkpoint of that name.
-    pub fn checkpoint(&self, name: impl AsRef<str>) -> Result<Checkpoint> {
-        block_on(self.0.checkpoint(name))
-    }
-
-    /// The checkpoints that were taken from a sandbox, oldest first.
-    pub fn history(&self, sandbox: impl AsRef<str>) -> Result<Listing<Revision>> {
-        block_on(self.0.history(sandbox))
-    }
-
-    /// Removes a checkpoint, and returns whether there was one.
-    pub fn remove_checkpoint(&self, name: impl AsRef<str>) -> Result<bool> {
-        block_on(self.0.remove_checkpoint(name))
-    }
-
-    /// Writes a checkpoint with its image and volumes to `file`.
-    pub fn export(&self, checkpoint: &Checkpoint, file: impl AsRef<Path>) -> Result<Exported> {
-        block_on(self.0.export(checkpoint, file))
-    }
-
-    /// Makes a checkpoint of an archive.
-    pub fn import(&self, file: impl AsRef<Path>, options: &ImportOptions) -> Result<Imported> {
-        block_on(self.0.import(file, options))
-    }
-
-    /// Puts a checkpoint in a registry: see [`crate::Client::push`].
-    #[cfg(feature = "oci")]
-    pub fn push(
-        &self,
-        checkpoint: &Checkpoint,
-        reference: impl AsRef<str>,
-    ) -> Result<crate::oci::Pushed> {
-        block_on(self.0.push(checkpoint, reference))
-    }
-
-    /// Makes a checkpoint of what a registry holds: see [`crate::Client::pull`].
-    #[cfg(feature = "oci")]
-    pub fn pull(&self, reference: impl AsRef<str>, options: &ImportOptions) -> Result<Imported> {
-        block_on(self.0.pull(reference, options))
-    }
-
-    /// Restores what a registry holds, and leaves no checkpoint behind. Returns the notes too.
-    #[cfg(feature = "oci")]
-    pub fn restore_reference(
-        &self,
-        reference: impl AsRef<str>,
-        grants: &crate::archive::Grants,
-        options: &RestoreOptions,
-    ) -> Result<(Sandbox, Vec<String>)> {
-        let restored = block_on(self.0.restore_reference(reference, grants, options))?;
-        Ok((restored.sandbox.into(), restored.notes))
-    }
-
-    /// Clears what dead processes left: see [`crate::Client::prune`].
-    pub fn prune(&self, older_than: Option<Duration>) -> Result<Pruned> {
-        block_on(self.0.prune(older_than))
-    }
-
-    /// Gets a checkpoint, or builds it once: see [`crate::Client::seed`].
+    /// A blocking [`crate::Client::seed`].
     pub fn seed(
         &self,
         key: impl AsRef<[u8]>,
         spec: Spec,
         fill: impl FnOnce(&Sandbox) -> Result<(), SeedError>,
     ) -> Result<Checkpoint> {
-        match block_on(self.0.begin_seed(key.as_ref(), spec))? {
+        match self.begin_seed(key, spec)? {
             Seeding::Found(checkpoint) => Ok(*checkpoint),
             Seeding::Begun(builder) => {
-                let filled = fill(&crate::Sandbox::from(builder.sandbox().handle()).into());
-                block_on(builder.finish(filled))
+                let filled = fill(&builder.sandbox());
+                builder.finish(filled)
             }
         }
     }
 
-    /// Keeps `size` restored sandboxes ready: see [`crate::Client::pool`].
+    /// A blocking [`crate::Client::pool`].
     pub fn pool(&self, checkpoint: &Checkpoint, size: usize) -> Pool {
-        Pool(self.0.pool(checkpoint, size))
+        self.inner.pool(checkpoint, size).into()
     }
 
-    /// The pool that processes share: see [`crate::Client::shared_pool`].
+    /// A blocking [`crate::Client::shared_pool`].
     pub fn shared_pool(&self, checkpoint: &Checkpoint, size: usize) -> SharedPool {
-        self.0.shared_pool(checkpoint, size).into()
+        self.inner.shared_pool(checkpoint, size).into()
     }
 
-    /// Adopts the sandbox of this spec, or starts it: see [`crate::Client::reuse`].
-    pub fn reuse(&self, spec: Spec) -> Result<Sandbox> {
-        block_on(self.0.reuse(spec)).map(Sandbox::from)
+    twins! { "Client":
+        fn backend_name(&self) -> String;
+        fn capabilities(&self) -> Capabilities;
+        fn doctor(&self) -> Vec<BackendStatus> = |backends| backends;
+        fn load_image(&self, archive: impl AsRef<Path>) -> Vec<String>;
+        fn build_image(&self, build: &Build) -> ImageRef;
+        fn network(&self) -> Network;
+        fn check_networks(&self) -> ();
+        fn prune(&self, older_than: Option<Duration>) -> Pruned;
+        fn settle(&self) -> () = |()| ();
+
+        fn start(&self, spec: Spec) -> Sandbox;
+        fn start_attached(&self, spec: Spec, size: Option<TerminalSize>,
+            on_attach: impl FnOnce(Attached) + Send) -> Sandbox;
+        fn create(&self, spec: Spec) -> Sandbox;
+        fn create_from(&self, checkpoint: &Checkpoint, options: &RestoreOptions) -> Sandbox;
+        fn check_data_mounts(&self, sandboxes: &[&Sandbox]
+            => &Vec::from_iter(sandboxes.iter().map(|it| it.as_async()))) -> ();
+        fn get(&self, name: impl AsRef<str>) -> Sandbox;
+        fn list(&self) -> Listing<SandboxInfo>;
+        fn list_labelled(&self, labels: &[(&str, Option<&str>)]) -> Listing<SandboxInfo>;
+
+        fn checkpoint(&self, name: impl AsRef<str>) -> Checkpoint;
+        fn checkpoints(&self) -> Listing<Checkpoint>;
+        fn checkpoint_together<'a>(&self,
+            sandboxes: impl IntoIterator<Item = (&'a Sandbox, CheckpointName, Labels)>
+            => sandboxes.into_iter().map(|(it, name, labels)| (it.as_async(), name, labels))
+        ) -> Vec<Checkpoint>;
+        fn remove_checkpoint(&self, name: impl AsRef<str>) -> bool;
+        fn has_state(&self, checkpoint: &Checkpoint) -> bool;
+        fn revisions(&self) -> Listing<Revision>;
+        fn history(&self, sandbox: impl AsRef<str>) -> Listing<Revision>;
+        fn newest_checkpoint(&self, sandbox: impl AsRef<str>) -> Checkpoint;
+        fn trim_history(&self, newest: &Checkpoint, keep: NonZeroUsize) -> Vec<CheckpointName>;
+        fn restore(&self, checkpoint: &Checkpoint) -> Sandbox;
+        fn restore_with(&self, checkpoint: &Checkpoint, options: &RestoreOptions) -> Sandbox;
+
+        fn export(&self, checkpoint: &Checkpoint, file: impl AsRef<Path>) -> Exported;
+        fn export_to(&self, checkpoint: &Checkpoint, out: impl Write + Send + 'static) -> Fingerprint;
+        fn import(&self, file: impl AsRef<Path>, options: &ImportOptions) -> Imported;
+        fn find_source(&self, given: impl AsRef<Path>) -> Source;
+        fn restore_from(&self, source: &Source, grants: &Grants, options: &RestoreOptions)
+            -> (Sandbox, Vec<String>) = |restored| with_notes(restored?);
+        fn restore_file(&self, file: impl AsRef<Path>, grants: &Grants, options: &RestoreOptions)
+            -> (Sandbox, Vec<String>) = |restored| with_notes(restored?);
+        #[cfg(feature = "oci")]
+        fn restore_reference(&self, reference: impl AsRef<str>, grants: &Grants,
+            options: &RestoreOptions) -> (Sandbox, Vec<String>) = |restored| with_notes(restored?);
+        #[cfg(feature = "oci")]
+        fn push(&self, checkpoint: &Checkpoint, reference: impl AsRef<str>) -> crate::oci::Pushed;
+        #[cfg(feature = "oci")]
+        fn pull(&self, reference: impl AsRef<str>, options: &ImportOptions) -> Imported;
+
+        fn check_network_egress(&self, network: &NetworkName, check: &Check) -> Report;
+        fn check_policy_egress(&self, policy: &NetworkPolicy, check: &Check) -> Report;
+        fn firewall(&self, network: &NetworkName, allowed: &[AllowRule]) -> Firewall;
+
+        fn begin_seed(&self, key: impl AsRef<[u8]>, spec: Spec) -> Seeding<SeedBuilder>
+            = |seeding| match seeding? {
+                Seeding::Found(checkpoint) => Seeding::Found(checkpoint),
+                Seeding::Begun(builder) => Seeding::Begun(Box::new((*builder).into())),
+            };
+        fn reuse(&self, spec: Spec) -> Sandbox;
+        fn share(&self, checkpoint: &Checkpoint, idle: Duration) -> SharedSandbox;
+        fn exclusive(&self, kind: &'static str, name: &str) -> NamedLock;
+        fn identify(&self, key: &[u8], spec: Spec) -> (Config, String);
     }
+}
+
+fn with_notes(restored: Restored) -> (Sandbox, Vec<String>) {
+    (restored.sandbox.into(), restored.notes)
 }

@@ -46,7 +46,7 @@ impl Client {
         self.finish_build(&mut config).await?;
 
         let (workload, digest) = if backend.capabilities().pulls_at_create {
-            (Workload::new(Argv::new(["sleep", "infinity"])?, Signal::terminate()), None)
+            (Workload::new(Argv::idle(), Signal::terminate()), None)
         } else {
             let image = self.home.fetch_image(&*backend, &config.image, config.pull).await?;
             image.complete(&mut config);

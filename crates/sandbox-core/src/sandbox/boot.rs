@@ -105,7 +105,7 @@ impl SandboxHandle {
     /// Like [`SandboxHandle::start`], and calls `on_launch` once the workload runs.
     ///
     /// For one from [`Client::create`](crate::Client::create), that is before it is ready.
-    pub async fn start_and_tell(&self, on_launch: impl FnOnce()) -> Result<()> {
+    pub async fn start_with_callback(&self, on_launch: impl FnOnce()) -> Result<()> {
         let lock = self.lock().await?;
         if self.phase().await? != Phase::Created {
             drop(lock);

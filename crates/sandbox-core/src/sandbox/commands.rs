@@ -1,7 +1,7 @@
 //! Running commands in a sandbox.
 
 use super::SandboxHandle;
-use crate::{Exec, Output, Process, Result};
+use crate::{Exec, Output, Process, Result, Session};
 
 impl SandboxHandle {
     /// Runs a command to its end, and returns what it printed. Its failure is a result.
@@ -19,5 +19,18 @@ impl SandboxHandle {
     /// A program that the guest lacks is [`ErrorKind::MissingTool`](crate::ErrorKind::MissingTool).
     pub async fn spawn_detached(&self, command: impl Into<Exec>) -> Result<()> {
         self.running().await?.spawn_detached(command.into()).await
+    }
+
+    /// Opens a shell with the sandbox's env, workdir and user, in which a command costs no exec.
+    ///
+    /// ```no_run
+    /// # async fn steps(sandbox: sandbox_core::Sandbox) -> sandbox_core::Result<()> {
+    /// let session = sandbox.session().await?;
+    /// session.run("cd /tmp; greeting=hello").await?;
+    /// assert_eq!(session.run("echo $greeting from $PWD").await?.text(), "hello from /tmp\n");
+    /// # Ok(()) }
+    /// ```
+    pub async fn session(&self) -> Result<Session> {
+        Session::open(&self.running().await?).await
     }
 }

@@ -18,24 +18,27 @@ use crate::{ErrorKind, Result, State, Stopped};
 impl SandboxHandle {
     /// Its spec, and what it is doing now.
     pub async fn inspect(&self) -> Result<SandboxInfo> {
-        self.reload().await?;
-        let state = self.state().await?;
-        if matches!(state, State::Running | State::Paused) {
-            self.refresh_ports().await?;
-        }
-        let record = self.instance().record.clone();
-        Ok(SandboxInfo {
-            state,
-            name: record.name,
-            backend: record.location.backend,
-            created: record.created,
-            detached: record.detached,
-            config: record.config,
-            workload: record.workload,
-            ports: record.ports,
-            ports_are_forwarded: self.backend.capabilities().is_remote,
-            gateway: self.gateway_state().await?,
+        Box::pin(async move {
+            self.reload().await?;
+            let state = self.state().await?;
+            if matches!(state, State::Running | State::Paused) {
+                self.refresh_ports().await?;
+            }
+            let record = self.instance().record.clone();
+            Ok(SandboxInfo {
+                state,
+                name: record.name,
+                backend: record.location.backend,
+                created: record.created,
+                detached: record.detached,
+                config: record.config,
+                workload: record.workload,
+                ports: record.ports,
+                ports_are_forwarded: self.backend.capabilities().is_remote,
+                gateway: self.gateway_state().await?,
+            })
         })
+        .await
     }
 
     pub(super) async fn state(&self) -> Result<State> {
@@ -147,11 +150,14 @@ impl SandboxHandle {
 
     /// Brings up a sandbox that a failure does not remove, and that may then run without being ready.
     pub(super) async fn bring_back(&self, lock: &StepLock, outcome: Outcome) -> Result<()> {
-        self.note_unready(outcome)?;
-        if outcome != Outcome::Resumed {
-            self.start_workload(lock, None).await?;
-        }
-        self.become_ready(outcome).await?;
-        self.note_ready()
+        Box::pin(async move {
+            self.note_unready(outcome)?;
+            if outcome != Outcome::Resumed {
+                self.start_workload(lock, None).await?;
+            }
+            self.become_ready(outcome).await?;
+            self.note_ready()
+        })
+        .await
     }
 }

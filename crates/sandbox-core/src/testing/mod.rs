@@ -13,7 +13,6 @@ mod shared_sandbox;
 mod surroundings;
 
 pub use pool::Pool;
-pub use seed::SeedError;
-pub(crate) use seed::Seeding;
+pub use seed::{SeedBuilder, SeedError, Seeding};
 pub use shared::SharedPool;
 pub use shared_sandbox::SharedSandbox;

@@ -12,12 +12,17 @@ use crate::{Capture, Client, Error, ErrorKind, Result, Sandbox};
 pub type SeedError = Box<dyn std::error::Error + Send + Sync>;
 
 /// A seed that exists, or the right to build it.
-pub(crate) enum Seeding {
+#[derive(Debug)]
+pub enum Seeding<Builder = SeedBuilder> {
+    /// It was built before.
     Found(Box<Checkpoint>),
+    /// The caller must build it.
     Begun(Box<Builder>),
 }
 
-pub(crate) struct Builder {
+/// A seed that is being built. Others who want it wait until this is finished or dropped.
+#[derive(Debug)]
+pub struct SeedBuilder {
     sandbox: Sandbox,
     name: CheckpointName,
     /// Where to push it.
@@ -43,7 +48,7 @@ impl Client {
         spec: Spec,
         fill: impl AsyncFnOnce(&Sandbox) -> Result<(), SeedError>,
     ) -> Result<Checkpoint> {
-        match self.begin_seed(key.as_ref(), spec).await? {
+        match self.begin_seed(key, spec).await? {
             Seeding::Found(checkpoint) => Ok(*checkpoint),
             Seeding::Begun(builder) => {
                 let filled = fill(builder.sandbox()).await;
@@ -52,7 +57,9 @@ impl Client {
         }
     }
 
-    pub(crate) async fn begin_seed(&self, key: &[u8], spec: Spec) -> Result<Seeding> {
+    /// [`Client::seed`] in two steps, with no closure: fill the builder's sandbox, then finish it.
+    pub async fn begin_seed(&self, key: impl AsRef<[u8]>, spec: Spec) -> Result<Seeding> {
+        let key = key.as_ref();
         let (config, fingerprint) = self.fingerprint(spec, key, without_surroundings).await?;
         let backend = self.home.backends.preferred().await?;
         backend.checkpoints()?.check_restorable(&config)?;
@@ -75,7 +82,7 @@ impl Client {
         }
         self.home.progress.step(Action::BuildSeed.on(&name));
         let sandbox = self.start(config.into()).await?;
-        Ok(Seeding::Begun(Box::new(Builder {
+        Ok(Seeding::Begun(Box::new(SeedBuilder {
             sandbox,
             name,
             #[cfg(feature = "oci")]
@@ -97,12 +104,14 @@ impl Client {
     }
 }
 
-impl Builder {
-    pub(crate) fn sandbox(&self) -> &Sandbox {
+impl SeedBuilder {
+    /// The sandbox to fill.
+    pub fn sandbox(&self) -> &Sandbox {
         &self.sandbox
     }
 
-    pub(crate) async fn finish(self, filled: Result<(), SeedError>) -> Result<Checkpoint> {
+    /// Stops and saves the sandbox. If `filled` is an error, reports that and saves nothing.
+    pub async fn finish(self, filled: Result<(), SeedError>) -> Result<Checkpoint> {
         let saved = match filled {
             Ok(()) => self.save().await,
             Err(cause) => {

@@ -8,6 +8,7 @@ use super::surroundings::without_surroundings;
 use crate::{Client, ErrorKind, Result};
 
 /// One seed's tag in the client's repository.
+#[derive(Debug)]
 pub(super) struct SharedSeed {
     client: Client,
     reference: String,

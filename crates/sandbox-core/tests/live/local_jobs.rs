@@ -4,10 +4,10 @@ use std::process::Stdio;
 
 use async_process::Command;
 use relaykit::{Release, Server};
+use sandbox_core::Session;
 use sandbox_core::backend::async_trait;
 use sandbox_core::job::{Bundle, Finished, Orchestrator, Pipe, Request, Runtime, Script};
 use sandbox_core::relay::Options;
-use sandbox_core::session::Session;
 use sandbox_core::{ErrorKind, Result};
 use tempfile::TempDir;
 use tokio_util::compat::{FuturesAsyncReadCompatExt, FuturesAsyncWriteCompatExt};

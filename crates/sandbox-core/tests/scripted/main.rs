@@ -3,6 +3,8 @@
 mod caller;
 mod checkpoints;
 mod fake;
+#[cfg(feature = "oci")]
+mod futures;
 mod histories;
 mod lifecycle;
 mod outside_job;

@@ -1,11 +1,11 @@
 //! `sandkeep restore`.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use clap::Args;
-use sandbox_core::archive::{Grants, Restored};
-use sandbox_core::spec::{Alias, AnyMount, CheckpointName, ImageRef, NetworkName, SandboxName};
-use sandbox_core::{Checkpoint, Client, Error, ErrorKind, RestoreOptions, Result, results};
+use sandbox_core::archive::{Restored, Source};
+use sandbox_core::spec::{Alias, AnyMount, NetworkName, SandboxName};
+use sandbox_core::{Client, Error, ErrorKind, RestoreOptions, Result, results};
 
 use super::announce::came_back;
 use super::flags::{EnvFlags, GrantFlags, PolicyFlags, Ports};
@@ -61,12 +61,6 @@ pub(crate) struct Restore {
     grants: GrantFlags,
 }
 
-enum Source {
-    Named(Box<Checkpoint>),
-    File(PathBuf),
-    Pushed(ImageRef),
-}
-
 impl Restore {
     pub(crate) async fn run(self, client: &Client, ui: &Ui) -> Result<u8> {
         let source = self.source(client).await?;
@@ -90,26 +84,12 @@ impl Restore {
         options.ready_timeout = self.ready.ready_timeout;
 
         let grants = self.grants.resolve();
-        let (mut checkpoint, mut file, mut reference) = (None, None, None);
-        let parts = |Restored { sandbox, notes, .. }| (sandbox, notes);
-        let (mut sandbox, notes) = match source {
-            Source::Named(_) if grants != Grants::default() => {
-                let message =
-                    "only a file takes grants, or a reference; leave them out for a checkpoint";
-                return Err(Error::new(ErrorKind::Invalid, message));
-            }
-            Source::Named(saved) => {
-                checkpoint = Some(saved.name.clone());
-                (client.restore_with(&saved, &options).await?, Vec::new())
-            }
-            Source::File(path) => {
-                file = Some(path.display().to_string());
-                parts(client.restore_file(&path, &grants, &options).await?)
-            }
-            Source::Pushed(pushed) => {
-                reference = Some(pushed.clone());
-                parts(client.restore_reference(&pushed, &grants, &options).await?)
-            }
+        let Restored { mut sandbox, notes, .. } =
+            client.restore_from(&source, &grants, &options).await?;
+        let (checkpoint, file, reference) = match source {
+            Source::Checkpoint(saved) => (Some(saved.name), None, None),
+            Source::File(path) => (None, Some(path.display().to_string()), None),
+            Source::Reference(pushed) => (None, None, Some(pushed)),
         };
         ui.notes(&notes);
         sandbox.detach().await?;
@@ -118,31 +98,14 @@ impl Restore {
             .map(|()| 0)
     }
 
-    /// A checkpoint wins over a file of its name, so that a stray file cannot take its place.
     async fn source(&self, client: &Client) -> Result<Source> {
         let Some(given) = &self.checkpoint else {
             let sandbox = self.name.as_ref().map_or("", SandboxName::as_str);
-            return Ok(Source::Named(client.newest_checkpoint(sandbox).await?.into()));
+            return Ok(Source::Checkpoint(client.newest_checkpoint(sandbox).await?.into()));
         };
         if given.as_os_str() == "-" {
             return Ok(Source::File(host_system::files::STDIN.into()));
         }
-        let Some(name) = given.to_str().and_then(|text| text.parse::<CheckpointName>().ok()) else {
-            return Ok(
-                as_reference(given).map_or_else(|| Source::File(given.clone()), Source::Pushed)
-            );
-        };
-        match client.checkpoint(name).await {
-            Err(error) if error.kind() == ErrorKind::NotFound && given.is_file() => {
-                Ok(Source::File(given.clone()))
-            }
-            found => Ok(Source::Named(found?.into())),
-        }
+        client.find_source(given).await
     }
-}
-
-/// A word that starts with a registry's host, unless a folder here has that name.
-fn as_reference(word: &Path) -> Option<ImageRef> {
-    let reference: ImageRef = word.to_str()?.parse().ok()?;
-    (!Path::new(reference.registry()?).exists()).then_some(reference)
 }

@@ -2,7 +2,6 @@
 
 use checkpoint_registry::Id;
 use checkpoint_registry::store::Lease;
-use guest_protocol::script;
 use sandbox_backend::{AfterCreate, unless};
 use sandbox_spec::{Argv, Config, ImageRef, NetworkPolicy, PullPolicy, Signal, Spec, Workload};
 
@@ -45,7 +44,7 @@ impl SandboxHandle {
         artifact: Option<Id>,
         origin: Origin<'_>,
     ) -> Result<Sandbox> {
-        let idle = Workload::new(Argv::new(script("exec sleep 86400", &[]))?, Signal::kill());
+        let idle = Workload::new(Argv::idle(), Signal::kill());
         let baseline = self.factory.claim(self.backend.clone(), config, idle, artifact).await?;
         let until = match self.backend.capabilities().after_create {
             AfterCreate::Idle => Until::Created,

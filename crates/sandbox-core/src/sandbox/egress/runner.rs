@@ -27,26 +27,30 @@ impl Factory {
         subject: Subject<'_>,
         check: &Check,
     ) -> Result<Report> {
-        check.refuse_mistake()?;
-        let mut settings = check.settings.clone();
-        let policy = &subject.config().policy;
-        let own_rules = policy.rules().iter().filter(|rule| !check.settings.allowed.contains(rule));
-        settings.allowed.extend(own_rules.cloned());
+        Box::pin(async move {
+            check.refuse_mistake()?;
+            let mut settings = check.settings.clone();
+            let policy = &subject.config().policy;
+            let own_rules =
+                policy.rules().iter().filter(|rule| !check.settings.allowed.contains(rule));
+            settings.allowed.extend(own_rules.cloned());
 
-        let engine = format!("{} {}", backend.location().backend, backend.probe().await?);
-        let placement = probes_of(&**backend)?.placement(subject, &settings).await?;
-        let listener_timeout = settings.listener_timeout;
-        let probe = Probe::new(settings, placement.platform, nonce())?;
+            let engine = format!("{} {}", backend.location().backend, backend.probe().await?);
+            let placement = probes_of(&**backend)?.placement(subject, &settings).await?;
+            let listener_timeout = settings.listener_timeout;
+            let probe = Probe::new(settings, placement.platform, nonce())?;
 
-        let mut config = Config::new(check.image.clone());
-        config.policy = policy.clone();
-        // A gateway that is made for the probe must be where the sandbox's would.
-        let has_gateway = matches!(policy, NetworkPolicy::Allow(_) | NetworkPolicy::Public);
-        config.network = subject.config().network.clone().filter(|_| has_gateway);
-        let run = Run { factory: self, backend, config, listener_timeout };
-        let mut report = run.look(placement, probe).await.unwrap_or_else(Report::from);
-        report.engine = Some(engine);
-        Ok(report)
+            let mut config = Config::new(check.image.clone());
+            config.policy = policy.clone();
+            // A gateway that is made for the probe must be where the sandbox's would.
+            let has_gateway = matches!(policy, NetworkPolicy::Allow(_) | NetworkPolicy::Public);
+            config.network = subject.config().network.clone().filter(|_| has_gateway);
+            let run = Run { factory: self, backend, config, listener_timeout };
+            let mut report = run.look(placement, probe).await.unwrap_or_else(Report::from);
+            report.engine = Some(engine);
+            Ok(report)
+        })
+        .await
     }
 }
 

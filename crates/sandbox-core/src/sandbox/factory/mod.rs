@@ -57,36 +57,47 @@ impl Factory {
         workload: Workload,
         origin: Option<Id>,
     ) -> Result<Sandbox> {
-        self.require_checks(&*backend, &config)?;
-        if !config.host_ports.is_empty() && !backend.capabilities().reaches_host_ports {
-            return Err(lacks(&*backend, "let a guest reach a port of this machine"));
-        }
-        if let (Some(_), Some(network)) = (origin, &config.network) {
-            self.home.require_network(network).await?;
-        }
-        self.sweep_once(&backend.location()).await?;
-        self.home.prepare_gateway(&*backend, &config).await?;
-        let id = random_id();
-        let name =
-            config.name.clone().map_or_else(|| format!("sk-{:.10}", id.to_string()).parse(), Ok)?;
-        let mut record =
-            SandboxRecord::new(id, name, backend.location(), config, workload, Timestamp::now());
-        record.origin = origin;
-        record.companions = backend.companions(&record);
+        Box::pin(async move {
+            self.require_checks(&*backend, &config)?;
+            if !config.host_ports.is_empty() && !backend.capabilities().reaches_host_ports {
+                return Err(lacks(&*backend, "let a guest reach a port of this machine"));
+            }
+            if let (Some(_), Some(network)) = (origin, &config.network) {
+                self.home.require_network(network).await?;
+            }
+            self.sweep_once(&backend.location()).await?;
+            self.home.prepare_gateway(&*backend, &config).await?;
+            let id = random_id();
+            let name = config
+                .name
+                .clone()
+                .map_or_else(|| format!("sk-{:.10}", id.to_string()).parse(), Ok)?;
+            let mut record = SandboxRecord::new(
+                id,
+                name,
+                backend.location(),
+                config,
+                workload,
+                Timestamp::now(),
+            );
+            record.origin = origin;
+            record.companions = backend.companions(&record);
 
-        if let Some(sandbox) = self.try_claim(&backend, &record).await? {
-            return Ok(sandbox);
-        }
-        // Its holder may be on its way out.
-        self.home.removals.wait_for_name(&record.name).await;
-        self.remove_if_abandoned(&record.name).await?;
-        let name = &record.name;
-        self.try_claim(&backend, &record).await?.ok_or_else(|| {
-            Error::new(
-                ErrorKind::NameTaken,
-                format!("the sandbox {name} exists; remove it, or choose another name"),
-            )
+            if let Some(sandbox) = self.try_claim(&backend, &record).await? {
+                return Ok(sandbox);
+            }
+            // Its holder may be on its way out.
+            self.home.removals.wait_for_name(&record.name).await;
+            self.remove_if_abandoned(&record.name).await?;
+            let name = &record.name;
+            self.try_claim(&backend, &record).await?.ok_or_else(|| {
+                Error::new(
+                    ErrorKind::NameTaken,
+                    format!("the sandbox {name} exists; remove it, or choose another name"),
+                )
+            })
         })
+        .await
     }
 
     /// `None` if the name is taken.
@@ -113,18 +124,21 @@ impl Factory {
         options: &RestoreOptions,
         until: Until,
     ) -> Result<Sandbox> {
-        let (checkpoint, lease) = self.home.lease_or_replacement(checkpoint).await?;
-        let backend = self.home.holder_of(&checkpoint, &lease).await?;
-        let config = check_host(&checkpoint.plan(options)?)?;
-        self.home.check_secrets(&config)?;
-        let resumes = checkpoint.resumes(options);
-        check_restore(&*backend, resumes, &config)?;
-        let (workload, origin) = (checkpoint.workload.clone(), checkpoint.artifact.id);
-        let claim = self.claim(backend, config, workload, Some(origin));
-        let sandbox = self.claim_copy(claim, &checkpoint, options).await?;
-        sandbox.note_start(&Start::Saved(checkpoint.clone().into())).await?;
-        let origin = Origin::Saved { artifact: checkpoint.artifact, lease, resumes };
-        sandbox.create_until(origin, until).await
+        Box::pin(async move {
+            let (checkpoint, lease) = self.home.lease_or_replacement(checkpoint).await?;
+            let backend = self.home.holder_of(&checkpoint, &lease).await?;
+            let config = check_host(&checkpoint.plan(options)?)?;
+            self.home.check_secrets(&config)?;
+            let resumes = checkpoint.resumes(options);
+            check_restore(&*backend, resumes, &config)?;
+            let (workload, origin) = (checkpoint.workload.clone(), checkpoint.artifact.id);
+            let claim = self.claim(backend, config, workload, Some(origin));
+            let sandbox = self.claim_copy(claim, &checkpoint, options).await?;
+            sandbox.note_start(&Start::Saved(checkpoint.clone().into())).await?;
+            let origin = Origin::Saved { artifact: checkpoint.artifact, lease, resumes };
+            sandbox.create_until(origin, until).await
+        })
+        .await
     }
 
     /// Once for each client, removes the sandboxes at `location` whose owners have died.
