@@ -4,7 +4,7 @@ use std::fs;
 
 use anyhow::{Result, ensure};
 use futures_util::future::try_join_all;
-use sandbox_core::registry::Stored;
+use sandbox_core::backend::registry::Stored;
 use sandbox_core::{Checkpoint, Client};
 
 use super::{Stage, unique_name};

@@ -3,7 +3,7 @@
 use bollard::errors::Error as Engine;
 use docker_api::errors::{Cause, Failure, classify};
 use docker_api::settings::Refusal;
-use sandbox_backend::{Error, ErrorKind, Result};
+use sandbox_backend::{Error, ErrorKind, PortTaken, Result};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -71,6 +71,10 @@ pub(crate) fn cause(error: &Error) -> Option<Cause> {
 }
 
 fn of_failure(failure: Failure) -> Error {
+    if let Some(port) = failure.taken_port() {
+        let error = Error::new(ErrorKind::PortInUse, format!("docker: {failure}"));
+        return error.with_source(PortTaken { port, source: failure.into() });
+    }
     let kind = match failure.cause {
         Cause::NameTaken => ErrorKind::NameTaken,
         Cause::BindSourceMissing => ErrorKind::HostResourceMissing,

@@ -116,7 +116,6 @@ impl Backend for Docker {
         can.after_create = AfterCreate::Unbooted;
         can.exec = ExecStyle::Direct;
         can.exec_reports_signals = true;
-        can.fixes_ports_at_create = true;
         can.reaches_host_ports = true;
         can
     }

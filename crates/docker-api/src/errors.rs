@@ -89,6 +89,16 @@ pub fn classify(message: &str) -> Failure {
 }
 
 impl Failure {
+    /// The host port of a [`Cause::PortInUse`], if the engine named it.
+    pub fn taken_port(&self) -> Option<u16> {
+        // The container's name and an IPv6 address come first, and may hold numbers too.
+        let text = ["): ", "]:"].iter().fold(self.text.as_str(), |text, end| {
+            text.split_once(end).map_or(text, |(_, rest)| rest)
+        });
+        let port = text.split([':', ' ', '/']).find_map(|word| word.parse().ok());
+        port.filter(|_| self.cause == Cause::PortInUse)
+    }
+
     /// Why the program could not be run, without the much that the runtime prints around that.
     pub fn program_reason(&self) -> Option<&str> {
         program_reason(&self.text)

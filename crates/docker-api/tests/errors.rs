@@ -39,6 +39,19 @@ fn each_recorded_refusal_is_read() {
 }
 
 #[test]
+fn a_taken_host_port_is_told_from_other_numbers() {
+    for text in [
+        "on endpoint 7 (03e7): Error starting userland proxy: listen tcp4 127.0.0.1:4256: bind: address already in use",
+        "on endpoint a (9ac4): failed to bind host port for 127.0.0.1:4256:172.17.0.2:80/tcp: address already in use",
+        "rootlessport listen tcp 127.0.0.1:4256: bind: address already in use",
+        "Bind for [2001:470::1]:4256 failed: port is already allocated",
+    ] {
+        assert_eq!(classify(text).taken_port(), Some(4256), "{text}");
+    }
+    assert_eq!(classify("No such container: 4256").taken_port(), None);
+}
+
+#[test]
 fn a_programs_name_cannot_pass_for_another_cause() {
     let text = r#"unable to start container process: exec: "no such image": executable file not found in $PATH: unknown"#;
     assert_eq!(classify(text).cause, Cause::ProgramMissing);

@@ -16,8 +16,6 @@ pub struct Capabilities {
     pub exec: ExecStyle,
     /// A command that dies of a signal has the exit code 128 plus its number, with no shell's help.
     pub exec_reports_signals: bool,
-    /// Host ports are chosen when a sandbox is made, so only a new one can have others.
-    pub fixes_ports_at_create: bool,
     /// It honours [`Spec::host_port`](sandbox_spec::Spec::host_port), which is otherwise refused.
     pub reaches_host_ports: bool,
     /// The workload is a [`SupervisedWorkload`](crate::SupervisedWorkload), and not process 1.

@@ -36,7 +36,7 @@ pub use sandbox_types::{Action, Progress, Step};
 pub use secrets::SecretValues;
 pub use state::{NotExecutable, State, Stopped};
 pub use timeouts::Timeouts;
-pub use values::{Attempt, Captured, FileKind, Forwarding, Pause, Saved};
+pub use values::{Attempt, Captured, FileKind, Forwarding, Pause, PortTaken, Saved};
 pub use {
     checkpoint_registry as registry, egress_gateway as gateway, egress_probe as egress,
     guest_protocol as protocol, sandbox_spec as spec,

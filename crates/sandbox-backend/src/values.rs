@@ -112,3 +112,15 @@ pub enum Attempt {
     /// It did not, for this reason, and the sandbox is as it was.
     Declined(String),
 }
+
+/// The source of a failed launch, from a backend that fixes host ports when it makes a sandbox.
+///
+/// If the spec did not ask for that host port, the sandbox is made again on other ports.
+#[derive(Debug, thiserror::Error)]
+#[error("the host port {port} is taken")]
+pub struct PortTaken {
+    /// The host port.
+    pub port: u16,
+    /// The backend's own failure.
+    pub source: Box<dyn std::error::Error + Send + Sync>,
+}

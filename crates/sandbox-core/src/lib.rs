@@ -14,16 +14,21 @@ mod sandbox;
 pub mod testing;
 mod watcher;
 
-#[cfg(feature = "docker")]
-pub use backend_docker as docker;
+/// What a failure on Kubernetes holds.
 #[cfg(feature = "kubernetes")]
-pub use backend_kubernetes as kubernetes;
-#[cfg(feature = "msb")]
-pub use backend_msb as msb;
+pub mod kubernetes {
+    pub use backend_kubernetes::Failure;
+}
+
+/// The settings and results of pushes and pulls.
 #[cfg(feature = "oci")]
-pub use checkpoint_oci as oci;
+pub mod oci {
+    pub use checkpoint_oci::{Login, Pushed, Settings};
+}
+
 pub use checkpoint_registry::history::Revision;
-pub use checkpoint_registry::{Checkpoint, Outcome, RestoreOptions};
+pub use checkpoint_registry::lifecycle::Phase;
+pub use checkpoint_registry::{Checkpoint, Id, Outcome, RestoreOptions, Scope};
 pub use client::{Client, ClientBuilder, Network, Pruned};
 pub use guest_protocol::diff::{Change, ChangeKind};
 pub use home::{BackendStatus, Listing, NamedLock};
@@ -38,4 +43,4 @@ pub use sandbox_backend::{
 pub use sandbox_jobs::{Session, relay};
 pub use sandbox_spec::{Build, HOST_NAME, OnBoot, PullPolicy, Ready, Signal, Spec};
 pub use sandbox_types as types;
-pub use {checkpoint_registry as registry, sandbox_backend as backend, sandbox_spec as spec};
+pub use {sandbox_backend as backend, sandbox_spec as spec};

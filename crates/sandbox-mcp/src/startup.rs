@@ -1,7 +1,7 @@
 //! Starting the sandbox, or finding the one that an earlier server left.
 
+use checkpoint_registry::mounts::unsaved_workdir;
 use sandbox_core::backend::unless;
-use sandbox_core::registry::mounts::unsaved_workdir;
 use sandbox_core::spec::{AllowRule, Config, NetworkPolicy};
 use sandbox_core::{Client, Error, ErrorKind, Result, Sandbox, Spec};
 

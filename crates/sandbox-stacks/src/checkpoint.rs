@@ -1,7 +1,7 @@
 //! Saving a stack.
 
+use checkpoint_registry::history::Replace;
 use sandbox_core::backend::background::random_id;
-use sandbox_core::registry::history::Replace;
 use sandbox_core::{Checkpoint, Error, ErrorKind, Result, State};
 
 use crate::role::{Role, missing};

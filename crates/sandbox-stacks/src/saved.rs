@@ -5,8 +5,8 @@
 
 use std::collections::BTreeMap;
 
-use sandbox_core::registry::history::Kind;
-use sandbox_core::registry::{Id, NetworkRecord};
+use checkpoint_registry::history::Kind;
+use checkpoint_registry::{Id, NetworkRecord};
 use sandbox_core::spec::{CheckpointName, Config, Volume};
 use sandbox_core::{Checkpoint, Client, Error, ErrorKind, Result, Revision};
 

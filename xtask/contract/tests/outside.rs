@@ -11,8 +11,8 @@ mod lab {
         use std::net::TcpStream;
         use std::process::Command;
 
+        use checkpoint_registry::store::Store;
         use sandbox_contract::support::{Home, eventually, http_get, idle, refused, running};
-        use sandbox_core::registry::store::Store;
         use sandbox_core::{Client, ClientBuilder, ErrorKind, Ready};
 
         fn builder() -> ClientBuilder {

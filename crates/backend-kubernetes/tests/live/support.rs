@@ -3,8 +3,8 @@
 use std::process::Command;
 
 use backend_kubernetes::{Kubernetes, Settings};
+use checkpoint_registry::store::Store;
 use sandbox_contract::support::Home;
-use sandbox_core::registry::store::Store;
 use sandbox_core::{Client, Sandbox, Timeouts};
 use serde_json::Value;
 

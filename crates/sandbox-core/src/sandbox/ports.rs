@@ -6,7 +6,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::thread;
 
 use sandbox_backend::background::{block_on, finish};
-use sandbox_backend::{Forwarding, Instance, lacks};
+use sandbox_backend::{Forwarding, Instance, PortTaken, lacks};
 use sandbox_spec::{Port, Protocol};
 
 use super::SandboxHandle;
@@ -205,12 +205,9 @@ impl SandboxHandle {
     }
 
     fn blames_chosen_port(&self, error: &Error) -> bool {
-        let (instance, text) = (self.instance(), error.to_string());
-        let pairs = instance.record.config.ports.iter().zip(&instance.record.ports);
-        let mut chosen =
-            pairs.filter(|(wanted, _)| wanted.host.is_none()).filter_map(|(_, got)| got.host);
-        error.kind() == ErrorKind::PortInUse
-            && self.backend.capabilities().fixes_ports_at_create
-            && chosen.any(|host| text.split([':', ' ', '/']).any(|word| word == host.to_string()))
+        let Some(PortTaken { port, .. }) = error.find() else { return false };
+        let record = &self.instance().record;
+        let mut pairs = record.config.ports.iter().zip(&record.ports);
+        pairs.any(|(wanted, got)| wanted.host.is_none() && got.host.map(u16::from) == Some(*port))
     }
 }

@@ -1,6 +1,6 @@
 //! Steps that are dropped, or asked for in the wrong phase.
 
-use sandbox_core::msb::{Attach, Runner};
+use backend_msb::{Attach, Runner};
 use sandbox_core::{ErrorKind, RestoreOptions, State, Timeouts};
 use tokio::sync::oneshot;
 

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use sandbox_core::msb::Msb;
+use backend_msb::Msb;
 use sandbox_core::{Checkpoint, Client, ErrorKind, Result, Sandbox, Spec, Timeouts};
 use serde_json::json;
 use tempfile::TempDir;

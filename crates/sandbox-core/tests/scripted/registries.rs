@@ -2,8 +2,8 @@
 
 mod docker {
     mod lab {
+        use backend_msb::Msb;
         use sandbox_core::archive::ImportOptions;
-        use sandbox_core::msb::Msb;
         use sandbox_core::oci::{Login, Settings};
         use sandbox_core::{Capture, Client, ErrorKind, Outcome, Result, Timeouts};
         use tempfile::TempDir;

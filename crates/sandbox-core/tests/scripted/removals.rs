@@ -3,8 +3,8 @@
 use std::fs;
 use std::path::PathBuf;
 
+use checkpoint_registry::store::Store;
 use futures_util::FutureExt;
-use sandbox_core::registry::store::Store;
 use sandbox_core::{Client, ErrorKind, Sandbox, Timeouts};
 
 use crate::caller::run;

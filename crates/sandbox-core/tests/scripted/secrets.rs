@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
+use backend_msb::Msb;
 use sandbox_core::archive::ImportOptions;
-use sandbox_core::msb::Msb;
 use sandbox_core::{Capture, Client, ErrorKind, RestoreOptions, Spec, State, Timeouts};
 
 use crate::fake::{FULL_DISK, Fake, Fault, failing, refused, spec};

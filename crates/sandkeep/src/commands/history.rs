@@ -1,7 +1,7 @@
 //! `sandkeep checkpoint ls`.
 
+use checkpoint_registry::history::Kind;
 use indicatif::HumanBytes;
-use sandbox_core::registry::history::Kind;
 use sandbox_core::results::{CheckpointSummary, Listed};
 use sandbox_core::spec::SandboxName;
 use sandbox_core::{Client, Result, Revision};

@@ -106,7 +106,7 @@ fn debug_lines_have_times() {
     let mut lines = ran.stderr.lines().filter(|line| line.contains("DEBUG")).peekable();
     assert!(lines.peek().is_some(), "{ran:?}");
     for line in lines {
-        line.split(' ').next().unwrap().parse::<sandbox_core::registry::jiff::Timestamp>().unwrap();
+        line.split(' ').next().unwrap().parse::<checkpoint_registry::jiff::Timestamp>().unwrap();
     }
 }
 

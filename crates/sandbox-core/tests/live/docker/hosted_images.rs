@@ -4,6 +4,7 @@ mod lab {
     use std::fs;
     use std::path::Path;
 
+    use checkpoint_registry::{Id, Location};
     use sandbox_core::archive::{Grants, ImportOptions};
     use sandbox_core::backend::abilities::{Checkpoints, HostedImages};
     use sandbox_core::backend::{
@@ -11,7 +12,6 @@ mod lab {
         Saved, async_trait, lacks,
     };
     use sandbox_core::oci::{Login, Settings};
-    use sandbox_core::registry::{Id, Location};
     use sandbox_core::spec::{Config, ImageRef};
     use sandbox_core::{Client, Result, State};
     use testkit::Registry;

@@ -1,7 +1,7 @@
 //! Common mistakes get the right kind, and words that name the user's own input.
 
+use backend_docker::api::errors::{Cause, Failure};
 use sandbox_core::archive::ImportOptions;
-use sandbox_core::docker::api::errors::{Cause, Failure};
 use sandbox_core::{ErrorKind, Remedy, Spec};
 
 use crate::support::{Home, idle, live, refused, refused_with};

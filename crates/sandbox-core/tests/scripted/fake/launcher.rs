@@ -3,10 +3,10 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use backend_msb::launch::{STATUS, STDERR, WANTED};
+use backend_msb::{Attach, Invocation, Launcher, Runner};
 use futures_util::{TryStreamExt, future};
 use sandbox_core::backend::async_trait;
-use sandbox_core::msb::launch::{STATUS, STDERR, WANTED};
-use sandbox_core::msb::{Attach, Invocation, Launcher, Runner};
 use sandbox_core::{Chunk, Error, ErrorKind, Result};
 
 use super::Fake;

@@ -9,9 +9,9 @@ use std::fmt::Debug;
 use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard};
 
+use backend_msb::{Attach, Invocation, Launcher, Msb, Runner};
 use futures_util::{FutureExt, StreamExt, future, stream};
 use sandbox_core::backend::Channel;
-use sandbox_core::msb::{Attach, Invocation, Launcher, Msb, Runner};
 use sandbox_core::spec::SandboxName;
 use sandbox_core::{Chunk, Client, ErrorKind, Result, Spec, Timeouts};
 use tempfile::TempDir;

@@ -3,10 +3,10 @@
 use std::fs::File;
 use std::path::PathBuf;
 
+use checkpoint_registry::archive::{self, Manifest};
 use fastrand::Rng;
+use sandbox_core::Scope;
 use sandbox_core::archive::{Grants, ImportOptions};
-use sandbox_core::registry::Scope;
-use sandbox_core::registry::archive::{self, Manifest};
 use sandbox_core::{Checkpoint, ErrorKind, RestoreOptions, Result, Spec};
 
 use super::checks::refusal;

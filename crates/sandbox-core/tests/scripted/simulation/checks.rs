@@ -5,7 +5,7 @@ use std::fmt::Debug;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use sandbox_core::registry::store::Store;
+use checkpoint_registry::store::Store;
 use sandbox_core::{Client, Error, ErrorKind, Outcome, Output, Result, Sandbox, State, Timeouts};
 
 use super::model::{Held, Model, STRANGER, UNSAVABLE, children, is_of};

@@ -1,8 +1,8 @@
 //! Steps on one sandbox that overlap, and are dropped half-way, with nothing drained in between.
 
+use checkpoint_registry::lifecycle::{Phase, Step};
 use fastrand::Rng;
 use futures_util::future::join_all;
-use sandbox_core::registry::lifecycle::{Phase, Step};
 use sandbox_core::{Client, ErrorKind, Result, Sandbox, Timeouts};
 
 use super::model::{Model, STRANGER, walled};
