@@ -111,5 +111,6 @@ pub(super) fn stack_pushes(
         let pushed = here.json(&["checkpoint", "push", "stacked", reference]);
         assert!(round == 0 || pushed["sent_bytes"].as_u64().unwrap() < 2 * MB, "{pushed}");
     }
-    assert_eq!(there.shell(&there.restored(reference), LISTING), here.shell(sandbox, LISTING));
+    let copy = there.restored(&format!("{reference} --net default"));
+    assert_eq!(there.shell(&copy, LISTING), here.shell(sandbox, LISTING));
 }

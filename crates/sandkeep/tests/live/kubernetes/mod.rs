@@ -56,7 +56,9 @@ fn a_sandbox_saved_on_one_node_is_restored_on_the_other_from_another_home() {
 
     let mut keep = Sandkeep::on("kubernetes");
     keep.set("SANDKEEP_KUBERNETES_NODE_SELECTOR", "kubernetes.io/hostname=node2");
-    keep.ok(&["restore", &reference, "--name", &copy]);
+    // What is pulled gets the public policy, and this namespace admits no gateway.
+    keep.fails(&["restore", &reference, "--name", &copy], 1, "--net default");
+    keep.ok(&["restore", &reference, "--name", &copy, "--net", "default"]);
     assert_eq!(pod_field(&copy, ".spec.nodeName"), "node2");
     assert_eq!(keep.shell(&copy, "id -un; ls /bin | grep -cx vi; true"), "nobody\n0");
 
