@@ -1,7 +1,7 @@
 //! A volume's tar, which a guest or an archive shapes: what is made of it is whole, and stays so.
 #![no_main]
 
-use docker_api::{Layer, check_whole, move_volume, saved_layers};
+use image_layers::{Layer, check_whole, move_volume, saved_layers};
 use libfuzzer_sys::fuzz_target;
 
 fuzz_target!(|bytes: &[u8]| {

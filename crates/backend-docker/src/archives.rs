@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use docker_api::ImageTar;
+use image_layers::ImageTar;
 use sandbox_backend::abilities::{Archives, Compression, Loaded};
 use sandbox_backend::background::{blocking, within};
 use sandbox_backend::transfer::{Meter, PrivateFile, consume, produce};

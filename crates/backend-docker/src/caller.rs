@@ -2,40 +2,21 @@
 //!
 //! Its loopback and its paths are then not those of the engine's host.
 
-use std::collections::BTreeMap;
 use std::net::ToSocketAddrs;
 use std::path::{Path, PathBuf};
 
+use docker_api::inspection::Inspection;
 use docker_api::ports::Route;
-use docker_api::reply::{MountPoint, host_path, own_container};
+use docker_api::reply::own_container;
 use sandbox_backend::{Error, ErrorKind, Result, unless};
-use serde::Deserialize;
 
 use crate::Docker;
+use crate::inspect::container_path;
 
 #[derive(Debug)]
 pub(super) struct Caller {
     pub(super) route: Route,
-    mounts: Vec<MountPoint>,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "PascalCase")]
-struct Container {
-    mounts: Option<Vec<MountPoint>>,
-    network_settings: Networks,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "PascalCase")]
-struct Networks {
-    networks: Option<BTreeMap<String, Network>>,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "PascalCase")]
-struct Network {
-    gateway: Option<String>,
+    container: Inspection,
 }
 
 impl Docker {
@@ -48,14 +29,11 @@ impl Docker {
         let mounts = String::from_utf8_lossy(&mounts);
         let Some(id) = own_container(&mounts) else { return Ok(None) };
         // An engine inside the caller's container, or on another machine, does not know it.
-        let found =
-            unless(ErrorKind::NotFound, self.narrow(self.api.inspect_container(id, None).await))?;
-        let Some(Container { mounts, network_settings }) = found else { return Ok(None) };
+        let found = unless(ErrorKind::NotFound, self.get::<Inspection>(&container_path(id)).await)?;
+        let Some(container) = found else { return Ok(None) };
 
-        let mut networks = network_settings.networks.into_iter().flatten();
-        let gateway = networks.find_map(|(_, network)| network.gateway?.parse().ok());
         let engine = self.engine().await?;
-        let route = match gateway {
+        let route = match container.router() {
             Some(_) if engine.is_docker_desktop() => {
                 let host = ("host.docker.internal", 0).to_socket_addrs().ok();
                 host.and_then(|mut all| all.find(|it| it.is_ipv4()))
@@ -65,14 +43,14 @@ impl Docker {
             Some(gateway) if !engine.is_rootless() => Route::Gateway(gateway),
             _ => Route::Loopback,
         };
-        Ok(Some(Caller { route, mounts: mounts.unwrap_or_default() }))
+        Ok(Some(Caller { route, container }))
     }
 }
 
 impl Caller {
     /// Where a path of the caller's lies on the engine's host.
     pub(super) fn host_path(&self, path: &Path) -> Result<PathBuf> {
-        host_path(&self.mounts, path).ok_or_else(|| {
+        self.container.host_path(path).ok_or_else(|| {
             let message = format!(
                 "{} is only in the container that this runs in, where Docker cannot mount it from; \
                  copy it in, or put it in a folder that this container has from the host",

@@ -1,51 +1,31 @@
 //! A container's life: create, start, inspect, wait, signal, pause and remove.
 
-use std::collections::HashMap;
 use std::pin::pin;
 
 use bollard::errors::Error as Engine;
 use bollard::models::ContainerCreateBody;
 use bollard::query_parameters::{
-    CreateContainerOptions, KillContainerOptions, ListContainersOptions, LogsOptions,
-    RemoveContainerOptions, WaitContainerOptions,
+    CreateContainerOptions, KillContainerOptions, LogsOptions, RemoveContainerOptions,
+    WaitContainerOptions,
 };
 use docker_api::errors::{Cause, Failure, Warning, classify};
+use docker_api::inspection::Inspection;
+use docker_api::reply::Listed;
 use futures_util::{StreamExt, TryStreamExt};
 use sandbox_backend::abilities::Freeze;
 use sandbox_backend::{
     Error, ErrorKind, Instance, Logs, NotExecutable, Result, State, async_trait, unless,
 };
 use sandbox_spec::Signal;
-use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::errors::{cause, status};
 use crate::exec::chunk;
+use crate::inspect::escaped;
 use crate::{Docker, ID_LABEL};
 
 /// The note that holds the container's id. Its name could by now be a stranger's.
 pub(super) const CONTAINER_ID: &str = "container";
-
-#[derive(Deserialize)]
-#[serde(rename_all = "PascalCase")]
-pub(super) struct Inspection {
-    state: Status,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "PascalCase")]
-struct Status {
-    status: String,
-    exit_code: Option<i32>,
-    #[serde(rename = "OOMKilled")]
-    oom_killed: Option<bool>,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "PascalCase")]
-struct Summary {
-    id: String,
-}
 
 #[async_trait]
 impl Freeze for Docker {
@@ -92,13 +72,10 @@ impl Docker {
             return Ok(id);
         }
         // A create that failed or was cut off may have made the container all the same.
-        let filters = HashMap::from([
-            ("label".to_owned(), vec![format!("{ID_LABEL}={}", sandbox.record.id)]),
-            ("name".to_owned(), vec![name_filter(sandbox)]),
-        ]);
-        let options =
-            ListContainersOptions { all: true, filters: Some(filters), ..Default::default() };
-        let mut found: Vec<Summary> = self.narrow(self.api.list_containers(Some(options)).await)?;
+        let label = format!("{ID_LABEL}={}", sandbox.record.id);
+        let filters = json!({ "label": [label], "name": [name_filter(sandbox)] }).to_string();
+        let path = format!("/containers/json?all=true&filters={}", escaped(&filters));
+        let mut found: Vec<Listed> = self.get(&path).await?;
         found.pop().map(|container| container.id).ok_or_else(|| Error::gone(&sandbox.record.name))
     }
 
@@ -183,10 +160,6 @@ impl Docker {
         Ok(())
     }
 
-    pub(super) async fn inspect(&self, sandbox: &Instance) -> Result<Inspection> {
-        self.narrow(self.api.inspect_container(&self.container(sandbox).await?, None).await)
-    }
-
     pub(super) async fn container_state(&self, sandbox: &Instance) -> Result<State> {
         let Some(Inspection { state, .. }) =
             unless(ErrorKind::NotFound, self.inspect(sandbox).await)?
@@ -202,7 +175,7 @@ impl Docker {
     }
 
     pub(super) async fn was_oom_killed(&self, sandbox: &Instance) -> Result<bool> {
-        Ok(self.inspect(sandbox).await?.state.oom_killed == Some(true))
+        Ok(self.inspect(sandbox).await?.state.oom_killed)
     }
 
     pub(super) async fn container_logs(

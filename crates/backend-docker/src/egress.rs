@@ -1,51 +1,22 @@
 //! Egress checks: one probe container joins the sandbox's network, and another the host's.
 
-use std::collections::{BTreeMap, HashMap};
-
+use docker_api::errors::Cause;
+use docker_api::inspection::Network;
 use docker_api::settings;
 use egress_probe::{Platform, Settings};
 use futures_util::FutureExt;
 use sandbox_backend::abilities::{
     EgressProbes, GatewayState, Gateways, MakeProbe, Placement, Subject,
 };
-use sandbox_backend::{Error, ErrorKind, Instance, Result, State, async_trait};
+use sandbox_backend::{Error, ErrorKind, Instance, Result, State, async_trait, unless};
 use sandbox_spec::{NetworkName, NetworkPolicy};
-use serde::Deserialize;
-use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
 use crate::Docker;
-use crate::errors::{refused, status};
+use crate::errors::{cause, refused};
 use crate::gateway::gateway_of;
 
 const MEMORY: i64 = 128 << 20;
-
-#[derive(Deserialize)]
-#[serde(rename_all = "PascalCase")]
-struct Container {
-    state: ContainerState,
-    network_settings: Attachments,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "PascalCase")]
-struct ContainerState {
-    running: bool,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "PascalCase")]
-struct Attachments {
-    networks: Option<BTreeMap<String, IgnoredAny>>,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "PascalCase")]
-struct Network {
-    id: String,
-    driver: String,
-    options: Option<HashMap<String, String>>,
-}
 
 /// Where a probe looks from.
 enum Place {
@@ -72,14 +43,13 @@ impl EgressProbes for Docker {
     }
 
     async fn bridge(&self, name: &NetworkName) -> Result<String> {
-        let Network { id, driver, options } = self.probed_network(name).await?;
-        if driver != "bridge" {
+        let network = self.probed_network(name).await?;
+        network.bridge_name().ok_or_else(|| {
+            let driver = &network.driver;
             let refusal =
                 format!("the network {name} has the driver {driver}; only a bridge can be closed");
-            return Err(Error::new(ErrorKind::Unsupported, refusal));
-        }
-        let named = options.unwrap_or_default().remove("com.docker.network.bridge.name");
-        Ok(named.unwrap_or_else(|| format!("br-{id:.12}")))
+            Error::new(ErrorKind::Unsupported, refusal)
+        })
     }
 }
 
@@ -110,26 +80,22 @@ impl Docker {
     }
 
     async fn probed_network(&self, name: &NetworkName) -> Result<Network> {
-        match self.api.inspect_network(name.as_str(), None).await {
-            Err(error) if status(&error) == Some(404) => Err(Error::new(
+        match self.inspect_network(name.as_str()).await {
+            Err(error) if cause(&error) == Some(Cause::NoSuchNetwork) => Err(Error::new(
                 ErrorKind::NotFound,
                 format!("Docker has no network {name}; `docker network ls` lists them"),
             )),
-            reply => self.narrow(reply),
+            reply => reply,
         }
     }
 
     /// A container that is not running has no network stack to join, so the probe takes its place.
     async fn network_mode_of(&self, sandbox: &Instance) -> Result<String> {
-        let id = self.container(sandbox).await?;
-        let container: Container = match self.api.inspect_container(&id, None).await {
-            Err(error) if status(&error) == Some(404) => Err(Error::gone(&sandbox.record.name)),
-            reply => self.narrow(reply),
-        }?;
-        let mut networks = container.network_settings.networks.unwrap_or_default().into_keys();
-        match (networks.next(), networks.next()) {
-            _ if container.state.running => Ok(format!("container:{id}")),
-            (Some(only), None) => Ok(only),
+        let container = unless(ErrorKind::NotFound, self.inspect(sandbox).await)?;
+        let container = container.ok_or_else(|| Error::gone(&sandbox.record.name))?;
+        match container.networks()[..] {
+            _ if container.state.running => Ok(format!("container:{}", container.id)),
+            [only] => Ok(only.to_owned()),
             _ => Err(Error::new(
                 ErrorKind::Unsupported,
                 format!(

@@ -134,6 +134,6 @@ impl Docker {
         struct Reply {
             version: String,
         }
-        self.narrow(self.api.version().await).map(|reply: Reply| reply.version)
+        self.get("/version").await.map(|reply: Reply| reply.version)
     }
 }

@@ -1,11 +1,9 @@
-//! The engine's failures as errors of ours, and its replies as narrow types of ours.
+//! The engine's failures as errors of ours.
 
 use bollard::errors::Error as Engine;
 use docker_api::errors::{Cause, Failure, classify};
 use docker_api::settings::Refusal;
-use sandbox_backend::{Error, ErrorKind, PortTaken, Result};
-use serde::Serialize;
-use serde::de::DeserializeOwned;
+use sandbox_backend::{Error, ErrorKind, PortTaken};
 
 use crate::Docker;
 
@@ -38,6 +36,9 @@ impl Docker {
             Engine::JsonDataError { message, .. } => {
                 Error::new(ErrorKind::Backend, format!("cannot read Docker's reply: {message}"))
             }
+            Engine::JsonSerdeError { err } => {
+                Error::new(ErrorKind::Backend, format!("cannot read Docker's reply: {err}"))
+            }
             other => {
                 let root = std::iter::successors(
                     Some(&other as &(dyn std::error::Error + 'static)),
@@ -47,21 +48,6 @@ impl Docker {
                 super::endpoint::unreachable(&self.host, root.unwrap_or(&other))
             }
         }
-    }
-
-    /// Reads only the keys of `T`, so that a key which we do not use cannot fail the call.
-    pub(crate) fn narrow<T: DeserializeOwned>(
-        &self,
-        reply: Result<impl Serialize, Engine>,
-    ) -> Result<T> {
-        let narrowed = match reply {
-            Ok(whole) => serde_json::to_value(whole).and_then(serde_json::from_value),
-            Err(Engine::JsonDataError { contents, .. }) => serde_json::from_str(&contents),
-            Err(error) => return Err(self.failed(error)),
-        };
-        narrowed.map_err(|cause| {
-            Error::new(ErrorKind::Backend, format!("cannot read Docker's reply: {cause}"))
-        })
     }
 }
 

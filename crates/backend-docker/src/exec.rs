@@ -12,16 +12,17 @@ use bollard::exec::{StartExecOptions, StartExecResults};
 use bollard::models::ExecConfig;
 use bollard::query_parameters::ResizeExecOptions;
 use docker_api::errors::{Cause, NotStarted, classify, is_podmans_refusal};
+use docker_api::inspection::State;
 use futures_util::stream::BoxStream;
 use futures_util::{FutureExt, StreamExt, TryStreamExt, stream};
 use guest_protocol::SHELL;
 use guest_protocol::log::last_lines;
 use sandbox_backend::{Channel, Chunk, Error, ErrorKind, ExecRequest, Instance, Resize, Result};
-use serde::Deserialize;
 use tokio::io::AsyncWrite;
 
 use crate::Docker;
 use crate::errors::{cause, status};
+use crate::inspect::get_json;
 
 /// The engine leaves a terminal at these keys, and cannot be told to have none. It holds the first
 /// back until the next is typed, so that is one which few programs use.
@@ -32,14 +33,6 @@ const NOT_RUNNABLE: i32 = 126;
 
 /// A command's output and input.
 type Streams = (BoxStream<'static, Result<Chunk, Engine>>, Pin<Box<dyn AsyncWrite + Send>>);
-
-#[derive(Deserialize)]
-#[serde(rename_all = "PascalCase")]
-struct Inspection {
-    running: bool,
-    exit_code: Option<i32>,
-    pid: Option<i64>,
-}
 
 impl Docker {
     async fn create_exec(&self, sandbox: &Instance, request: &ExecRequest) -> Result<String> {
@@ -126,9 +119,9 @@ impl Docker {
         let docker = self.clone();
         let checked = async move {
             let Some(first) = output.try_next().await? else { return Ok(stream::empty().boxed()) };
-            let exec: Result<Inspection> = docker.narrow(docker.api.inspect_exec(&id).await);
+            let exec = docker.inspect_exec(&id).await;
             let text = String::from_utf8_lossy(first.bytes()).into_owned();
-            if !matches!(exec, Ok(Inspection { running: false, pid: Some(0), .. }))
+            if !exec.is_ok_and(|exec| !exec.running && exec.pid() == Some(0))
                 || (forgets_pids && !is_podmans_refusal(&text))
             {
                 return Ok(stream::iter([Ok(first)]).chain(output).boxed());
@@ -145,21 +138,21 @@ impl Docker {
         stream::once(checked).try_flatten().boxed()
     }
 
+    async fn inspect_exec(&self, id: &str) -> Result<State, Engine> {
+        get_json(&self.api, &format!("/exec/{id}/json")).await
+    }
+
     /// The engine has no call that blocks on an exec. It has nearly always ended with its output.
     async fn exit_code(self, id: String, name: String) -> Result<i32> {
         let mut pause = Duration::from_millis(1);
         loop {
-            match self.api.inspect_exec(&id).await {
+            match self.inspect_exec(&id).await {
                 Err(error) if status(&error) == Some(404) => {
                     return Err(Error::not_running(name));
                 }
-                reply => {
-                    if let Inspection { running: false, exit_code: Some(code), .. } =
-                        self.narrow(reply)?
-                    {
-                        return Ok(code);
-                    }
-                }
+                Err(error) => return Err(self.failed(error)),
+                Ok(State { running: false, exit_code: Some(code), .. }) => return Ok(code),
+                Ok(_) => {}
             }
             tokio::time::sleep(pause).await;
             pause = Duration::from_millis(100).min(pause * 2);

@@ -10,8 +10,8 @@ use bollard::query_parameters::{
     ContainerArchiveInfoOptions, DownloadFromContainerOptions, UploadToContainerOptions,
 };
 use bytes::Bytes;
-use docker_api::podman::name_top;
 use futures_util::{Stream, TryStreamExt};
+use image_layers::name_top;
 use sandbox_backend::abilities::{HiddenPath, OutsideCopies};
 use sandbox_backend::transfer::produce;
 use sandbox_backend::{Error, FileKind, Instance, Reader, Result, async_trait};

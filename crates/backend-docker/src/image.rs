@@ -5,7 +5,7 @@ use std::io;
 use std::pin::pin;
 
 use bollard::query_parameters::{CreateImageOptions, ImportImageOptions, RemoveImageOptions};
-use docker_api::reply::{Image, Loaded};
+use docker_api::reply::Loaded;
 use futures_util::{StreamExt, TryStreamExt};
 use sandbox_backend::background::within;
 use sandbox_backend::{Action, Error, ErrorKind, ImageInfo, Reader, Reporter, Result, unless};
@@ -18,23 +18,14 @@ use crate::{Docker, credentials};
 
 impl Docker {
     pub(crate) async fn inspect_image(&self, image: &str) -> Result<Option<ImageInfo>> {
-        let found =
-            unless(ErrorKind::ImageMissing, self.narrow(self.api.inspect_image(image).await))?;
-        let Some(Image { id, config, .. }) = found else { return Ok(None) };
-        let (config, mut info) = (config.unwrap_or_default(), ImageInfo::default());
-        let health = match config.health_check() {
-            None if self.quirks().await?.image_lacks_health_check => {
-                &self.podman_health(&id).await?
-            }
-            _ => &config,
-        };
-        (info.health_check, info.health_timeout) = (health.health_check(), health.health_timeout());
-        (info.digest, info.env) = (id, config.env());
-        info.entrypoint = config.entrypoint.unwrap_or_default();
-        info.command = config.cmd.unwrap_or_default();
-        info.user = config.user.unwrap_or_default();
-        info.workdir = config.working_dir.unwrap_or_default();
-        info.stop_signal = config.stop_signal.unwrap_or_default();
+        let found = unless(ErrorKind::ImageMissing, self.image_details(image).await)?;
+        let Some(image) = found else { return Ok(None) };
+        let mut info = ImageInfo::new(image.id, &image.config);
+        if info.health_check.is_none() && self.quirks().await?.image_lacks_health_check {
+            let health = self.podman_health(&info.digest).await?;
+            (info.health_check, info.health_timeout) =
+                (health.health_check(), health.health_timeout());
+        }
         Ok(Some(info))
     }
 

@@ -17,6 +17,7 @@ mod files;
 mod gateway;
 mod host_ports;
 mod image;
+mod inspect;
 mod limits;
 mod local_images;
 mod network_volumes;
@@ -100,7 +101,7 @@ impl Docker {
     }
 
     async fn engine(&self) -> Result<&Info> {
-        self.engine.get_or_try_init(async || self.narrow(self.api.info().await)).await
+        self.engine.get_or_try_init(async || self.get("/info").await).await
     }
 }
 

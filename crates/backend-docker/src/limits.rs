@@ -33,7 +33,7 @@ impl Docker {
     async fn controllers(&self) -> Result<Controllers> {
         let ask = async || match self.quirks().await?.info_lacks_controllers {
             true => Ok(self.podman_info().await?.controllers()),
-            false => self.narrow(self.api.info().await),
+            false => self.get("/info").await,
         };
         self.controllers.get_or_try_init(ask).await.copied()
     }

@@ -5,43 +5,20 @@ use std::fs::File;
 use std::io::{self, BufReader, Write};
 use std::path::Path;
 
-use bollard::query_parameters::ListImagesOptions;
-use checkpoint_registry::image::ImageConfig;
 use checkpoint_registry::image::SOURCE_LABEL;
-use docker_api::{ImageTar, Loadable};
+use docker_api::reply::{Image, Listed};
 use futures_util::{StreamExt, stream};
+use image_layers::{ImageTar, Loadable};
 use sandbox_backend::abilities::{ImageFiles, LocalImages};
 use sandbox_backend::background::blocking;
 use sandbox_backend::transfer::FilePart;
 use sandbox_backend::{Error, Reporter, Result, Saved, async_trait};
-use serde::Deserialize;
 
 use crate::archives::not_whole;
 use crate::{Docker, ID_LABEL, snapshot};
 
-/// How many bytes are worth saving from the engine, to spare the download of one.
+/// How many bytes are worth reading from the engine to avoid downloading one.
 const SAVED_PER_SPARED: u64 = 20;
-
-#[derive(Deserialize)]
-#[serde(rename_all = "PascalCase")]
-struct Listed {
-    id: String,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "PascalCase")]
-struct Held {
-    id: String,
-    size: u64,
-    #[serde(rename = "RootFS")]
-    root: RootFs,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "PascalCase")]
-struct RootFs {
-    layers: Vec<String>,
-}
 
 #[async_trait]
 impl LocalImages for Docker {
@@ -66,12 +43,9 @@ impl LocalImages for Docker {
         to: &Path,
         progress: &Reporter,
     ) -> Result<Vec<FilePart>> {
-        let listed: Vec<Listed> =
-            self.narrow(self.api.list_images(None::<ListImagesOptions>).await)?;
+        let listed: Vec<Listed> = self.get("/images/json").await?;
         // One that cannot be read may have been removed meanwhile.
-        let inspect = |Listed { id }| async move {
-            self.narrow::<Held>(self.api.inspect_image(&id).await).ok()
-        };
+        let inspect = |Listed { id, .. }| async move { self.image_details(&id).await.ok() };
         let held: Vec<_> = stream::iter(listed).map(inspect).buffer_unordered(8).collect().await;
         let Some(closest) = closest(held.into_iter().flatten(), layers) else {
             return Ok(Vec::new());
@@ -112,9 +86,7 @@ impl Docker {
         blocking(move || {
             let file = File::open(&path).map_err(Error::at(&path))?;
             let tar = ImageTar::open(file).map_err(not_whole)?;
-            let config = serde_json::to_vec(tar.config()).map_err(io::Error::from)?;
-            let config =
-                ImageConfig::decode(&config).map_err(|it| not_whole(io::Error::other(it)))?;
+            let config = tar.config().clone().try_into().map_err(not_whole)?;
             let part = |(start, length)| FilePart { path: path.clone(), start, length };
             Ok::<_, Error>(ImageFiles { config, layers: tar.layers().map(part).collect() })
         })
@@ -124,14 +96,14 @@ impl Docker {
 
 /// The image that has the most of these layers. An engine saves only whole images, so one that is
 /// mostly something else is passed over.
-fn closest(images: impl Iterator<Item = Held>, wanted: &[(String, u64)]) -> Option<Held> {
-    let is_worth_saving = |image: &Held| {
-        let count = shared(&image.root.layers, wanted);
+fn closest(images: impl Iterator<Item = Image>, wanted: &[(String, u64)]) -> Option<Image> {
+    let is_worth_saving = |image: &Image| {
+        let count = shared(image.layers(), wanted);
         let spared = wanted[..count].iter().fold(0, |sum, (_, size)| size.saturating_add(sum));
-        let is_small = image.size / SAVED_PER_SPARED <= spared;
-        count > 0 && (count == image.root.layers.len() || is_small)
+        let is_small = image.size.is_some_and(|size| size / SAVED_PER_SPARED <= spared);
+        count > 0 && (count == image.layers().len() || is_small)
     };
-    let merit = |image: &Held| (shared(&image.root.layers, wanted), Reverse(image.size));
+    let merit = |image: &Image| (shared(image.layers(), wanted), Reverse(image.size));
     images.filter(is_worth_saving).max_by_key(merit)
 }
 
@@ -148,8 +120,11 @@ mod tests {
         let wanted = ["a", "b", "c"].map(|id| (id.to_owned(), 10));
         let choice = |images: &[(&str, u64)]| {
             let held = images.iter().map(|&(id, size)| {
-                let layers = id.chars().map(String::from).collect();
-                Held { id: id.to_owned(), size, root: RootFs { layers } }
+                let layers: Vec<_> = id.chars().map(String::from).collect();
+                serde_json::from_value(
+                    serde_json::json!({ "Id": id, "Size": size, "RootFS": { "Layers": layers } }),
+                )
+                .unwrap()
             });
             closest(held, &wanted).map(|image| image.id).unwrap_or_default()
         };

@@ -7,29 +7,9 @@ use checkpoint_registry::NetworkRecord;
 use docker_api::errors::Cause;
 use sandbox_backend::abilities::Networks;
 use sandbox_backend::{Error, ErrorKind, Instance, Result, async_trait};
-use serde::Deserialize;
 
 use crate::errors::{cause, status};
 use crate::{Docker, ID_LABEL};
-
-#[derive(Deserialize)]
-#[serde(rename_all = "PascalCase")]
-struct Container {
-    state: State,
-    host_config: HostConfig,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "PascalCase")]
-struct State {
-    pid: Option<u32>,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "PascalCase")]
-struct HostConfig {
-    runtime: Option<String>,
-}
 
 #[async_trait]
 impl Networks for Docker {
@@ -58,13 +38,12 @@ impl Networks for Docker {
     }
 
     async fn socket_tables(&self, sandbox: &Instance) -> Result<Option<PathBuf>> {
-        let id = self.container(sandbox).await?;
-        let container: Container = self.narrow(self.api.inspect_container(&id, None).await)?;
+        let container = self.inspect(sandbox).await?;
         // Under gVisor or Kata, the guest's sockets are not the host kernel's.
-        let is_native = matches!(container.host_config.runtime.as_deref(), Some("runc" | "crun"));
-        let process = PathBuf::from(format!("/proc/{}", container.state.pid.unwrap_or_default()));
+        let is_native = matches!(container.runtime(), Some("runc" | "crun"));
+        let process = PathBuf::from(format!("/proc/{}", container.state.pid().unwrap_or_default()));
         // If the engine is on another machine, that pid is a stranger's here.
         let groups = std::fs::read_to_string(process.join("cgroup")).unwrap_or_default();
-        Ok((is_native && groups.contains(&id)).then(|| process.join("net")))
+        Ok((is_native && groups.contains(&container.id)).then(|| process.join("net")))
     }
 }

@@ -1,14 +1,12 @@
 //! How Podman differs from Docker, and the calls that only Podman answers.
 
-use bollard::errors::Error as Engine;
 use docker_api::limits::PodmanInfo;
-use docker_api::reply::ImageConfig;
-use hyper::Uri;
-use sandbox_backend::{Error, ErrorKind, Result};
-use serde::de::DeserializeOwned;
+use image_layers::Defaults;
+use sandbox_backend::Result;
 
 use crate::Docker;
 use crate::errors::status;
+use crate::inspect::get_text;
 
 /// How the engine's API differs from Docker's own. The default is Docker, which has no quirk.
 #[derive(Debug, Clone, Copy, Default)]
@@ -57,7 +55,7 @@ const PODMAN: Quirks = Quirks {
 impl Docker {
     /// Each start asks this, so it is a ping: `/info` and `/version` run programs.
     pub(crate) async fn quirks(&self) -> Result<Quirks> {
-        let ask = async || match self.get("/libpod/_ping".to_owned()).await {
+        let ask = async || match get_text(&self.api, "/libpod/_ping").await {
             Ok(_) => Ok(PODMAN),
             Err(error) if status(&error).is_some() => Ok(Quirks::default()),
             Err(error) => Err(self.failed(error)),
@@ -66,32 +64,11 @@ impl Docker {
     }
 
     pub(crate) async fn podman_info(&self) -> Result<PodmanInfo> {
-        self.ask_podman("info").await
+        self.get("/v4.0.0/libpod/info").await
     }
 
     /// The health check is at the reply's top level, and no other setting is.
-    pub(crate) async fn podman_health(&self, image_id: &str) -> Result<ImageConfig> {
-        self.ask_podman(&format!("images/{image_id}/json")).await
-    }
-
-    async fn ask_podman<T: DeserializeOwned>(&self, path: &str) -> Result<T> {
-        let reply = self.get(format!("/v4.0.0/libpod/{path}")).await;
-        let reply = reply.map_err(|error| self.failed(error))?;
-        serde_json::from_str(&reply).map_err(|cause| {
-            Error::new(ErrorKind::Backend, format!("cannot read Podman's reply: {cause}"))
-        })
-    }
-
-    /// bollard has no call for a path of our choice, but its ping returns the body as it came.
-    async fn get(&self, path: String) -> Result<String, Engine> {
-        let api = self.api.clone().with_request_modifier(move |mut request| {
-            let mut parts = request.uri().clone().into_parts();
-            parts.path_and_query = path.parse().ok();
-            if let Ok(uri) = Uri::from_parts(parts) {
-                *request.uri_mut() = uri;
-            }
-            request
-        });
-        api.ping().await
+    pub(crate) async fn podman_health(&self, image_id: &str) -> Result<Defaults> {
+        self.get(&format!("/v4.0.0/libpod/images/{image_id}/json")).await
     }
 }

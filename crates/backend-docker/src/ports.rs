@@ -8,15 +8,15 @@ use std::num::NonZeroU16;
 use std::ops::Range;
 use std::time::Duration;
 
-use docker_api::ports::{Bindings, Route, match_up};
+use docker_api::inspection::Inspection;
+use docker_api::ports::{Route, match_up};
 use sandbox_backend::background::nonce;
-use sandbox_backend::{Instance, Result};
+use sandbox_backend::{ErrorKind, Instance, Result};
 use sandbox_spec::{Port, Protocol};
-use serde::Deserialize;
 
 use crate::Docker;
-use crate::errors::status;
 use crate::gateway::gateway_of;
+use crate::inspect::container_path;
 
 /// Below the ports that kernels, engines and Kubernetes hand out, so a stopped sandbox's stay free.
 const CHOICES: Range<u16> = 20_000..30_000;
@@ -24,25 +24,6 @@ const CHOICES: Range<u16> = 20_000..30_000;
 /// Docker Desktop lists a container's ports some time after its start.
 const LISTING_TRIES: u32 = 100;
 const LISTING_PAUSE: Duration = Duration::from_millis(50);
-
-#[derive(Deserialize)]
-#[serde(rename_all = "PascalCase")]
-struct Inspection {
-    state: State,
-    network_settings: Option<Network>,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "PascalCase")]
-struct State {
-    running: bool,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "PascalCase")]
-struct Network {
-    ports: Option<Bindings>,
-}
 
 /// Gives each port a host port: its fixed one, else its earlier one, else one that looks free.
 ///
@@ -90,15 +71,16 @@ impl Docker {
         // Once it has been seen to have none, there is nothing to wait for.
         let tries = if sandbox.record.ports.is_empty() { 1 } else { LISTING_TRIES };
         for _ in 0..tries {
-            let found: Inspection = match self.api.inspect_container(&container, None).await {
-                Err(error) if gateway.is_some() && status(&error) == Some(404) => return Ok(None),
-                reply => self.narrow(reply)?,
+            let found: Inspection = match self.get(&container_path(&container)).await {
+                Err(error) if gateway.is_some() && error.kind() == ErrorKind::NotFound => {
+                    return Ok(None);
+                }
+                reply => reply?,
             };
             if !found.state.running {
                 return Ok(None);
             }
-            let bindings = found.network_settings.and_then(|network| network.ports);
-            if let Some(ports) = match_up(wanted, &bindings.unwrap_or_default(), route) {
+            if let Some(ports) = match_up(wanted, found.ports(), route) {
                 return Ok(Some(ports));
             }
             tokio::time::sleep(LISTING_PAUSE).await;

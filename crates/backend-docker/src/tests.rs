@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex};
 
 use bollard::models::ContainerCreateBody;
 use checkpoint_registry::{SandboxRecord, Stored};
+use docker_api::errors::Cause;
 use sandbox_backend::abilities::Suspend;
 use sandbox_backend::{Attempt, Backend, Instance, State, Timeouts};
 use sandbox_spec::Spec;
@@ -111,6 +112,20 @@ async fn a_restore_names_its_dump_in_the_query_and_is_retried() {
         *engine.requests.lock().unwrap(),
         ["POST /containers/c1/start?checkpoint=0000000000000001"; 2]
     );
+}
+
+#[tokio::test]
+async fn a_failed_look_at_a_path_has_the_engines_reason() {
+    let engine = engine(&[
+        (500, ""),
+        (500, r#"{"message": "mkdirat var/run/x: path escapes from parent"}"#),
+        (500, ""),
+        (500, r#"{"message": "no space left on device"}"#),
+    ]);
+    for expected in [Cause::MountBehindLink, Cause::Unknown] {
+        let resolved = engine.backend.resolve(&engine.sandbox, &"/data".parse().unwrap()).await;
+        assert_eq!(crate::errors::cause(&resolved.unwrap_err()), Some(expected));
+    }
 }
 
 /// bollard drops a key that it does not know, and the engine would too.

@@ -53,7 +53,7 @@ impl Docker {
     }
 
     async fn overrides_tmpfs_mode(&self) -> Result<bool> {
-        let ask = async || self.narrow::<Components>(self.api.version().await);
+        let ask = async || self.get::<Components>("/version").await;
         Ok(self.components.get_or_try_init(ask).await?.overrides_mode())
     }
 }

@@ -25,7 +25,7 @@ const UNLISTED: &str = "unlisted";
 /// Room for some millions of files.
 const LISTING_LIMIT: usize = 512 << 20;
 
-/// A command that begins while the guest is held is not, and can spoil a try.
+/// A command that starts while the guest is frozen keeps running, and can spoil an attempt.
 const TRIES: usize = 3;
 
 /// How much of a guest a layer holds.
@@ -73,7 +73,7 @@ impl Kubernetes {
         Err(Error::new(ErrorKind::CommandFailed, message))
     }
 
-    /// Returns whether the files stayed as they were all the while.
+    /// Returns whether the files stayed unchanged meanwhile.
     async fn read_held(
         &self,
         sandbox: &Instance,
@@ -158,7 +158,7 @@ async fn release(mut hold: Channel) -> Result<()> {
     hold.exit.await.map(drop)
 }
 
-/// `find` and `xargs` do not pass on each failure, so a complaint counts as one.
+/// `find` and `xargs` do not pass on each failure, so any error output counts as one.
 fn require_clean(code: Option<i32>, complaints: &[u8]) -> Result<()> {
     let (kind, advice) = match code {
         Some(0) if complaints.is_empty() => return Ok(()),

@@ -7,7 +7,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use checkpoint_registry::Id;
-use checkpoint_registry::image::ImageConfig;
+use image_layers::ImageConfig;
 use oci_registry::{Blob, media_type};
 use sandbox_backend::abilities::HostedImages;
 use sandbox_backend::background::blocking;

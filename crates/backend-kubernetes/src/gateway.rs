@@ -3,16 +3,14 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use egress_gateway::{
-    File, LogReader, Surroundings, Walls, apply_command, image, is_needed, trust_command,
-};
+use egress_gateway::{image, is_needed};
 use futures_util::{AsyncBufReadExt, TryStreamExt, future};
 use gateway_driver::{
-    FILE_LIMIT, IMAGE_VARIABLE, OWN_ROOTS_LABEL, converse, guest_bundle, image_name, named_files,
-    secret_files, tar_of, unavailable,
+    Driver, FILE_LIMIT, IMAGE_VARIABLE, OWN_ROOTS_LABEL, converse, egress_log, image_name,
+    named_files, secret_files, unavailable,
 };
 use kube::api::LogParams;
-use kubernetes_api::gateway::{self, CLOSED, CONTAINER, SUCCESS, is_walled};
+use kubernetes_api::gateway::{self, CLOSED, CONTAINER, SUCCESS};
 use sandbox_backend::abilities::{EgressLog, GatewayState, Gateways};
 use sandbox_backend::background::within;
 use sandbox_backend::{Error, ErrorKind, Exec, Instance, Reporter, Result, async_trait};
@@ -24,16 +22,13 @@ use crate::images::Resolved;
 use crate::pods::Place;
 use crate::workload::STOPPED;
 
-/// The note of the start that we gave a policy, and its surroundings. Any other lets nothing out.
-const BOOT: &str = "gateway";
-
 /// The note that lists the files of roots that the image's own variables name.
 const OWN_ROOTS: &str = "roots";
 
 impl Kubernetes {
     /// `None` if a pod of this spec has no use for it.
     pub(crate) async fn gateway_image(&self, config: &Config) -> Result<Option<Arc<Resolved>>> {
-        if !is_walled(config) {
+        if !gateway::is_in_pod(config) {
             return Ok(None);
         }
         let name = image_name()?;
@@ -56,25 +51,25 @@ impl Kubernetes {
         if !is_needed(config) {
             return Ok(());
         }
-        sandbox.remove_note(BOOT)?;
+        sandbox.remove_note(Self::NOTE)?;
         let secrets = secret_files(sandbox).await?;
         let pod = self.await_running(sandbox, place_in(sandbox)?).await?;
         let printed = self.run_in_gateway(sandbox, gateway::close(), &[]).await?;
         let surroundings = gateway::surroundings(&String::from_utf8_lossy(&printed), &pod);
-        let files = [Walls::new(config, &surroundings).files(), secrets].concat();
-        self.send_files(sandbox, &files).await?;
-        sandbox.write_note(BOOT, json!([gateway::boot(&pod), surroundings]).to_string().as_bytes())
+        let boot = gateway::boot(&pod).unwrap_or_default();
+        let note = self.enforce(sandbox, config, boot, surroundings, secrets).await?;
+        sandbox.write_note(Self::NOTE, note.as_bytes())
     }
 
     pub(crate) async fn close_gateway(&self, sandbox: &Instance) -> Result<()> {
         // One that has crashed comes back closed.
-        if self.current_boot(sandbox).await?.is_some() {
+        if self.enforced(sandbox).await?.is_some() {
             self.run_in_gateway(sandbox, gateway::close(), &[]).await?;
         }
-        sandbox.remove_note(BOOT)
+        sandbox.remove_note(Self::NOTE)
     }
 
-    /// Gives a guest with secrets its bundle. The copies must be in.
+    /// Gives a guest with secrets its certificates. Call it after the spec's files are copied in.
     pub(crate) async fn share_trust(&self, sandbox: &Instance) -> Result<()> {
         let config = &sandbox.record.config;
         if config.secrets.is_empty() || !is_needed(config) {
@@ -82,8 +77,7 @@ impl Kubernetes {
         }
         let of_image = sandbox.note(OWN_ROOTS)?.and_then(|it| serde_json::from_slice(&it).ok());
         let read = |path| self.read_file(sandbox, path);
-        let bundle = guest_bundle(sandbox, of_image.unwrap_or_default(), read).await?;
-        self.run_in_gateway(sandbox, trust_command(), &bundle).await.map(drop)
+        self.send_bundle(sandbox, sandbox, of_image.unwrap_or_default(), read).await
     }
 
     async fn read_file(&self, sandbox: &Instance, path: GuestPath) -> Result<Vec<u8>> {
@@ -91,18 +85,14 @@ impl Kubernetes {
         let cat = cat.output_limit(FILE_LIMIT).timeout(self.timeouts.call);
         Ok(self.guest(sandbox).run(cat).await?.stdout)
     }
+}
 
-    /// `None` unless it runs with the policy that we gave it.
-    async fn current_boot(&self, sandbox: &Instance) -> Result<Option<Surroundings>> {
-        let noted = sandbox.note(BOOT)?.and_then(|note| serde_json::from_slice(&note).ok());
-        let Some((boot, surroundings)): Option<(String, _)> = noted else { return Ok(None) };
-        let pod = self.pod(sandbox).await?;
-        Ok((pod.as_ref().and_then(gateway::boot) == Some(&boot)).then_some(surroundings))
-    }
+#[async_trait]
+impl Driver for Kubernetes {
+    const NOTE: &'static str = "gateway";
 
-    async fn send_files(&self, sandbox: &Instance, files: &[File]) -> Result<()> {
-        let apply = apply_command(&sandbox.record.config.secrets);
-        self.run_in_gateway(sandbox, apply, &tar_of(files)?).await.map(drop)
+    async fn gateway_boot(&self, sandbox: &Instance) -> Result<Option<String>> {
+        Ok(self.pod(sandbox).await?.as_ref().and_then(gateway::boot).map(str::to_owned))
     }
 
     async fn run_in_gateway(
@@ -122,7 +112,7 @@ impl Kubernetes {
 
 /// Keeps what [`Kubernetes::share_trust`] needs of a new pod's image.
 pub(crate) fn note_own_roots(sandbox: &Instance, image: &Resolved) -> Result<()> {
-    let label = image.setting("Labels")[OWN_ROOTS_LABEL].as_str().unwrap_or_default();
+    let label = image.config.label(OWN_ROOTS_LABEL).unwrap_or_default();
     let mut files: BTreeSet<String> = serde_json::from_str(label).unwrap_or_default();
     files.extend(named_files(&image.defaults().env).map(str::to_owned));
     match files.is_empty() {
@@ -145,15 +135,13 @@ impl Gateways for Kubernetes {
         if !is_needed(&sandbox.record.config) {
             return Ok(None);
         }
-        Ok(Some(self.current_boot(sandbox).await?.map_or(GatewayState::Down, |_| GatewayState::Up)))
+        Ok(Some(self.enforced(sandbox).await?.map_or(GatewayState::Down, |_| GatewayState::Up)))
     }
 
     async fn apply_policy(&self, sandbox: &Instance, revoked: &[AllowRule]) -> Result<()> {
         let config = &sandbox.record.config;
         kubernetes_api::check(config).map_err(crate::unsupported)?;
-        // A gateway that is down gets the record's policy at its next start.
-        let Some(surroundings) = self.current_boot(sandbox).await? else { return Ok(()) };
-        self.send_files(sandbox, &Walls::new(config, &surroundings).revoking(revoked).files()).await
+        self.change_policy(sandbox, config, revoked).await
     }
 
     async fn egress_log(&self, sandbox: &Instance, follow: bool) -> Result<EgressLog> {
@@ -168,18 +156,13 @@ impl Gateways for Kubernetes {
         let log = self.cluster.call(async move |pods| pods.log_stream(&pod, &wanted).await).await;
         let log = self.explained(sandbox, log).await?;
 
-        let (sandbox, mut reader) = (sandbox.clone(), LogReader::default());
+        let sandbox = sandbox.clone();
         // The container outlasts a stop.
         let lines = log.lines().try_take_while(move |line| {
             let may_be_last = follow && line.ends_with(CLOSED);
             let is_last = if may_be_last { sandbox.has_note(STOPPED) } else { Ok(false) };
             future::ready(is_last.map(|is_last| !is_last).map_err(std::io::Error::other))
         });
-        let events = lines.try_filter_map(move |line| {
-            let event =
-                line.split_once(' ').and_then(|(time, text)| reader.read(time.parse().ok()?, text));
-            future::ok(event)
-        });
-        Ok(EgressLog::new(events.map_err(|cause| Error::of(ErrorKind::Unavailable, cause))))
+        Ok(egress_log(lines.map_err(|cause| Error::of(ErrorKind::Unavailable, cause))))
     }
 }

@@ -2,13 +2,11 @@
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::Duration;
 
-use checkpoint_registry::image::ImageConfig;
+use image_layers::{Defaults, ImageConfig};
 use oci_registry::{Blob, Repository};
 use sandbox_backend::{Error, ErrorKind, ImageInfo, Result};
 use sandbox_spec::{GuestPath, ImageRef};
-use serde_json::Value;
 
 use crate::Kubernetes;
 
@@ -18,6 +16,7 @@ pub(crate) struct Resolved {
     /// By its digest, so that a node runs the very image that was read.
     pub(crate) pinned: ImageRef,
     pub(crate) config: ImageConfig,
+    defaults: Defaults,
     pub(crate) layers: Vec<Blob>,
 }
 
@@ -89,11 +88,12 @@ impl Kubernetes {
     pub(crate) async fn look_up(&self, name: &ImageRef, place: &ImageRef) -> Result<Arc<Resolved>> {
         let repository = self.repository(place).await?;
         let image = repository.image(Some(self.settings.placement.architecture())).await?;
-        let config = ImageConfig::decode(&image.config).map_err(|cause| {
+        let decoded = ImageConfig::decode(&image.config).and_then(|it| Ok((it.defaults()?, it)));
+        let (defaults, config) = decoded.map_err(|cause| {
             Error::of(ErrorKind::Invalid, cause).context(format_args!("{place} is not an image"))
         })?;
         let pinned = format!("{}@{}", repository.name(), image.digest).parse()?;
-        let resolved = Arc::new(Resolved { pinned, config, layers: image.layers });
+        let resolved = Arc::new(Resolved { pinned, config, defaults, layers: image.layers });
         self.known.keep(name, resolved.clone());
         self.known.keep(&resolved.pinned, resolved.clone());
         Ok(resolved)
@@ -115,39 +115,11 @@ impl Resolved {
 
     /// The volumes that it declares.
     pub(crate) fn volumes(&self) -> Result<Vec<GuestPath>> {
-        let declared = self.setting("Volumes").as_object().into_iter().flatten();
-        declared.map(|(path, _)| Ok(GuestPath::root().join(path)?)).collect()
+        self.defaults.volumes().iter().map(|path| Ok(GuestPath::root().join(path)?)).collect()
     }
 
     pub(crate) fn defaults(&self) -> ImageInfo {
-        let words = |value: &Value| -> Vec<String> {
-            serde_json::from_value(value.clone()).unwrap_or_default()
-        };
-        let text = |key| self.setting(key).as_str().unwrap_or_default().to_owned();
-        let mut info = ImageInfo::default();
-        info.digest = self.pinned.as_str().rsplit('@').next().unwrap_or_default().to_owned();
-        (info.entrypoint, info.command) =
-            (words(self.setting("Entrypoint")), words(self.setting("Cmd")));
-        (info.user, info.workdir, info.stop_signal) =
-            (text("User"), text("WorkingDir"), text("StopSignal"));
-        for (key, value) in words(self.setting("Env")).iter().filter_map(|it| it.split_once('=')) {
-            let _left_to_the_runtime = info.env.set(key, value);
-        }
-        info.health_check = match &words(&self.setting("Healthcheck")["Test"])[..] {
-            [kind, command @ ..] if kind == "CMD" => Some(command.to_vec()),
-            [kind, script @ ..] if kind == "CMD-SHELL" => {
-                let shell = Some(words(self.setting("Shell"))).filter(|shell| !shell.is_empty());
-                let usual = || [guest_protocol::SHELL, "-c"].map(Into::into).into();
-                Some([&shell.unwrap_or_else(usual), script].concat())
-            }
-            _ => None,
-        };
-        let timeout = self.setting("Healthcheck")["Timeout"].as_u64().map(Duration::from_nanos);
-        info.health_timeout = timeout.filter(|time| time.as_millis() > 0);
-        info
-    }
-
-    pub(crate) fn setting(&self, key: &str) -> &Value {
-        self.config.json().get("config").map_or(&Value::Null, |settings| &settings[key])
+        let digest = self.pinned.as_str().rsplit('@').next().unwrap_or_default();
+        ImageInfo::new(digest.to_owned(), &self.defaults)
     }
 }

@@ -47,7 +47,7 @@ pub(crate) async fn push(
     sender.finish(CONFIG, config).await
 }
 
-/// The manifest, once the layers are seen to be the pieces of its members and of no other.
+/// The manifest, checked to have exactly the members whose pieces are the layers.
 pub(crate) fn manifest_of(image: &Image) -> Result<Manifest> {
     let manifest = Manifest::decode(&image.config).map_err(ArchiveError::from)?;
     let mut named: Vec<_> = image.layers.iter().map(member_of).collect();

@@ -3,8 +3,10 @@
 use std::io;
 use std::path::Path;
 
+use checkpoint_registry::FormatError;
 use checkpoint_registry::archive::{ArchiveError, Manifest};
-use checkpoint_registry::image::ImageConfig;
+use checkpoint_registry::image::put_manifest;
+use image_layers::ImageConfig;
 use oci_registry::media_type::{self, CONFIG, LAYER, LAYER_GZIP, LAYER_ZSTD};
 use oci_registry::{Blob, Image, Repository};
 use sandbox_backend::abilities::{ImageFiles, LocalImages};
@@ -25,9 +27,10 @@ const ORIGIN_LABEL: &str = "sandkeep.origin";
 /// No engine stacks more.
 const LAYER_LIMIT: usize = 128;
 
-/// An image's config, once it is seen to agree with the layers.
+/// An image's config, checked against its layers.
 pub(crate) fn config_of(image: &Image) -> Result<ImageConfig> {
-    let config = ImageConfig::decode(&image.config).map_err(ArchiveError::from)?;
+    let config = ImageConfig::decode(&image.config)
+        .map_err(|cause| ArchiveError::from(FormatError::Damaged(cause.to_string())))?;
     let is_layer = |blob: &&Blob| [LAYER, LAYER_GZIP, LAYER_ZSTD].contains(&&*blob.media_type);
     if let Some(other) = image.layers.iter().find(|blob| !is_layer(blob)) {
         return Err(unusable(format_args!("it has a layer of the type {:.80?}", other.media_type)));
@@ -47,7 +50,7 @@ pub(crate) async fn push_files(
     Workplace { scratch, pushes, progress, .. }: Workplace<'_>,
 ) -> Result<Pushed> {
     let origin = config.labels().remove(ORIGIN_LABEL);
-    config.carry(manifest).map_err(ArchiveError::from)?;
+    put_manifest(&mut config, manifest).map_err(ArchiveError::from)?;
     let own_ids = config.diff_ids();
     let last = pushes.map(|folder| LastPush::to(&sender.target, manifest, folder)).transpose()?;
     let mut stacking = None;
@@ -109,7 +112,7 @@ pub(crate) async fn push_hosted(
 ) -> Result<Pushed> {
     let image = source.image(None).await?;
     let mut config = config_of(&image)?;
-    config.carry(manifest).map_err(ArchiveError::from)?;
+    put_manifest(&mut config, manifest).map_err(ArchiveError::from)?;
     copy(&config, &image.layers, source, sender).await
 }
 

@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use checkpoint_registry::archive::Manifest;
-use checkpoint_registry::image::{ImageConfig, SOURCE_LABEL};
+use checkpoint_registry::image::{SOURCE_LABEL, take_manifest};
 use flate2::bufread::MultiGzDecoder;
-use image_layers::{Summary, Tree};
+use image_layers::{ImageConfig, Summary, Tree};
 use oci_registry::media_type::{self, LAYER, LAYER_GZIP};
 use oci_registry::{Blob, Packed, Repository};
 use sandbox_backend::background::blocking;
@@ -23,7 +23,7 @@ const LAYER_LIMIT: usize = 64;
 /// A record that no push has replaced for this long is deleted by the next.
 const KEPT: Duration = Duration::from_secs(30 * 24 * 3600);
 
-/// The file that tells of the last push of one image's sandboxes to one repository.
+/// The file that records the last push of one image's sandboxes to one repository.
 ///
 /// It has a line with the reference by digest, a line with the checkpoint's own diff ids, and a [`Summary`].
 pub(crate) struct LastPush(PathBuf);
@@ -75,7 +75,7 @@ impl LastPush {
         .await
     }
 
-    /// It only spares later pushes some bytes, so a failure is no error.
+    /// It only saves later pushes some bytes, so a failure is no error.
     pub(crate) fn keep(&self, reference: &str, own_ids: &[String], summary: &Summary) {
         let write = || {
             let folder = self.0.parent().ok_or(io::ErrorKind::NotFound)?;
@@ -97,7 +97,7 @@ impl LastPush {
 
     /// The last push, if it is still in the repository and this checkpoint follows from it.
     ///
-    /// What was deleted since stays in its layers, so a later one, or another sandbox's, will not do.
+    /// What was deleted since stays in its layers, so a later push, or another sandbox's, is not used.
     async fn find(
         &self,
         target: &Repository,
@@ -109,7 +109,7 @@ impl LastPush {
         let (reference, their_ids) = (line()?.parse().ok()?, line()?);
         let image = target.beside(&reference)?.image(None).await.ok()?;
         let theirs = config_of(&image).ok()?;
-        let taken = |config: &ImageConfig| Some(config.clone().take_manifest().ok()??.created);
+        let taken = |config: &ImageConfig| Some(take_manifest(&mut config.clone()).ok()??.created);
         let is_same_sandbox = source(config).is_some_and(|own| source(&theirs) == Some(own));
         let is_successor = is_same_sandbox && taken(&theirs)? <= taken(config)?;
         let is_descendant = config.diff_ids().join(" ").starts_with(their_ids);
@@ -125,7 +125,7 @@ impl LastPush {
 }
 
 fn source(config: &ImageConfig) -> Option<&str> {
-    config.json().get("config")?["Labels"][SOURCE_LABEL].as_str()
+    config.label(SOURCE_LABEL)
 }
 
 fn plain(layer: &FilePart) -> io::Result<Box<dyn Read>> {

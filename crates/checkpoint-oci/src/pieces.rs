@@ -9,7 +9,7 @@ use std::ops::Range;
 /// A smaller file costs less to send again than to ask about.
 const SMALLEST: u64 = 64 << 10;
 
-/// With the stretches between them, this stays well under the layers that registries allow.
+/// With the ranges between them, this stays well under the layers that registries allow.
 const MOST_FILES: usize = 200;
 
 /// Ranges that cover all of `file`, in order. What cannot be read as a tar stays in one piece.

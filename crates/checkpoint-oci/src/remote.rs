@@ -3,7 +3,8 @@
 use std::path::PathBuf;
 
 use checkpoint_registry::archive::{ArchiveError, Manifest};
-use checkpoint_registry::image::ImageConfig;
+use checkpoint_registry::image::take_manifest;
+use image_layers::ImageConfig;
 use oci_registry::{Image, Repository, Settings, media_type};
 use sandbox_backend::abilities::{ImageFiles, Loaded};
 use sandbox_backend::{Backend, Error, ErrorKind, Reporter, Result, Saved};
@@ -40,7 +41,7 @@ impl Remote {
             artifact::CONFIG => (artifact::manifest_of(&image)?, State::Artifact),
             media_type::CONFIG => {
                 let mut config = image::config_of(&image)?;
-                let manifest = config.take_manifest().map_err(ArchiveError::from)?;
+                let manifest = take_manifest(&mut config).map_err(ArchiveError::from)?;
                 let plain = || no_checkpoint("it is an image; run it, or push a checkpoint");
                 (manifest.ok_or_else(plain)?, State::Image(config))
             }
@@ -53,7 +54,7 @@ impl Remote {
         Ok(Self { source, settings: settings.clone(), image, manifest, state })
     }
 
-    /// What it says of itself, which is untrusted.
+    /// Its manifest, which is untrusted.
     pub fn manifest(&self) -> &Manifest {
         &self.manifest
     }

@@ -11,7 +11,7 @@ use sandbox_backend::{Action, Reporter, Result};
 
 use crate::Pushed;
 
-/// A manifest in the making.
+/// Builds a manifest as it sends the layers.
 pub(crate) struct Sender {
     pub(crate) target: Repository,
     progress: Reporter,

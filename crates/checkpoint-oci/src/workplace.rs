@@ -7,7 +7,7 @@ use sandbox_backend::abilities::Archives;
 use sandbox_backend::{Backend, Error, ErrorKind, Reporter, Result, lacks};
 use sandbox_spec::ImageRef;
 
-/// The near end of a transfer.
+/// The local side of a transfer.
 #[derive(Debug, Clone, Copy)]
 pub struct Workplace<'a> {
     pub(crate) backend: &'a dyn Backend,
@@ -39,7 +39,7 @@ pub(crate) fn archives_of(backend: &dyn Backend) -> Result<&dyn Archives> {
     backend.extras().archives.ok_or_else(|| lacks(backend, "push or pull such a checkpoint"))
 }
 
-/// A short name would mean Docker Hub, where a slip could publish a sandbox's data.
+/// A short name would mean Docker Hub, where a typo could publish a sandbox's data.
 pub(crate) async fn open(reference: &ImageRef, settings: &Settings) -> Result<Repository> {
     if reference.registry().is_none() {
         let message =

@@ -1,8 +1,9 @@
 //! A manifest in an image's config, which comes from a registry and may hold anything.
 
 use checkpoint_registry::archive::Manifest;
-use checkpoint_registry::image::{ImageConfig, MANIFEST_KEY};
+use checkpoint_registry::image::{MANIFEST_KEY, put_manifest, take_manifest};
 use checkpoint_registry::{Scope, Stored};
+use image_layers::ImageConfig;
 use serde_json::{Value, json};
 
 fn decode(json: &Value) -> Option<ImageConfig> {
@@ -26,11 +27,11 @@ fn of_a_container() -> Manifest {
 #[test]
 fn a_manifest_comes_out_as_it_went_in_and_leaves_the_rest() {
     let mut config = decode(&plain()).unwrap();
-    config.carry(&of_a_container()).unwrap();
+    put_manifest(&mut config, &of_a_container()).unwrap();
     let mut read = ImageConfig::decode(&config.encode()).unwrap();
     assert_eq!(read.json()["sandkeep.checkpoint"]["spec"]["image"], "postgres:17");
-    assert_eq!(read.take_manifest().unwrap(), Some(of_a_container()));
-    assert_eq!(read.take_manifest().unwrap(), None);
+    assert_eq!(take_manifest(&mut read).unwrap(), Some(of_a_container()));
+    assert_eq!(take_manifest(&mut read).unwrap(), None);
     assert_eq!(Some(&read), decode(&plain()).as_ref());
 
     read.add_layer(&digest("b"), "ours");
@@ -61,7 +62,7 @@ fn a_manifest_that_is_newer_or_describes_more_than_an_image_is_refused() {
         let mut json = plain();
         json[MANIFEST_KEY] = serde_json::from_slice(&of_a_container().encode().unwrap()).unwrap();
         json[MANIFEST_KEY][key] = value;
-        let refusal = decode(&json).unwrap().take_manifest().unwrap_err().to_string();
+        let refusal = take_manifest(&mut decode(&json).unwrap()).unwrap_err().to_string();
         assert!(refusal.contains(words), "{key}: {refusal}");
     }
 }

@@ -32,6 +32,8 @@ pub enum Cause {
     ContentExists,
     /// The engine is going down, and has let go of containerd.
     ShuttingDown,
+    /// The engine cannot copy from a container that has a mount behind an absolute link.
+    MountBehindLink,
     /// The engine lacks the feature, or has it turned off.
     Unsupported,
     /// Anything else.
@@ -52,6 +54,7 @@ pub struct Failure {
 /// Classifies the `message` of a reply, or an error line of the `docker` client.
 pub fn classify(message: &str) -> Failure {
     const SIGNS: &[(&str, Cause)] = &[
+        ("path escapes from parent", Cause::MountBehindLink),
         ("is already in use by", Cause::NameTaken),
         ("bind source path does not exist", Cause::BindSourceMissing),
         ("no such container", Cause::NoSuchContainer),
@@ -83,6 +86,7 @@ pub fn classify(message: &str) -> Failure {
         }
         (Some(_), _) => Cause::ProgramNotRunnable,
         (_, [.., "network", _, "not", "found"]) => Cause::NoSuchNetwork,
+        (_, ["mkdirat", .., "file", "exists"]) => Cause::MountBehindLink,
         _ => SIGNS.iter().find(|(sign, _)| lower.contains(sign)).map_or(Cause::Unknown, |it| it.1),
     };
     Failure { cause, text: text.to_owned() }

@@ -1,13 +1,8 @@
 //! A sandbox with a network policy or a secret: a gateway that owns the network, and a guest that joins it.
 
-use std::collections::BTreeMap;
-use std::net::IpAddr;
-
 use egress_gateway::guest::{self, TRUST_FOLDER};
-use egress_gateway::{HOST_NAMES, RESOLVER, Surroundings};
-use ipnet::IpNet;
+use egress_gateway::{HOST_NAMES, RESOLVER};
 use sandbox_spec::{Argv, Config, ImageRef, NetworkName, NetworkPolicy, SpecError};
-use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::settings::{self, Refusal};
@@ -95,94 +90,4 @@ pub fn guest_config(sandbox: &Config) -> Result<Config, SpecError> {
 pub fn join_gateway(settings: &mut Value, gateway: &str) {
     settings["HostConfig"]["NetworkMode"] = format!("container:{gateway}").into();
     settings["HostConfig"]["VolumesFrom"] = json!([format!("{gateway}:ro")]);
-}
-
-/// A gateway's inspection.
-#[derive(Debug, Clone, Deserialize)]
-#[serde(rename_all = "PascalCase")]
-pub struct Inspection {
-    state: State,
-    network_settings: Attachments,
-}
-
-#[derive(Debug, Clone, Deserialize)]
-#[serde(rename_all = "PascalCase")]
-struct State {
-    status: String,
-    started_at: Option<String>,
-}
-
-#[derive(Debug, Clone, Deserialize)]
-#[serde(rename_all = "PascalCase")]
-struct Attachments {
-    networks: Option<BTreeMap<String, Endpoint>>,
-}
-
-#[derive(Debug, Clone, Deserialize)]
-struct Endpoint {
-    #[serde(rename = "Gateway")]
-    router: Option<String>,
-    #[serde(rename = "IPv6Gateway")]
-    router_v6: Option<String>,
-    #[serde(rename = "GlobalIPv6Address")]
-    address_v6: Option<String>,
-}
-
-/// A shared network's inspection.
-#[derive(Debug, Clone, Deserialize)]
-pub struct Network {
-    #[serde(rename = "Driver")]
-    driver: String,
-    #[serde(rename = "IPAM")]
-    addresses: Pools,
-}
-
-#[derive(Debug, Clone, Deserialize)]
-#[serde(rename_all = "PascalCase")]
-struct Pools {
-    config: Option<Vec<Pool>>,
-}
-
-#[derive(Debug, Clone, Deserialize)]
-#[serde(rename_all = "PascalCase")]
-struct Pool {
-    subnet: Option<String>,
-    #[serde(rename = "IPRange")]
-    range: Option<String>,
-    gateway: Option<String>,
-}
-
-impl Inspection {
-    /// Tells this boot from every other. `None` unless it runs.
-    pub fn boot(&self) -> Option<&str> {
-        self.state.started_at.as_deref().filter(|_| self.state.status == "running")
-    }
-
-    /// Adds what only the engine knows.
-    pub fn complete(&self, surroundings: &mut Surroundings, shared: Option<&Network>) {
-        // On a macvlan network the subnet is the host's own LAN, and the router is not the host.
-        let is_ours = shared.is_none_or(|it| matches!(it.driver.as_str(), "bridge" | "overlay"));
-        for endpoint in self.network_settings.networks.iter().flat_map(BTreeMap::values) {
-            surroundings.has_ipv6 |= parsed::<IpAddr>(&endpoint.address_v6).is_some();
-            let routers = [&endpoint.router, &endpoint.router_v6].map(parsed::<IpAddr>);
-            surroundings.host.extend(routers.into_iter().flatten().filter(|_| is_ours));
-        }
-        for pool in shared.filter(|_| is_ours).iter().flat_map(|it| &it.addresses.config).flatten()
-        {
-            let Some(subnet) = parsed::<IpNet>(&pool.subnet) else { continue };
-            // An internal network names no router, yet the host has the pool's first address on it.
-            let mut free = parsed(&pool.range).unwrap_or(subnet).hosts();
-            let first = free.find(|address| *address != subnet.network());
-            surroundings.host.extend(parsed(&pool.gateway).or(first));
-            surroundings.host.extend(parsed::<IpNet>(&pool.range).map(|range| range.network()));
-            surroundings.subnets.push(subnet);
-        }
-        surroundings.host.sort();
-        surroundings.host.dedup();
-    }
-}
-
-/// The engine writes an empty text for an address that there is not.
-fn parsed<T: std::str::FromStr>(text: &Option<String>) -> Option<T> {
-    text.as_ref()?.parse().ok()
 }

@@ -1,18 +1,13 @@
-//! Where a container finds the caller's machine, and how that machine knows the container.
+//! Where a container finds the caller's machine.
 
-use std::collections::BTreeMap;
-use std::net::{IpAddr, Ipv4Addr};
-
-use ipnet::Ipv4Net;
 use sandbox_spec::{AllowRule, Config, Protocol, Target};
-use serde::Deserialize;
 
 use crate::gateway::shared_network;
 use crate::settings::Refusal;
 
-/// Refuses host ports that the rest of the spec walls off.
+/// Refuses host ports that the rest of the spec blocks.
 pub fn check(config: &Config) -> Result<(), Refusal> {
-    let is_walled = !config.policy.reaches_internet();
+    let is_restricted = !config.policy.reaches_internet();
     let is_cut_off = config.network.as_ref().is_some_and(|name| name.as_str() == "none");
     for port in &config.host_ports {
         let opens = |rule: &AllowRule| {
@@ -22,7 +17,7 @@ pub fn check(config: &Config) -> Result<(), Refusal> {
         if is_cut_off {
             return Err(Refusal::Cannot("reach a host port from the network none", "leave it out"));
         }
-        if is_walled && !config.policy.rules().iter().any(opens) {
+        if is_restricted && !config.policy.rules().iter().any(opens) {
             return Err(Refusal::Cannot(
                 "reach a host port past an allowlist or a closed network",
                 "also allow the target `host:PORT`",
@@ -39,89 +34,29 @@ pub fn network_of(config: &Config) -> &str {
     own.map_or("bridge", |name| name.as_str())
 }
 
-/// A network's inspection.
-#[derive(Debug, Clone, Deserialize)]
-pub struct Bridge {
-    #[serde(rename = "Driver")]
-    driver: String,
-    #[serde(rename = "IPAM")]
-    addresses: Pools,
-}
-
-#[derive(Debug, Clone, Deserialize)]
-#[serde(rename_all = "PascalCase")]
-struct Pools {
-    config: Option<Vec<Pool>>,
-}
-
-#[derive(Debug, Clone, Deserialize)]
-#[serde(rename_all = "PascalCase")]
-struct Pool {
-    subnet: Option<String>,
-    gateway: Option<String>,
-}
-
-impl Bridge {
-    /// The host's own address on it. On a macvlan network the router is another machine.
-    pub fn host_address(&self) -> Option<Ipv4Addr> {
-        let mut pools = self.addresses.config.iter().flatten().filter(|_| self.driver == "bridge");
-        pools.find_map(|pool| {
-            let subnet: Ipv4Net = pool.subnet.as_ref()?.parse().ok()?;
-            let named = pool.gateway.as_ref().and_then(|text| text.parse().ok());
-            named.or_else(|| subnet.hosts().next())
-        })
-    }
-}
-
-/// A container's inspection.
-#[derive(Debug, Clone, Deserialize)]
-#[serde(rename_all = "PascalCase")]
-pub struct Member {
-    network_settings: Attachments,
-}
-
-#[derive(Debug, Clone, Deserialize)]
-#[serde(rename_all = "PascalCase")]
-struct Attachments {
-    networks: Option<BTreeMap<String, Endpoint>>,
-}
-
-#[derive(Debug, Clone, Deserialize)]
-struct Endpoint {
-    #[serde(rename = "IPAddress")]
-    address: Option<String>,
-}
-
-impl Member {
-    /// Whether `address` is its own now. A stopped container has none.
-    pub fn has_address(&self, address: IpAddr) -> bool {
-        let endpoints = self.network_settings.networks.iter().flat_map(BTreeMap::values);
-        endpoints.filter_map(|it| it.address.as_ref()).any(|text| text.parse() == Ok(address))
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use sandbox_spec::Spec;
     use serde_json::json;
 
     use super::*;
+    use crate::inspection::Network;
 
     #[test]
-    fn a_wall_must_have_an_opening_for_each_host_port() {
+    fn a_policy_must_allow_each_host_port() {
         let passes = |spec: Spec| check(&spec.build().unwrap()).is_ok();
         let calling = || Spec::new("app").host_port(8080);
         assert!(passes(calling()) && passes(calling().allow("host:8000-8999")));
         assert!(passes(Spec::new("app").no_network()));
         assert!(passes(calling().public_network()) && passes(calling().secret("KEY@example.com")));
-        for walled in [
+        for blocked in [
             calling().no_network(),
             calling().network("none"),
             calling().allow("host:8080/udp"),
             calling().allow("example.com:8080"),
             calling().allow("host:8080").host_port(9000),
         ] {
-            assert!(!passes(walled.clone()), "{walled:?}");
+            assert!(!passes(blocked.clone()), "{blocked:?}");
         }
     }
 
@@ -129,7 +64,7 @@ mod tests {
     fn the_host_has_an_address_only_on_a_bridge() {
         let address = |driver, pools| {
             let network = json!({ "Driver": driver, "IPAM": { "Config": pools } });
-            serde_json::from_value::<Bridge>(network).unwrap().host_address()
+            serde_json::from_value::<Network>(network).unwrap().host_address()
         };
         let named =
             json!([{ "Subnet": "fd00::/64" }, { "Subnet": "10.1.0.0/16", "Gateway": "10.1.0.9" }]);

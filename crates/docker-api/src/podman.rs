@@ -1,11 +1,6 @@
 //! What makes Podman's copy of the Engine API behave as Docker's does.
 
-use std::io::{self, Read, Write};
-
 use serde_json::Value;
-use tar::Builder;
-
-use crate::members::Members;
 
 /// Under a read-only root, Podman would make these writable.
 const SCRATCH_FOLDERS: [&str; 3] = ["/run", "/tmp", "/var/tmp"];
@@ -53,26 +48,4 @@ fn last_of_each(options: &str) -> String {
 pub fn is_lost_attachment(stderr: &[u8]) -> bool {
     let leads = ["Error: write unixpacket @->", "Error: read unixpacket @->"];
     leads.iter().any(|lead| stderr.starts_with(lead.as_bytes()))
-}
-
-/// Copies the tar of a guest's file or folder, so that all its names begin with `name`.
-///
-/// Podman calls a mount's own folder `/` unless the container is running.
-pub fn name_top(tar: impl Read, name: &str, to: impl Write) -> io::Result<()> {
-    let (mut members, mut named) = (Members::new(tar), Builder::new(to));
-    let rename = |path: &[u8]| match path.strip_prefix(b"/").unwrap_or(path) {
-        [] => name.as_bytes().to_vec(),
-        rest => [name.as_bytes(), b"/", rest].concat(),
-    };
-    let mut is_nameless = None;
-    while let Some(mut member) = members.next()? {
-        if *is_nameless.get_or_insert(member.path == b"/") {
-            member.path = rename(&member.path);
-            if member.kind().is_hard_link() {
-                member.link = rename(&member.link);
-            }
-        }
-        member.write(&mut named, &mut members)?;
-    }
-    named.finish()
 }

@@ -1,13 +1,9 @@
 //! The engine's replies. Only the keys in these types are read, so it may add or retype any other.
 
-use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
-use std::time::Duration;
-
-use guest_protocol::SHELL;
-use sandbox_spec::{Env, GuestPath};
+use image_layers::Defaults;
 use serde::Deserialize;
-use serde::de::IgnoredAny;
+
+use crate::inspection::or_default;
 
 /// What sets one engine apart from another, from `GET /info`.
 #[derive(Debug, Clone, Deserialize)]
@@ -42,77 +38,60 @@ impl Info {
     }
 }
 
-/// An image's inspection.
+/// An image, from `GET /images/NAME/json`.
 #[derive(Debug, Clone, Deserialize)]
 #[serde(rename_all = "PascalCase")]
-#[non_exhaustive]
 pub struct Image {
     /// Its id.
     pub id: String,
     /// How it asks to be run.
-    pub config: Option<ImageConfig>,
+    #[serde(default, deserialize_with = "or_default")]
+    pub config: Defaults,
+    /// Its size in bytes.
+    pub size: Option<u64>,
+    architecture: Option<String>,
+    os: Option<String>,
+    variant: Option<String>,
+    #[serde(rename = "RootFS", default, deserialize_with = "or_default")]
+    root: RootFs,
 }
 
-/// How an image asks to be run.
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(rename_all = "PascalCase")]
-pub struct ImageConfig {
-    /// `ENTRYPOINT`.
-    pub entrypoint: Option<Vec<String>>,
-    /// `CMD`.
-    pub cmd: Option<Vec<String>>,
-    /// `USER`.
-    pub user: Option<String>,
-    /// `WORKDIR`.
-    pub working_dir: Option<String>,
-    /// `STOPSIGNAL`.
-    pub stop_signal: Option<String>,
-    env: Option<Vec<String>>,
-    volumes: Option<BTreeMap<String, IgnoredAny>>,
-    healthcheck: Option<Healthcheck>,
-    shell: Option<Vec<String>>,
+struct RootFs {
+    layers: Option<Vec<String>>,
 }
 
+impl Image {
+    /// Its architecture, operating system and variant.
+    pub fn platform(&self) -> [Option<String>; 3] {
+        [&self.architecture, &self.os, &self.variant].map(Clone::clone)
+    }
+
+    /// The digest of each layer before it was compressed, from the bottom up.
+    pub fn layers(&self) -> &[String] {
+        self.root.layers.as_deref().unwrap_or_default()
+    }
+}
+
+/// One item of a list of containers or images.
 #[derive(Debug, Clone, Deserialize)]
 #[serde(rename_all = "PascalCase")]
-struct Healthcheck {
-    test: Option<Vec<String>>,
-    /// In nanoseconds.
-    timeout: Option<i64>,
+#[non_exhaustive]
+pub struct Listed {
+    /// Its id.
+    pub id: String,
 }
 
-impl ImageConfig {
-    /// `VOLUME`. The engine takes a relative one from the root.
-    pub fn volumes(&self) -> Vec<GuestPath> {
-        self.volumes.iter().flatten().flat_map(|(path, _)| GuestPath::root().join(path)).collect()
-    }
-
-    /// `ENV`, without the variables that no spec could hold.
-    pub fn env(&self) -> Env {
-        let mut env = Env::default();
-        for (key, value) in self.env.iter().flatten().filter_map(|pair| pair.split_once('=')) {
-            let _ = env.set(key, value);
-        }
-        env
-    }
-
-    /// The `--timeout` of its `HEALTHCHECK`. Docker takes none below a millisecond.
-    pub fn health_timeout(&self) -> Option<Duration> {
-        let nanos = self.healthcheck.as_ref()?.timeout?.try_into().ok()?;
-        Some(Duration::from_nanos(nanos)).filter(|time| time.as_millis() > 0)
-    }
-
-    /// The argv of its `HEALTHCHECK`.
-    pub fn health_check(&self) -> Option<Vec<String>> {
-        let (form, words) = self.healthcheck.as_ref()?.test.as_ref()?.split_first()?;
-        let shell =
-            || self.shell.clone().unwrap_or_else(|| vec![SHELL.to_owned(), "-c".to_owned()]);
-        match form.as_str() {
-            "CMD" => Some(words.to_vec()),
-            "CMD-SHELL" => Some([&shell(), words].concat()),
-            _ => None,
-        }
-    }
+/// One step of `GET /images/NAME/history`.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(rename_all = "PascalCase")]
+#[non_exhaustive]
+pub struct HistoryStep {
+    /// The size of its layer in bytes.
+    pub size: u64,
+    /// The comment of its commit.
+    pub comment: Option<String>,
 }
 
 /// What a load printed.
@@ -140,24 +119,6 @@ impl Loaded {
             broken: broken.map(|(name, cause)| (name.to_owned(), cause.to_owned())).collect(),
         }
     }
-}
-
-/// One of the `Mounts` in a container's inspection.
-#[derive(Debug, Clone, Deserialize)]
-#[serde(rename_all = "PascalCase")]
-pub struct MountPoint {
-    source: Option<PathBuf>,
-    destination: PathBuf,
-}
-
-/// Where a path in a container lies on the engine's host, if one of its `mounts` holds it.
-pub fn host_path(mounts: &[MountPoint], path: &Path) -> Option<PathBuf> {
-    let holders = mounts
-        .iter()
-        .filter_map(|mount| Some((mount, path.strip_prefix(&mount.destination).ok()?)));
-    let (mount, rest) = holders.min_by_key(|(_, rest)| rest.components().count())?;
-    let source = mount.source.as_ref().filter(|source| source.has_root())?;
-    Some(source.components().chain(rest.components()).collect())
 }
 
 /// The id of the container that a process runs in, from the text of its `/proc/self/mountinfo`.

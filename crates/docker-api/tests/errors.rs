@@ -64,6 +64,19 @@ fn an_engine_that_is_going_down_is_known() {
     assert_eq!(classify(text).cause, Cause::ShuttingDown);
 }
 
+/// The first two are from Docker 28.5. Docker 29.5.1 words it as the third.
+#[test]
+fn a_mount_behind_a_link_is_told_from_other_failures_of_a_copy() {
+    for text in [
+        "mkdirat var/run: statat var/run: path escapes from parent",
+        "openat f: path escapes from parent",
+        "mkdirat var/run: file exists",
+    ] {
+        assert_eq!(classify(text).cause, Cause::MountBehindLink);
+    }
+    assert_eq!(classify("mkdirat data: no space left on device").cause, Cause::Unknown);
+}
+
 mod docker {
     use std::net::TcpListener;
     use std::process::Command;

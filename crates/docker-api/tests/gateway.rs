@@ -1,8 +1,7 @@
-//! How a sandbox is parted into a gateway and a guest, and where the gateway finds the host.
+//! How a sandbox is split into a gateway and a guest, and where the gateway finds the host.
 
-use docker_api::gateway::{
-    Inspection, Network, gateway_config, guest_config, join_gateway, make_gateway,
-};
+use docker_api::gateway::{gateway_config, guest_config, join_gateway, make_gateway};
+use docker_api::inspection::{Inspection, Network};
 use docker_api::settings;
 use egress_gateway::Surroundings;
 use sandbox_spec::{Argv, Spec};

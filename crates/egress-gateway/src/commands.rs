@@ -7,7 +7,7 @@ use sandbox_spec::{Secret, SecretValue};
 use crate::guest::BUNDLE;
 use crate::{File, RESOLVER, Refusal};
 
-/// The line with which [`boot_command`] ends its account of the surroundings.
+/// The line with which [`boot_command`] ends its report of the surroundings.
 pub const BOOTED: &str = "waiting for a policy";
 
 /// HAProxy holds all of a request's headers in one buffer.
@@ -18,7 +18,7 @@ pub fn boot_command() -> Vec<String> {
     bash(include_str!("scripts/boot.sh"), [BOOTED.to_owned()])
 }
 
-/// Like [`boot_command`] with no account, for a gateway that may boot after the guest has run.
+/// Like [`boot_command`] with no report, for a gateway that may boot after the guest has run.
 pub fn quiet_boot_command() -> Vec<String> {
     bash(include_str!("scripts/boot.sh"), [])
 }

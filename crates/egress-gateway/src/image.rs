@@ -3,7 +3,7 @@
 /// Its default name. The tag changes with [`PACKAGES`].
 pub const NAME: &str = "sandkeep-gateway:1";
 
-/// What it adds to `debian:13-slim`. `ss` cuts connections, and `openssl` makes each boot's CA.
+/// What it adds to `debian:13-slim`. `ss` closes connections, and `openssl` makes each boot's CA.
 pub const PACKAGES: [&str; 5] = ["dnsmasq-base", "haproxy", "iproute2", "nftables", "openssl"];
 
 /// What builds it.

@@ -1,7 +1,6 @@
 #![doc = include_str!("../README.md")]
 
 mod commands;
-mod cuts;
 mod dnsmasq;
 pub mod guest;
 mod haproxy;
@@ -9,6 +8,7 @@ pub mod image;
 mod log;
 mod nftables;
 mod refusal;
+mod revocation;
 mod surroundings;
 mod walls;
 

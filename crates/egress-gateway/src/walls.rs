@@ -40,13 +40,13 @@ pub type File = (String, String);
 pub struct Walls<'a> {
     pub(crate) config: &'a Config,
     pub(crate) surroundings: &'a Surroundings,
-    /// There is no allowlist: all is reached that is not [`Walls::closed`].
+    /// There is no allowlist: everything is allowed that is not [`Walls::closed`].
     pub(crate) is_open: bool,
     pub(crate) openings: Vec<Opening>,
     revoked: &'a [AllowRule],
 }
 
-/// One way out.
+/// One allowed destination, with its protocol and ports.
 #[derive(Debug, Clone)]
 pub(crate) struct Opening {
     pub(crate) to: Place,
@@ -68,7 +68,7 @@ pub(crate) struct Name {
 }
 
 impl<'a> Walls<'a> {
-    /// The walls of a spec that [`check`](crate::check) has passed.
+    /// The network policy of a spec that [`check`](crate::check) has passed.
     pub fn new(config: &'a Config, surroundings: &'a Surroundings) -> Self {
         let is_open = config.policy.reaches_internet();
         let everywhere = [IpNet::V4(Default::default()), IpNet::V6(Default::default())];
@@ -92,7 +92,7 @@ impl<'a> Walls<'a> {
         Self { config, surroundings, is_open, openings, revoked: &[] }
     }
 
-    /// Also cuts the connections that these rules allowed.
+    /// Also closes the connections that these rules allowed.
     #[must_use]
     pub fn revoking(self, revoked: &'a [AllowRule]) -> Self {
         Self { revoked, ..self }
@@ -106,7 +106,7 @@ impl<'a> Walls<'a> {
             ("dnsmasq.conf", self.dnsmasq()),
             ("haproxy.cfg", if self.needs_proxy() { self.haproxy() } else { Vec::new() }),
             ("actions.lua", vec![include_str!("scripts/actions.lua").to_owned()]),
-            ("cuts", revoked.flat_map(|opening| opening.cuts()).collect()),
+            ("cuts", revoked.flat_map(|opening| opening.sockets_to_close()).collect()),
         ];
         let text = |lines: Vec<String>| lines.iter().map(|line| format!("{line}\n")).collect();
         files.into_iter().map(|(name, lines)| (name.to_owned(), text(lines))).collect()

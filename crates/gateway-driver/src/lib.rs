@@ -1,5 +1,6 @@
 #![doc = include_str!("../README.md")]
 
+mod driver;
 mod trust;
 
 use egress_gateway::File;
@@ -11,7 +12,8 @@ use sandbox_backend::{Channel, Error, ErrorKind, Remedy, Result};
 use sandbox_spec::{Config, ImageRef, NetworkPolicy};
 use tokio::io::AsyncWriteExt;
 
-pub use self::trust::{FILE_LIMIT, OWN_ROOTS_LABEL, guest_bundle, named_files, secret_files};
+pub use self::driver::{Driver, egress_log};
+pub use self::trust::{FILE_LIMIT, OWN_ROOTS_LABEL, named_files, secret_files};
 
 /// The variable that names another image for the gateway.
 pub const IMAGE_VARIABLE: &str = "SANDKEEP_GATEWAY_IMAGE";

@@ -63,7 +63,7 @@ pub fn named_files(env: &Env) -> impl Iterator<Item = &str> {
 ///
 /// Most programs take only one bundle. So it holds the guest's system bundle, and the files that
 /// the spec's variables or `of_image` name. `read` gets one of the guest's files.
-pub async fn guest_bundle<F: Future<Output = Result<Vec<u8>>>>(
+pub(crate) async fn guest_bundle<F: Future<Output = Result<Vec<u8>>>>(
     sandbox: &Instance,
     mut of_image: BTreeSet<String>,
     read: impl Fn(GuestPath) -> F,

@@ -1,8 +1,8 @@
-//! Tars with extended names, as the tar crate reads them once they are mended.
+//! Tars with extended names, as the tar crate reads them once they are normalized.
 
 use std::io::Read;
 
-use guest_protocol::pax::Mended;
+use guest_protocol::pax::Normalized;
 use tar::{Archive, Builder, Header};
 
 #[test]
@@ -25,7 +25,7 @@ fn any_name_and_link_comes_through() {
     }
 
     let tar = tar.into_inner().unwrap();
-    let mut archive = Archive::new(Mended::new(&tar[..]));
+    let mut archive = Archive::new(Normalized::new(&tar[..]));
     let read = archive.entries().unwrap().map(Result::unwrap).map(|mut entry| {
         let mut content = Vec::new();
         entry.read_to_end(&mut content).unwrap();
@@ -38,7 +38,7 @@ fn any_name_and_link_comes_through() {
 fn what_is_no_tar_passes_unchanged() {
     for length in [0, 1, 511, 512, 5000] {
         let (junk, mut read) = (vec![b'x'; length], Vec::new());
-        Mended::new(&junk[..]).read_to_end(&mut read).unwrap();
+        Normalized::new(&junk[..]).read_to_end(&mut read).unwrap();
         assert_eq!(read, junk);
     }
 }

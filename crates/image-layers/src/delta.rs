@@ -3,18 +3,17 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Read, Write};
 
+use guest_protocol::pax::each_member;
 use tar::Builder;
 
-use crate::members::{self, padding};
-use crate::paths::{WHITEOUT, join, split};
-use crate::tree::{Position, Source};
-use crate::writing::mark;
-use crate::{Summary, Tree};
+use crate::paths::{mark, split, whiteout};
+use crate::tree::{Position, Source, padded};
+use crate::{Summary, Tree, damaged};
 
-/// One more layer must spare at least this.
+/// The fewest bytes that one more layer must save.
 const LEAST_GAIN: u64 = 256 << 10;
 
-/// Hidden bytes may always come to this. Beyond it, they may not outweigh the tree's own.
+/// This many hidden bytes are always allowed. Beyond it, they may not exceed the tree's own.
 const LEAST_SLACK: u64 = 16 << 20;
 
 /// The members of a [`Tree`] that an earlier stack lacks, and the deletions that it needs.
@@ -31,7 +30,7 @@ pub struct Delta<'a> {
 impl Tree {
     /// The layer to put on the stack of `before`, whose lowest `shared` layers are this tree's too.
     ///
-    /// `None` if this tree's other layers should go as they are: the delta would spare little, or
+    /// `None` if this tree's other layers should go as they are: the delta would save little, or
     /// leave too much hidden below it, or needs a file that is in no layer at hand.
     pub fn delta_from(&self, before: &Summary, shared: usize) -> Option<Delta<'_>> {
         let changed = self.fingerprints().filter(|(path, it)| before.files.get(*path) != Some(it));
@@ -50,7 +49,7 @@ impl Tree {
             // Otherwise it goes with its folder.
             let kept = self.nodes.get_key_value(folder).filter(|(_, it)| it.content().is_none());
             if kept.is_some() || folder == b"/" {
-                whiteouts.push(join(folder, &[WHITEOUT, name].concat()));
+                whiteouts.push(whiteout(folder, name));
                 wanted.extend(kept.map(|(folder, _)| &folder[..]));
             }
         }
@@ -112,11 +111,9 @@ impl Delta<'_> {
         let mut copied = 0;
         for layer in self.files.iter().map(|(layer, _)| *layer).collect::<BTreeSet<_>>() {
             let mut place = 0;
-            members::each(open(layer as usize)?, |member, content| {
+            each_member(open(layer as usize)?, |member, headers, content| {
                 if self.files.contains(&(layer, place)) {
-                    let mut whole =
-                        (&member.headers[..]).chain(content).chain(padding(member.size));
-                    io::copy(&mut whole, tar.get_mut())?;
+                    io::copy(&mut headers.chain(padded(content, member.size)), tar.get_mut())?;
                     copied += 1;
                 }
                 place += 1;
@@ -124,7 +121,7 @@ impl Delta<'_> {
             })?;
         }
         if copied != self.files.len() {
-            return Err(io::Error::new(io::ErrorKind::InvalidData, "a layer has changed"));
+            return Err(damaged("a layer has changed"));
         }
         tar.finish()
     }

@@ -1,12 +1,13 @@
-//! The files that a stack of layers comes to.
+//! The files that a container would see of a stack of layers.
 
 use std::collections::{BTreeMap, HashMap};
 use std::io::{self, Read};
 
+use guest_protocol::pax::{Member, each_member, padding};
 use sha2::{Digest, Sha256};
+use tar::EntryType;
 
 use crate::Summary;
-use crate::members::{self, Member, padding, unsupported};
 use crate::paths::{OPAQUE, WHITEOUT, join, split};
 use crate::summary::Fingerprint;
 
@@ -41,6 +42,36 @@ pub(crate) enum Source {
     File { own: Position, content: Position, link: Option<Box<[u8]>> },
 }
 
+/// A member of a layer that has been read. Its paths are absolute, with no `.` and no final `/`.
+struct Entry {
+    path: Vec<u8>,
+    /// The path that a hard link is another name for.
+    link: Option<Vec<u8>>,
+    /// Only a folder's are kept.
+    headers: Option<Box<[u8]>>,
+    fingerprint: Fingerprint,
+    bytes: u64,
+}
+
+impl Entry {
+    fn read(member: &Member, headers: &[u8], content: &mut dyn Read) -> io::Result<Self> {
+        let kind = member.kind();
+        let is_sparse = member.records.iter().any(|(key, _)| key.starts_with("GNU.sparse."));
+        if is_sparse || kind.is_gnu_sparse() || kind.is_pax_global_extensions() {
+            return Err(unsupported("a global header or a sparse file"));
+        }
+        let mut hasher = Sha256::new_with_prefix(headers);
+        let padded = io::copy(&mut padded(content, member.size), &mut hasher)?;
+        Ok(Self {
+            path: absolute(&member.path)?,
+            link: kind.is_hard_link().then(|| absolute(&member.link)).transpose()?,
+            headers: (kind == EntryType::Directory).then(|| headers.into()),
+            fingerprint: hasher.finalize().into(),
+            bytes: headers.len() as u64 + padded,
+        })
+    }
+}
+
 impl Tree {
     /// A tree of files that exist, in layers which are not at hand.
     pub fn of_paths<'a>(paths: impl IntoIterator<Item = &'a [u8]>) -> Self {
@@ -53,24 +84,16 @@ impl Tree {
     /// It refuses more than 100,000 files, and whatever runtimes may not all read alike.
     pub fn add_layer(&mut self, layer: impl Read) -> io::Result<()> {
         let (index, mut read) = (self.layer_bytes.len() as u32, Vec::new());
-        let mut total = 0;
-        members::each(layer, |mut member, content| {
-            let mut hasher = Sha256::new_with_prefix(&member.headers);
-            let padded = io::copy(&mut content.chain(padding(member.size)), &mut hasher)?;
-            let bytes = member.headers.len() as u64 + padded;
-            if !member.is_folder {
-                member.headers = Vec::new();
-            }
-            total += bytes;
-            read.push((member, Fingerprint::from(hasher.finalize()), bytes));
+        each_member(layer, |member, headers, content| {
+            read.push(Entry::read(&member, headers, content)?);
             require_few(read.len())
         })?;
-        self.layer_bytes.push(total);
+        self.layer_bytes.push(read.iter().map(|entry| entry.bytes).sum());
 
-        // A deletion bears on lower layers alone, wherever it stands in its own.
+        // A deletion applies only to lower layers, wherever it stands in its own.
         let mut added = Vec::new();
         for (read, place) in read.into_iter().zip(0..) {
-            match split(&read.0.path) {
+            match split(&read.path) {
                 Some((folder, OPAQUE)) => self.clear(folder),
                 Some((folder, name)) if name.starts_with(WHITEOUT) => {
                     let path = join(folder, &name[WHITEOUT.len()..]);
@@ -80,8 +103,8 @@ impl Tree {
                 _ => added.push((read, (index, place))),
             }
         }
-        for ((member, fingerprint, bytes), own) in added {
-            self.add(member, fingerprint, bytes, own)?;
+        for (entry, own) in added {
+            self.add(entry, own)?;
         }
         require_few(self.nodes.len())
     }
@@ -107,13 +130,8 @@ impl Tree {
         })
     }
 
-    fn add(
-        &mut self,
-        Member { path, is_folder, link, headers, .. }: Member,
-        mut fingerprint: Fingerprint,
-        bytes: u64,
-        own: Position,
-    ) -> io::Result<()> {
+    fn add(&mut self, entry: Entry, own: Position) -> io::Result<()> {
+        let Entry { path, link, headers, mut fingerprint, bytes } = entry;
         let mut below = &path[..];
         while let Some((folder, _)) = split(below) {
             match self.nodes.get(folder) {
@@ -125,8 +143,8 @@ impl Tree {
             }
             below = folder;
         }
-        let source = if is_folder {
-            Source::Folder(headers.into())
+        let source = if let Some(headers) = headers {
+            Source::Folder(headers)
         } else {
             let mut content = own;
             if let Some(link) = &link {
@@ -169,4 +187,22 @@ fn mix(fingerprint: Fingerprint, more: &[u8]) -> Fingerprint {
 
 fn require_few(files: usize) -> io::Result<()> {
     if files > FILE_LIMIT { Err(unsupported("over 100,000 files")) } else { Ok(()) }
+}
+
+/// Content with the zeros that fill its last block.
+pub(crate) fn padded(content: impl Read, size: u64) -> impl Read {
+    content.chain(io::repeat(0).take(padding(size)))
+}
+
+fn absolute(name: &[u8]) -> io::Result<Vec<u8>> {
+    let parts = name.split(|byte| *byte == b'/').filter(|part| !matches!(*part, b"" | b"."));
+    let parts: Vec<_> = parts.collect();
+    if parts.contains(&&b".."[..]) || name.contains(&0) {
+        return Err(unsupported("a name with `..` or a NUL in it"));
+    }
+    Ok([b"/", &parts.join(&b'/')[..]].concat())
+}
+
+fn unsupported(what: &str) -> io::Error {
+    io::Error::new(io::ErrorKind::Unsupported, format!("the layer has {what}"))
 }

@@ -1,4 +1,6 @@
-//! The container that walls a pod in. It comes before the guest's, and alone has `NET_ADMIN`.
+//! The gateway container, which enforces a pod's network policy.
+//!
+//! It starts before the guest's, and only it has `NET_ADMIN`.
 
 use std::net::IpAddr;
 
@@ -23,7 +25,7 @@ const CLOSE: &str = include_str!("scripts/close.sh");
 const TRUST_VOLUME: &str = "trust";
 
 /// Whether its pod has the container. With no network, that ends before the guest's starts.
-pub fn is_walled(config: &Config) -> bool {
+pub fn is_in_pod(config: &Config) -> bool {
     config.policy == NetworkPolicy::None || is_needed(config)
 }
 
@@ -52,12 +54,12 @@ pub fn surroundings(printed: &str, pod: &Pod) -> Surroundings {
     found
 }
 
-/// The argv that runs `command`, and exits with [`SUCCESS`] or 1. The API server can make up a 0.
+/// The argv that runs `command`, and exits with [`SUCCESS`] or 1. The API server can report a false 0.
 pub fn confirmed(command: Vec<String>) -> Vec<String> {
     bash(&format!(r#""$@" && exit {SUCCESS}; exit 1"#), command)
 }
 
-/// Tells this start of the gateway's container from every other. `None` unless it takes a policy.
+/// Identifies this start of the gateway's container. `None` unless it is ready for a policy.
 pub fn boot(pod: &Pod) -> Option<&str> {
     let mut all = pod.status.as_ref()?.init_container_statuses.iter().flatten();
     let own = all.find(|it| it.name == CONTAINER && it.started == Some(true))?;

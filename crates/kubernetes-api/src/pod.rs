@@ -14,12 +14,12 @@ use crate::{Placement, Toleration, gateway, guest};
 /// The name of the container that is the sandbox.
 pub const CONTAINER: &str = "sandbox";
 
-/// The name of a sandbox's pod. With the id in it, it is no stranger's.
+/// The name of a sandbox's pod. The id in it keeps it from matching another pod.
 pub fn pod_name(name: &SandboxName, id: impl Display) -> String {
     format!("{:.40}-{id}", name.as_str().to_ascii_lowercase().replace(['.', '_'], "-"))
 }
 
-/// All that decides a pod.
+/// Everything that a pod is built from.
 #[derive(Debug, Clone, Copy)]
 pub struct Plan<'a> {
     /// The pod's name.
@@ -30,7 +30,7 @@ pub struct Plan<'a> {
     pub image: &'a ImageRef,
     /// What the image was built for, if it says.
     pub architecture: Option<&'a str>,
-    /// The gateway's image, by its digest. Only a [walled](gateway::is_walled) pod uses it.
+    /// The gateway's image, by its digest. Only a pod that [has a gateway](gateway::is_in_pod) uses it.
     pub gateway_image: Option<&'a ImageRef>,
     /// Its label `app.kubernetes.io/component`, by which a NetworkPolicy can select it.
     pub component: &'a str,
@@ -80,7 +80,7 @@ impl Plan<'_> {
             ),
             ..PodSpec::default()
         };
-        if gateway::is_walled(config) {
+        if gateway::is_in_pod(config) {
             let image = self.gateway_image.map_or(egress_gateway::image::NAME, ImageRef::as_str);
             gateway::add_to(&mut spec, config, image);
         }
@@ -109,7 +109,7 @@ impl Plan<'_> {
             cpu.into_iter().chain(memory).map(|(key, limit)| (key.into(), limit)).collect();
         let dropped = config.dropped_capabilities.iter().map(capability_name);
         // With it, root could set the gateway's marks, and send frames past the rules.
-        let raw_sockets = gateway::is_walled(config).then(|| "NET_RAW".to_owned());
+        let raw_sockets = gateway::is_in_pod(config).then(|| "NET_RAW".to_owned());
         let capabilities = v1::Capabilities {
             add: Some(config.added_capabilities.iter().map(capability_name).collect()),
             drop: Some(dropped.chain(raw_sockets).collect()),

@@ -16,7 +16,7 @@ const ELSEWHERE: &str = "leave it out, or use another backend";
 pub struct Refusal {
     /// What was asked for.
     pub what: &'static str,
-    /// The way out.
+    /// What the user can do instead.
     pub advice: &'static str,
 }
 

@@ -7,7 +7,7 @@ use crate::{CONTAINER, gateway};
 /// How far a pod has come.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Phase {
-    /// It is on its way.
+    /// It is starting.
     Pending,
     /// Commands can run in it.
     Running,
@@ -27,9 +27,9 @@ pub enum Cause {
     MissingTool,
     /// Its node cannot start its container.
     CannotStart,
-    /// The node that the scheduler chose turned it away. A new pod may be taken.
+    /// The node that the scheduler chose rejected it. A new pod may be admitted.
     Rejected,
-    /// The container that walls it in has failed, so the guest's was never started.
+    /// Its gateway container has failed, so the guest's was never started.
     Gateway,
     /// The cluster evicted, preempted or deleted it.
     Evicted,

@@ -43,7 +43,7 @@ fn a_pod_has_the_specs_limits_and_its_text_unexpanded() {
 }
 
 #[test]
-fn a_walled_pod_has_its_gateway_before_a_guest_without_raw_sockets() {
+fn a_pod_with_a_policy_has_its_gateway_before_a_guest_without_raw_sockets() {
     let app = || Spec::new("app").env("SSL_CERT_FILE", "/own.pem");
     let [open, closed, allowing, keeping] =
         [app(), app().no_network(), app().allow("a.test:443"), app().secret("KEY@a.test")]

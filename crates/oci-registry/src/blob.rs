@@ -2,8 +2,6 @@
 
 use std::io::{self, Read};
 
-use sha2::{Digest, Sha256};
-
 /// The media types of an image's parts.
 pub mod media_type {
     use std::io::{self, Read};
@@ -62,13 +60,7 @@ impl Blob {
     }
 
     /// Reads `bytes` to their end, to learn both.
-    pub fn of(media_type: &str, mut bytes: impl Read) -> io::Result<Self> {
-        let mut hasher = Sha256::new();
-        let size = io::copy(&mut bytes, &mut hasher)?;
-        Ok(Self::new(media_type, digest_of(hasher), size))
+    pub fn of(media_type: &str, bytes: impl Read) -> io::Result<Self> {
+        image_layers::Blob::of(bytes).map(|blob| Self::new(media_type, blob.digest, blob.size))
     }
-}
-
-pub(crate) fn digest_of(hasher: Sha256) -> String {
-    format!("sha256:{:x}", hasher.finalize())
 }

@@ -4,14 +4,13 @@ use std::io;
 
 use bytes::{Buf, Bytes};
 use futures_util::{StreamExt, stream};
+use image_layers::Hashing;
 use oci_client::client::{BlobResponse, SizedStream};
 use oci_client::errors::DigestError;
 use sandbox_error::Result;
 use sandbox_io::Reader;
-use sha2::{Digest, Sha256};
 use tokio_util::io::StreamReader;
 
-use crate::blob::digest_of;
 use crate::failure::{Failure, mismatch};
 use crate::{Blob, Repository};
 
@@ -26,7 +25,7 @@ impl Repository {
         let download = Download {
             from: self.clone(),
             blob: blob.clone(),
-            hasher: Sha256::new(),
+            hasher: Hashing::new(io::sink()),
             done: 0,
             answer: None,
         };
@@ -41,7 +40,7 @@ impl Repository {
 struct Download {
     from: Repository,
     blob: Blob,
-    hasher: Sha256,
+    hasher: Hashing<io::Sink>,
     done: u64,
     /// The body that is being read, and how much of it repeats what has been handed on.
     answer: Option<(SizedStream, u64)>,
@@ -60,11 +59,12 @@ impl Download {
             }
         }
         if let Some(bytes) = &chunk {
-            self.hasher.update(bytes);
+            io::Write::write_all(&mut self.hasher, bytes)?;
             self.done += bytes.len() as u64;
         }
-        let is_right =
-            || self.done == self.blob.size && digest_of(self.hasher.clone()) == self.blob.digest;
+        let is_right = || {
+            self.done == self.blob.size && self.hasher.clone().finish().1.digest == self.blob.digest
+        };
         if self.done >= self.blob.size && !is_right() {
             return Err(mismatch(self.from.host(), &self.blob.digest));
         }

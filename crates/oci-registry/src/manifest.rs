@@ -2,7 +2,7 @@
 
 use bytes::Bytes;
 use checkpoint_registry::RECORD_LIMIT;
-use checkpoint_registry::image::is_digest;
+use image_layers::is_digest;
 use oci_client::Reference;
 use oci_client::manifest::{
     IMAGE_MANIFEST_LIST_MEDIA_TYPE, IMAGE_MANIFEST_MEDIA_TYPE, OCI_IMAGE_INDEX_MEDIA_TYPE,

@@ -5,13 +5,12 @@ use std::path::Path;
 
 use flate2::Compression;
 use flate2::write::GzEncoder;
+use image_layers::Hashing;
 use sandbox_error::{Error, Result};
 use sandbox_io::FilePart;
-use sha2::{Digest, Sha256};
 use tempfile::NamedTempFile;
 
 use crate::Blob;
-use crate::blob::digest_of;
 
 /// The same bytes give the same digest, so they go to a registry only once.
 #[derive(Debug)]
@@ -34,27 +33,16 @@ impl Packed {
     ) -> Result<Self> {
         let pack = || {
             let spool = NamedTempFile::new_in(scratch)?;
-            let file = Hashed(BufWriter::with_capacity(256 << 10, spool.reopen()?), Sha256::new());
-            let mut plain = Hashed(GzEncoder::new(file, Compression::fast()), Sha256::new());
+            let file = Hashing::new(BufWriter::with_capacity(256 << 10, spool.reopen()?));
+            let mut plain = Hashing::new(GzEncoder::new(file, Compression::fast()));
             write(&mut plain)?;
-            let mut file = plain.0.finish()?;
+            let (encoder, plain) = plain.finish();
+            let (mut file, packed) = encoder.finish()?.finish();
             file.flush()?;
             let part = FilePart::whole(spool.path().to_owned())?;
-            let blob = Blob::new(media_type, digest_of(file.1), part.length);
-            Ok(Self { diff_id: digest_of(plain.1), blob, part, _spool: spool })
+            let blob = Blob::new(media_type, packed.digest, packed.size);
+            Ok(Self { diff_id: plain.digest, blob, part, _spool: spool })
         };
         pack().map_err(Error::at(scratch))
-    }
-}
-
-struct Hashed<W>(W, Sha256);
-
-impl<W: Write> Write for Hashed<W> {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.0.write(bytes).inspect(|count| self.1.update(&bytes[..*count]))
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        self.0.flush()
     }
 }

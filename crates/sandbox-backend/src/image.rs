@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use image_layers::Defaults;
 use sandbox_spec::{Config, Env, GuestPath, Ready, Signal, User, Workload};
 
 use crate::Result;
@@ -36,6 +37,26 @@ pub struct ImageInfo {
 }
 
 impl ImageInfo {
+    /// Converts an image's config, without the variables and volumes that no spec could hold.
+    pub fn new(digest: String, defaults: &Defaults) -> Self {
+        let (oci, mut env) = (&defaults.oci, Env::default());
+        for (key, value) in oci.env().iter().flatten().filter_map(|pair| pair.split_once('=')) {
+            let _left_to_the_runtime = env.set(key, value);
+        }
+        Self {
+            digest,
+            entrypoint: oci.entrypoint().clone().unwrap_or_default(),
+            command: oci.cmd().clone().unwrap_or_default(),
+            env,
+            volumes: defaults.volumes().iter().flat_map(|it| GuestPath::root().join(it)).collect(),
+            user: oci.user().clone().unwrap_or_default(),
+            workdir: oci.working_dir().clone().unwrap_or_default(),
+            stop_signal: oci.stop_signal().clone().unwrap_or_default(),
+            health_check: defaults.health_check(),
+            health_timeout: defaults.health_timeout(),
+        }
+    }
+
     /// What a sandbox of this image runs.
     pub fn workload(&self, config: &Config) -> Result<Workload> {
         let stop_signal = config.stop_signal.clone().unwrap_or_else(|| {
@@ -80,6 +101,23 @@ impl ImageInfo {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_config_gives_dockers_own_keys_and_may_hold_nulls() {
+        let config = serde_json::json!({
+            "Env": ["A=b=c", "bare"],
+            "Cmd": null,
+            "Volumes": { "data": null, "/a": {} },
+            "Labels": { "key": null },
+            "Shell": ["bash", "-c"],
+            "Healthcheck": { "Test": ["CMD-SHELL", "true"], "Timeout": 2_000_000_000 },
+        });
+        let image = ImageInfo::new(String::new(), &serde_json::from_value(config).unwrap());
+        assert_eq!(Vec::from_iter(image.volumes.iter().map(GuestPath::as_str)), ["/a", "/data"]);
+        assert_eq!((image.env.get("A"), image.command.len()), (Some("b=c"), 0));
+        assert_eq!(image.health_check.unwrap(), ["bash", "-c", "true"]);
+        assert_eq!(image.health_timeout, Some(Duration::from_secs(2)));
+    }
 
     #[test]
     fn an_images_user_may_leave_out_either_half() {

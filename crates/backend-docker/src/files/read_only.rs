@@ -9,27 +9,13 @@ use std::path::Path;
 use sandbox_backend::transfer::{append_renamed, consume, read_tar};
 use sandbox_backend::{Error, ErrorKind, Instance, Reader, Result};
 use sandbox_spec::GuestPath;
-use serde::Deserialize;
 use tar::Builder;
 
 use crate::Docker;
 
-#[derive(Deserialize)]
-#[serde(rename_all = "PascalCase")]
-struct Container {
-    mounts: Vec<Mount>,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "PascalCase")]
-struct Mount {
-    destination: String,
-}
-
 impl Docker {
     pub(super) async fn mount_points(&self, sandbox: &Instance) -> Result<Vec<GuestPath>> {
-        let reply = self.api.inspect_container(&self.container(sandbox).await?, None).await;
-        let Container { mounts } = self.narrow(reply)?;
+        let mounts = self.inspect(sandbox).await?.mounts;
         Ok(mounts.iter().flat_map(|mount| mount.destination.parse()).collect())
     }
 

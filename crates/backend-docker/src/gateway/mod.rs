@@ -2,17 +2,18 @@
 
 mod boot;
 mod image;
-mod log;
 mod refusal;
 mod scout;
 mod trust;
 
+use bollard::query_parameters::LogsOptions;
 use checkpoint_registry::{Companion, SandboxRecord};
 use docker_api::gateway::{gateway_config, make_gateway, shared_network};
 use docker_api::settings;
-use gateway_driver::{image_name, unavailable};
+use futures_util::TryStreamExt;
+use gateway_driver::{Driver, egress_log, image_name, unavailable};
 use sandbox_backend::abilities::{EgressLog, GatewayState, Gateways};
-use sandbox_backend::{Error, ErrorKind, Instance, Reporter, Result, async_trait, unless};
+use sandbox_backend::{Error, ErrorKind, Instance, Reporter, Result, State, async_trait, unless};
 use sandbox_spec::{AllowRule, Argv, Config, NetworkPolicy, Port, Signal, Workload};
 
 use crate::Docker;
@@ -20,7 +21,7 @@ use crate::errors::refused;
 
 pub(crate) const GATEWAY: &str = "gateway";
 
-/// A container that lives for a moment, to show the engine's resolvers or its host's addresses.
+/// A short-lived container that shows the engine's resolvers or its host's addresses.
 const SCOUT: &str = "scout";
 
 pub(crate) fn companions(sandbox: &SandboxRecord) -> Vec<Companion> {
@@ -56,7 +57,7 @@ fn required_gateway(sandbox: &Instance) -> Result<Instance> {
 }
 
 impl Docker {
-    /// Makes it anew, with the sandbox's `ports`, and returns its id.
+    /// Creates or recreates it, with the sandbox's `ports`, and returns its id.
     pub(crate) async fn create_gateway(
         &self,
         gateway: &Instance,
@@ -119,18 +120,24 @@ impl Gateways for Docker {
 
     async fn gateway_state(&self, sandbox: &Instance) -> Result<Option<GatewayState>> {
         let Some(gateway) = gateway_of(sandbox)? else { return Ok(None) };
-        Ok(Some(match unless(ErrorKind::NotFound, self.current_boot(&gateway).await)? {
+        Ok(Some(match unless(ErrorKind::NotFound, self.enforced(&gateway).await)? {
             Some(Some(_)) => GatewayState::Up,
-            Some(None) => GatewayState::Down,
-            None => GatewayState::Missing,
+            Some(None) if self.container_state(&gateway).await? != State::Missing => {
+                GatewayState::Down
+            }
+            _ => GatewayState::Missing,
         }))
     }
 
     async fn apply_policy(&self, sandbox: &Instance, revoked: &[AllowRule]) -> Result<()> {
-        self.change_policy(sandbox, &required_gateway(sandbox)?, revoked).await
+        self.change_policy(&required_gateway(sandbox)?, &sandbox.record.config, revoked).await
     }
 
     async fn egress_log(&self, sandbox: &Instance, follow: bool) -> Result<EgressLog> {
-        self.read_log(&required_gateway(sandbox)?, follow).await
+        let gateway = required_gateway(sandbox)?;
+        let options = LogsOptions { follow, stdout: true, timestamps: true, ..Default::default() };
+        // The engine sends each line as a frame of its own.
+        let lines = self.api.logs(&self.container(&gateway).await?, Some(options));
+        Ok(egress_log(lines.map_ok(|line| line.to_string()).map_err(self.about(&gateway))))
     }
 }

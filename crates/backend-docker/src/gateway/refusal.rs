@@ -10,8 +10,9 @@ use sandbox_spec::Config;
 use crate::Docker;
 use crate::errors::refused;
 
-/// Through each of these a guest could start a container outside the walls, or read the gateway's memory.
-const WAYS_AROUND: [&str; 3] = ["/var/run/docker.sock", "/run/containerd/containerd.sock", "/proc"];
+/// Through each of these a guest could start a container outside the network policy, or read the gateway's memory.
+const ESCAPE_PATHS: [&str; 3] =
+    ["/var/run/docker.sock", "/run/containerd/containerd.sock", "/proc"];
 
 impl Docker {
     pub(crate) fn check_with(
@@ -38,7 +39,7 @@ impl Docker {
 
     fn check_mounts(&self, config: &Config) -> Result<()> {
         let real = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.to_owned());
-        let ways = WAYS_AROUND.into_iter().chain(self.host.strip_prefix("unix://"));
+        let ways = ESCAPE_PATHS.into_iter().chain(self.host.strip_prefix("unix://"));
         let ways: Vec<PathBuf> = ways.map(|way| real(way.as_ref())).collect();
         for mount in &config.mounts {
             if let Some(way) = ways.iter().find(|way| way.starts_with(real(&mount.host))) {

@@ -1,4 +1,4 @@
-//! What a gateway cannot see from its own network, read by a container that lives for a moment.
+//! What a gateway cannot see from its own network, read by a short-lived container.
 
 use docker_api::gateway::{scout_settings, shared_network};
 use egress_gateway::BOOTED;

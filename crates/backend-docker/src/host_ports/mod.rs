@@ -6,7 +6,7 @@ mod relay;
 
 use std::net::{Ipv4Addr, TcpListener};
 
-use docker_api::host_ports::{Bridge, check, network_of};
+use docker_api::host_ports::{check, network_of};
 use sandbox_backend::{Error, ErrorKind, Forwarding, Instance, Result};
 use sandbox_spec::{Config, HOST_NAME};
 
@@ -70,7 +70,7 @@ impl Docker {
         } else if network == "host" {
             return Ok(Way::SameLoopback);
         }
-        let bridge: Bridge = self.narrow(self.api.inspect_network(network, None).await)?;
+        let bridge = self.inspect_network(network).await?;
         let address =
             bridge.host_address().filter(|address| TcpListener::bind((*address, 0)).is_ok());
         let elsewhere = || out_of_reach(&format!("has no bridge here for the network {network}"));

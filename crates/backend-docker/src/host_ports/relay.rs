@@ -6,7 +6,6 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 use std::time::Duration;
 
-use docker_api::host_ports::Member;
 use sandbox_backend::{Error, ErrorKind, Instance, Result};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::watch;
@@ -37,10 +36,7 @@ impl Guest {
 
     /// Asked for each connection: a container that stops gives its address to the next that starts.
     async fn has_address(&self, address: IpAddr) -> Result<bool> {
-        let Self { docker, container } = self;
-        let id = docker.container(container).await?;
-        let inspection = docker.api.inspect_container(&id, None);
-        Ok(docker.narrow::<Member>(inspection.await)?.has_address(address))
+        Ok(self.docker.inspect(&self.container).await?.has_address(address))
     }
 }
 

@@ -2,47 +2,34 @@
 
 use std::sync::Arc;
 
-use bollard::query_parameters::InspectContainerOptions;
+use docker_api::inspection::Inspection;
+use docker_api::reply::{HistoryStep, Image};
 use docker_api::{Chain, LAYER_LIMIT};
 use guest_protocol::script;
 use sandbox_backend::{Exec, Guest, Instance, Result};
-use serde::Deserialize;
 
-use super::{COMMENT, Container, Image};
+use super::COMMENT;
 use crate::Docker;
-
-#[derive(Deserialize)]
-#[serde(rename_all = "PascalCase")]
-struct Step {
-    size: u64,
-    comment: Option<String>,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "PascalCase")]
-struct Writes {
-    size_rw: Option<u64>,
-}
+use crate::inspect::{container_path, escaped, get_json};
 
 impl Docker {
     pub(super) async fn should_flatten(
         &self,
         sandbox: &Instance,
-        container: &Container,
+        container: &Inspection,
         image: &Image,
     ) -> Result<bool> {
-        if image.root.layers.as_ref().is_some_and(|layers| layers.len() >= LAYER_LIMIT) {
+        if image.layers().len() >= LAYER_LIMIT {
             return Ok(true);
         }
         if sandbox.record.origin.is_none() {
             return Ok(false);
         }
-        let sized = Some(InspectContainerOptions { size: true });
-        let (history, writes) = tokio::join!(
-            self.slow_api.image_history(&container.image),
-            self.slow_api.inspect_container(&container.id, sized)
-        );
-        let (history, writes): (Vec<Step>, Writes) = (self.narrow(history)?, self.narrow(writes)?);
+        let history = format!("/images/{}/history", escaped(&container.image));
+        let sized = container_path(&container.id) + "?size=true";
+        let (history, writes): (Vec<HistoryStep>, Inspection) =
+            tokio::try_join!(get_json(&self.slow_api, &history), get_json(&self.slow_api, &sized))
+                .map_err(|error| self.failed(error))?;
         let (ours, base): (Vec<_>, Vec<_>) =
             history.iter().partition(|step| step.comment.as_deref() == Some(COMMENT));
         let chain = Chain {

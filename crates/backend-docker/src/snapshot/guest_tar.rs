@@ -45,7 +45,7 @@ impl Docker {
             .await
     }
 
-    /// Through a file, for only the exit code says whether the tar is whole.
+    /// It goes through a file, because only the exit code says whether the tar is whole.
     async fn spool_output(&self, container: &Instance, request: &ExecRequest) -> Result<Reader> {
         let at = || Error::at(&container.folder);
         let mut file =

@@ -1,12 +1,14 @@
-//! A checkpoint's image when a commit alone will not do: it has volumes, or is flattened.
+//! A checkpoint's image when a commit alone is not enough: it has volumes, or is flattened.
 
 use std::fs::File;
 use std::io::{self, BufReader, BufWriter, Read, Seek};
 use std::path::Path;
 
 use checkpoint_registry::Id;
-use docker_api::{Blob, Folder, Hashing, Layer, NotLayerable, Stack, saved_layers};
+use docker_api::inspection::Inspection;
+use docker_api::reply::Image;
 use futures_util::TryStreamExt;
+use image_layers::{Blob, Folder, Hashing, Layer, NotLayerable, Stack, saved_layers};
 use jiff::Timestamp;
 use sandbox_backend::background::blocking;
 use sandbox_backend::transfer::{consume, produce};
@@ -15,8 +17,8 @@ use sandbox_spec::GuestPath;
 use tokio_util::io::StreamReader;
 
 use super::guest_tar::Depth;
+use super::root_tag;
 use super::volumes::{Volumes, below};
-use super::{Container, Image, root_tag};
 use crate::Docker;
 
 const BUFFER: usize = 256 << 10;
@@ -24,22 +26,20 @@ const BUFFER: usize = 256 << 10;
 /// A layer on its way to a file with no name, which a kill cannot leave behind.
 type Spool = Layer<Hashing<BufWriter<File>>>;
 
-/// What was taken while the container stood still.
+/// What was read while the container was paused.
 pub(super) struct Layers {
     pub(super) files: Vec<(Blob, File)>,
     /// If not, each volume has a tar of its own.
     pub(super) hold_volumes: bool,
 }
 
-impl Image {
-    /// An image for its platform with the container's settings, and no layers yet.
-    pub(super) fn bare(&self, container: &Container) -> Stack {
-        let mut stack = Stack::default();
-        stack.settings.clone_from(&container.config);
-        stack.platform = [&self.architecture, &self.os, &self.variant].map(Clone::clone);
-        stack.created = Some(Timestamp::now().to_string());
-        stack
-    }
+/// An image for the platform of `image`, with the container's settings and no layers yet.
+pub(super) fn new_stack(image: &Image, container: &Inspection) -> Stack {
+    let mut stack = Stack::default();
+    stack.settings.clone_from(&container.config);
+    stack.platform = image.platform();
+    stack.created = Some(Timestamp::now().to_string());
+    stack
 }
 
 impl Docker {
@@ -117,10 +117,10 @@ impl Docker {
     }
 
     /// An image with the commit's layers and none of its volumes.
-    pub(super) async fn on_commit(&self, container: &Container, id: Id) -> Result<Stack> {
-        let commit: Image = self.narrow(self.api.inspect_image(&root_tag(id)).await)?;
-        let mut stack = commit.bare(container);
-        stack.lower = commit.root.layers.unwrap_or_default();
+    pub(super) async fn on_commit(&self, container: &Inspection, id: Id) -> Result<Stack> {
+        let commit = self.image_details(&root_tag(id)).await?;
+        let mut stack = new_stack(&commit, container);
+        stack.lower = commit.layers().to_vec();
         stack.lists_lower = self.quirks().await?.load_needs_every_layer;
         if self.engine().await?.has_containerd_store() {
             let saved = self.image_tar(&root_tag(id));

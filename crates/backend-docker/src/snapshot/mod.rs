@@ -15,19 +15,21 @@ use bollard::models::ContainerConfig;
 use bollard::query_parameters::CommitContainerOptions;
 use checkpoint_registry::Id;
 use checkpoint_registry::store::UNSETTLED;
+use docker_api::errors::Cause;
+use docker_api::inspection::Inspection;
 use sandbox_backend::{Captured, Error, ErrorKind, Instance, Pause, Result, Saved, unless};
 use sandbox_spec::GuestPath;
-use serde::Deserialize;
-use serde_json::{Map, Value};
 
-use self::volumes::Volumes;
-use super::Docker;
+use self::layers::new_stack;
+use self::volumes::{Volumes, is_saved};
+use crate::Docker;
+use crate::errors::cause;
 
 pub(crate) use self::volume_files::{VolumeFile, volume_files};
 
 const REPOSITORY: &str = "sandkeep-checkpoint";
 
-/// Tells our commits from the layers of the image that they began with.
+/// Distinguishes our commits from the layers of the image that they began with.
 const COMMENT: &str = "sandkeep checkpoint";
 
 /// Lists, as JSON, the folders of a restored container that were its source's volumes.
@@ -42,42 +44,6 @@ fn root_tag(id: Id) -> String {
     format!("{REPOSITORY}:{id}-root")
 }
 
-#[derive(Deserialize)]
-#[serde(rename_all = "PascalCase")]
-struct Container {
-    id: String,
-    image: String,
-    config: Map<String, Value>,
-    mounts: Option<Vec<MountPoint>>,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "PascalCase")]
-struct MountPoint {
-    r#type: String,
-    name: Option<String>,
-    destination: String,
-    #[serde(rename = "RW")]
-    is_writable: bool,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "PascalCase")]
-struct Image {
-    architecture: Option<String>,
-    os: Option<String>,
-    variant: Option<String>,
-    size: Option<u64>,
-    #[serde(rename = "RootFS")]
-    root: RootFs,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "PascalCase")]
-struct RootFs {
-    layers: Option<Vec<String>>,
-}
-
 impl Docker {
     pub(super) async fn snapshot(
         &self,
@@ -85,43 +51,51 @@ impl Docker {
         into: Saved<'_>,
         pause: &dyn Pause,
     ) -> Result<Captured> {
-        let found = self.api.inspect_container(&self.container(sandbox).await?, None).await;
-        let container: Container = self.narrow(found)?;
-        let image: Image = self.narrow(self.api.inspect_image(&container.image).await)?;
+        let container = self.inspect(sandbox).await?;
+        let image = self.image_details(&container.image).await?;
         let flattens = self.should_flatten(sandbox, &container, &image).await?;
         let id = into.artifact.id;
         let work = async {
             pause.begin().await?;
-            let (volumes, layers) = match self.volumes(sandbox, &container).await {
-                Ok(volumes) if volumes.saved.is_empty() && !flattens => {
+            let (volumes, layers) = match self.readable_volumes(sandbox, &container).await? {
+                Some(volumes) if volumes.saved.is_empty() && !flattens => {
                     self.commit(sandbox, &tag(id)).await?;
                     return pause.end().await.map(|()| captured(&container, volumes, true));
                 }
-                Ok(volumes)
-                    if !volumes.saved.is_empty() && self.quirks().await?.download_loses_owners =>
-                {
-                    self.capture_by_stand_in(sandbox, &container, into, flattens).await?
-                }
-                Ok(volumes) => {
+                Some(volumes) => {
                     let layers = self.capture_layers(sandbox, &volumes, into, flattens).await?;
                     (volumes, layers)
                 }
-                Err(error) if error.kind() == ErrorKind::Backend => {
-                    self.capture_by_stand_in(sandbox, &container, into, flattens).await?
-                }
-                Err(error) => return Err(error),
+                None => self.capture_by_stand_in(sandbox, &container, into, flattens).await?,
             };
             pause.end().await?;
             let captured = captured(&container, volumes, layers.hold_volumes);
             let base = if flattens {
-                image.bare(&container)
+                new_stack(&image, &container)
             } else {
                 self.on_commit(&container, id).await?
             };
             self.load_stack(base, layers.files, tag(id)).await?;
-            self.remove_scaffolding(id).await.map(|()| captured)
+            self.remove_temporaries(id).await.map(|()| captured)
         };
         unsettled(into.folder, work).await
+    }
+
+    /// `None` if the engine cannot copy them out of this container, so that a stand-in is needed.
+    async fn readable_volumes(
+        &self,
+        sandbox: &Instance,
+        container: &Inspection,
+    ) -> Result<Option<Volumes>> {
+        if container.mounts.iter().any(|mount| is_saved(mount, sandbox))
+            && self.quirks().await?.download_loses_owners
+        {
+            return Ok(None);
+        }
+        match self.volumes(sandbox, container).await {
+            Err(error) if cause(&error) == Some(Cause::MountBehindLink) => Ok(None),
+            found => found.map(Some),
+        }
     }
 
     async fn commit(&self, sandbox: &Instance, tag: &str) -> Result<()> {
@@ -143,18 +117,18 @@ impl Docker {
     }
 
     pub(super) async fn snapshot_bytes(&self, saved: Saved<'_>) -> Result<Option<u64>> {
-        let found = self.narrow::<Image>(self.api.inspect_image(&tag(saved.artifact.id)).await);
+        let found = self.image_details(&tag(saved.artifact.id)).await;
         let tars = saved.folder_bytes().await?;
         Ok(unless(ErrorKind::ImageMissing, found)?.and_then(|image| Some(image.size? + tars)))
     }
 
     pub(super) async fn remove_snapshot(&self, id: Id) -> Result<()> {
         self.remove_image(&tag(id)).await?;
-        self.remove_scaffolding(id).await
+        self.remove_temporaries(id).await
     }
 
-    /// Removes what a capture needs only while it is under way.
-    async fn remove_scaffolding(&self, id: Id) -> Result<()> {
+    /// Removes the stand-in and the intermediate image of a capture.
+    async fn remove_temporaries(&self, id: Id) -> Result<()> {
         self.remove_stand_in(id).await?;
         self.remove_image(&root_tag(id)).await
     }
@@ -177,8 +151,8 @@ pub(crate) async fn unsettled<T>(
 }
 
 /// The saved volumes come first, so that each keeps the number of its tar.
-fn captured(container: &Container, volumes: Volumes, in_image: bool) -> Captured {
-    let label = container.config.get("Labels").and_then(|labels| labels[VOLUMES_LABEL].as_str());
+fn captured(container: &Inspection, volumes: Volumes, in_image: bool) -> Captured {
+    let label = container.label(VOLUMES_LABEL);
     let earlier = label.and_then(|list| serde_json::from_str::<Vec<String>>(list).ok());
     let mut all: Vec<GuestPath> = volumes.saved.into_iter().map(|volume| volume.declared).collect();
     let apart = if in_image { 0 } else { all.len() };

@@ -7,6 +7,7 @@
 use bollard::query_parameters::RemoveContainerOptions;
 use checkpoint_registry::Id;
 use docker_api::errors::Cause;
+use docker_api::inspection::Inspection;
 use guest_protocol::SHELL;
 use sandbox_backend::{Error, ErrorKind, Instance, Result, Saved};
 use serde_json::{Value, json};
@@ -14,7 +15,7 @@ use serde_json::{Value, json};
 use super::guest_tar::lacks_tools;
 use super::layers::{Layers, cannot_hold};
 use super::volumes::{Volume, Volumes};
-use super::{Container, root_tag, tag};
+use super::{root_tag, tag};
 use crate::Docker;
 use crate::container::CONTAINER_ID;
 use crate::errors::{cause, status};
@@ -34,7 +35,7 @@ impl Docker {
     pub(super) async fn capture_by_stand_in(
         &self,
         sandbox: &Instance,
-        container: &Container,
+        container: &Inspection,
         into: Saved<'_>,
         flattens: bool,
     ) -> Result<(Volumes, Layers)> {
@@ -64,11 +65,11 @@ impl Docker {
         Ok((volumes, Layers { files, hold_volumes: true }))
     }
 
-    /// Makes the stand-in again and again, until its own links agree with where its mounts are.
+    /// Recreates the stand-in until its own links agree with where its mounts are.
     async fn mount_volumes(
         &self,
         stand_in: &Instance,
-        container: &Container,
+        container: &Inspection,
         id: Id,
     ) -> Result<Volumes> {
         let mut mounted = Vec::new();

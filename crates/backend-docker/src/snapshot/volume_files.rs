@@ -7,7 +7,7 @@ use std::io::{self, BufReader, BufWriter, Read, Write};
 use std::path::{Path, PathBuf};
 
 use checkpoint_registry::Artifact;
-use docker_api::{Blob, Hashing, check_whole, move_volume};
+use image_layers::{Blob, Hashing, check_whole, move_volume};
 use sandbox_backend::abilities::OutsideCopies;
 use sandbox_backend::transfer::{consume, produce};
 use sandbox_backend::{Error, ErrorKind, Instance, Result, Saved, if_present};

@@ -1,10 +1,13 @@
 //! Where a container's volumes really are, once the links on the way to them are followed.
 
-use bollard::query_parameters::ContainerArchiveInfoOptions;
+use std::pin::pin;
+
+use bollard::query_parameters::{ContainerArchiveInfoOptions, DownloadFromContainerOptions};
+use docker_api::inspection::{Inspection, MountPoint};
+use futures_util::TryStreamExt;
 use sandbox_backend::{Error, ErrorKind, Instance, Result};
 use sandbox_spec::GuestPath;
 
-use super::{Container, MountPoint};
 use crate::Docker;
 use crate::errors::status;
 
@@ -51,36 +54,33 @@ pub(super) fn below<'a>(
     inner.map(ToString::to_string).collect()
 }
 
-impl MountPoint {
-    fn is_saved(&self, sandbox: &Instance) -> bool {
-        let mut tmpfs = sandbox.record.config.tmpfs.iter();
-        let is_tmpfs = tmpfs.any(|tmpfs| tmpfs.guest.as_str() == self.destination);
-        self.r#type == "volume" && self.is_writable && !is_tmpfs
-    }
+/// Whether a checkpoint holds the files of this mount.
+pub(super) fn is_saved(mount: &MountPoint, sandbox: &Instance) -> bool {
+    let mut tmpfs = sandbox.record.config.tmpfs.iter();
+    mount.is_writable_volume() && !tmpfs.any(|tmpfs| tmpfs.guest.as_str() == mount.destination)
+}
 
-    /// An image may declare `VOLUME data`, which the engine takes from the root.
-    fn declared(&self) -> Result<GuestPath> {
-        Ok(GuestPath::root().join(&self.destination)?)
-    }
+/// An image may declare `VOLUME data`, which the engine resolves from the root.
+fn declared(mount: &MountPoint) -> Result<GuestPath> {
+    Ok(GuestPath::root().join(&mount.destination)?)
 }
 
 impl Docker {
     pub(crate) async fn writable_volumes(&self, sandbox: &Instance) -> Result<Vec<GuestPath>> {
-        let found = self.api.inspect_container(&self.container(sandbox).await?, None).await;
-        let mounts = self.narrow::<Container>(found)?.mounts.unwrap_or_default();
-        mounts.iter().filter(|mount| mount.is_saved(sandbox)).map(MountPoint::declared).collect()
+        let mounts = self.inspect(sandbox).await?.mounts;
+        mounts.iter().filter(|mount| is_saved(mount, sandbox)).map(declared).collect()
     }
 
     pub(super) async fn volumes(
         &self,
         sandbox: &Instance,
-        container: &Container,
+        container: &Inspection,
     ) -> Result<Volumes> {
         let (saved, foreign): (Vec<_>, Vec<_>) =
-            container.mounts.iter().flatten().partition(|mount| mount.is_saved(sandbox));
+            container.mounts.iter().partition(|mount| is_saved(mount, sandbox));
         let mut volumes = Volumes { saved: Vec::new(), foreign: Vec::new() };
         for mount in &saved {
-            let declared = mount.declared()?;
+            let declared = declared(mount)?;
             let real = self.resolve(sandbox, &declared).await?;
             if real == GuestPath::root() {
                 return Err(Error::new(ErrorKind::Unsupported, "a volume at `/` cannot be saved"));
@@ -103,6 +103,10 @@ impl Docker {
             match self.api.get_container_archive_info(&container, Some(options)).await {
                 Ok(found) if !found.link_target.is_empty() => real = found.link_target.parse()?,
                 Err(error) if status(&error) != Some(404) => {
+                    // The reply to that HEAD has no body, so the same request as a GET gives the reason.
+                    let options = DownloadFromContainerOptions { path: real.to_string() };
+                    let download = self.api.download_from_container(&container, Some(options));
+                    let error = pin!(download).try_next().await.err().unwrap_or(error);
                     return Err(self.failed(error).context(format_args!("cannot look at {real}")));
                 }
                 _ => {}

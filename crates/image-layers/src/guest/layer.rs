@@ -3,12 +3,12 @@
 use std::io::{self, Read, Write};
 
 use guest_protocol::listing::{Kind, Stat};
-use tar::{Builder, EntryType, Header};
+use guest_protocol::pax::Member;
+use tar::{Builder, EntryType};
 
 use super::Changes;
 use super::changes::Step;
-use crate::paths::{OPAQUE, WHITEOUT, join, split};
-use crate::writing::{append, empty_file, mark};
+use crate::paths::{OPAQUE, join, mark, split, whiteout};
 
 impl Changes {
     /// Writes the layer's tar, from what the guest printed for [`Self::links`] and [`Self::files`].
@@ -26,27 +26,27 @@ impl Changes {
             match step {
                 Step::Delete => {
                     let (folder, name) = split(path).ok_or_else(mismatch)?;
-                    mark(&mut tar, &join(folder, &[WHITEOUT, name].concat()))?;
+                    mark(&mut tar, &whiteout(folder, name))?;
                 }
                 Step::Replace(stat) => {
-                    append(&mut tar, header(stat)?, path, b"", io::empty())?;
+                    member(path, stat, b"")?.write(&mut tar, io::empty())?;
                     mark(&mut tar, &join(path, OPAQUE))?;
                 }
                 Step::HardLink(stat, first) => {
-                    let mut header = header(stat)?;
-                    header.set_entry_type(EntryType::Link);
-                    append(&mut tar, header, path, &first[1..], io::empty())?;
+                    let mut link = member(path, stat, &first[1..])?;
+                    link.header.set_entry_type(EntryType::Link);
+                    link.write(&mut tar, io::empty())?;
                 }
                 Step::Write(stat) if stat.kind() == Kind::Link => {
                     let target = targets.next().and_then(|target| target.strip_suffix(b"\0"));
                     let target = target.ok_or_else(mismatch)?;
-                    append(&mut tar, header(stat)?, path, target, io::empty())?;
+                    member(path, stat, target)?.write(&mut tar, io::empty())?;
                 }
                 Step::Write(stat) => {
-                    let size = if stat.kind() == Kind::File { stat.size } else { 0 };
-                    let (mut header, mut content) = (header(stat)?, (&mut contents).take(size));
-                    header.set_size(size);
-                    append(&mut tar, header, path, b"", &mut content)?;
+                    let mut member = member(path, stat, b"")?;
+                    member.size = if stat.kind() == Kind::File { stat.size } else { 0 };
+                    let mut content = (&mut contents).take(member.size);
+                    member.write(&mut tar, &mut content)?;
                     if content.limit() > 0 {
                         return Err(mismatch());
                     }
@@ -60,8 +60,10 @@ impl Changes {
     }
 }
 
-fn header(stat: &Stat) -> io::Result<Header> {
-    let mut header = empty_file();
+fn member(path: &[u8], stat: &Stat, link: &[u8]) -> io::Result<Member> {
+    let mut member = Member::file(&path[1..], 0);
+    member.link = link.to_vec();
+    let header = &mut member.header;
     header.set_entry_type(match stat.kind() {
         Kind::Fifo => EntryType::Fifo,
         Kind::Character => EntryType::Char,
@@ -76,7 +78,7 @@ fn header(stat: &Stat) -> io::Result<Header> {
     header.set_mtime(stat.modified.try_into().unwrap_or(0));
     header.set_device_major(stat.device.0)?;
     header.set_device_minor(stat.device.1)?;
-    Ok(header)
+    Ok(member)
 }
 
 fn mismatch() -> io::Error {

@@ -5,7 +5,7 @@
 use std::path::Path;
 
 use async_trait::async_trait;
-use checkpoint_registry::image::ImageConfig;
+use image_layers::ImageConfig;
 use sandbox_spec::ImageRef;
 
 use crate::transfer::FilePart;

@@ -3,15 +3,15 @@
 use std::io::{self, Read, Write};
 use std::path::{Component, Path, PathBuf};
 
-use guest_protocol::pax::Mended;
+use guest_protocol::pax::Normalized;
 use host_system::files::slashed;
 use tar::{Archive, Builder, Entry, Header};
 
 use crate::{Error, ErrorKind, Result};
 
 /// Opens a tar stream with each name as it was written, which [`Archive::new`] alone does not.
-pub fn read_tar<R: Read>(tar: R) -> Archive<Mended<R>> {
-    Archive::new(Mended::new(tar))
+pub fn read_tar<R: Read>(tar: R) -> Archive<Normalized<R>> {
+    Archive::new(Normalized::new(tar))
 }
 
 /// An entry's name with no leading `/` and no `.`. It is empty for the archive's top.

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use checkpoint_registry::image::ImageConfig;
+use image_layers::ImageConfig;
 use oci_registry::{Blob, Packed, Repository, Settings, media_type};
 use sandbox_contract::support::{
     Home, after, eventually, idle, read, refused, refused_with, serving, sh,

@@ -2,12 +2,11 @@
 
 use std::io::{self, Read, Write};
 
+use guest_protocol::pax::Member;
 use serde_json::{Map, Value, json};
 use tar::Builder;
 
-use crate::members::plain_header;
-
-/// Such a tar, as it is being written.
+/// Writes a tar for `docker load`.
 pub struct Loadable<W: Write>(Builder<W>);
 
 impl<W: Write> std::fmt::Debug for Loadable<W> {
@@ -17,14 +16,14 @@ impl<W: Write> std::fmt::Debug for Loadable<W> {
 }
 
 impl<W: Write> Loadable<W> {
-    /// Starts one.
+    /// Starts an empty tar.
     pub fn new(to: W) -> Self {
         Self(Builder::new(to))
     }
 
     /// Adds the next `length` of `bytes` under a name of the caller's. They may be compressed.
     pub fn add_layer(&mut self, name: &str, length: u64, bytes: impl Read) -> io::Result<()> {
-        self.0.append_data(&mut plain_header(length), name, bytes.take(length))
+        Member::file(name, length).write(&mut self.0, bytes.take(length))
     }
 
     /// Ends it with the image that stacks these `layers`, under `tag` and a new id.
@@ -46,7 +45,7 @@ impl<W: Write> Loadable<W> {
         let manifest = json!([{ "Config": "config.json", "RepoTags": [tag], "Layers": layers }]);
         for (name, json) in [("config.json", config.into()), ("manifest.json", manifest)] {
             let text = Value::to_string(&json);
-            self.0.append_data(&mut plain_header(text.len() as u64), name, text.as_bytes())?;
+            Member::file(name, text.len() as u64).write(&mut self.0, text.as_bytes())?;
         }
         self.0.finish()
     }

@@ -2,8 +2,9 @@
 
 use std::io::{self, Cursor};
 
-use docker_api::{
-    Folder, Hashing, ImageTar, Layer, NotLayerable, Stack, check_whole, move_volume, saved_layers,
+use image_layers::{
+    Folder, Hashing, ImageTar, Layer, NotLayerable, SavedImage, Stack, check_whole, move_volume,
+    saved_layers,
 };
 use tar::{Archive, Builder, EntryType, Header};
 
@@ -121,7 +122,32 @@ fn a_tar_with_no_name_at_its_top_gets_one() {
     let named = tar_of(&["data", "data/d/", "data/d/f", "data/g => data/d/f", "data/l -> d"]);
     for tar in [nameless, named] {
         let mut out = Vec::new();
-        docker_api::podman::name_top(&tar[..], "data", &mut out).unwrap();
+        image_layers::name_top(&tar[..], "data", &mut out).unwrap();
         assert_eq!(listing(&out), ["data", "data/d/", "data/d/f", "data/g data/d/f", "data/l d"]);
     }
+}
+
+#[test]
+fn each_image_of_a_saved_tar_is_listed_with_its_names_and_its_bytes() {
+    let long = "n".repeat(150);
+    let manifest = serde_json::json!([
+        { "Config": "one", "RepoTags": ["a:1", "b:1"], "Layers": [long] },
+        { "Config": "two", "RepoTags": null, "Layers": [] },
+    ])
+    .to_string();
+    let mut tar = Builder::new(Vec::new());
+    for (name, text) in
+        [("one", "{}"), (&long, "layer"), ("two", "[]"), ("manifest.json", &manifest)]
+    {
+        let mut header = Header::new_gnu();
+        header.set_size(text.len() as u64);
+        tar.append_data(&mut header, name, text.as_bytes()).unwrap();
+    }
+    let mut file = Cursor::new(tar.into_inner().unwrap());
+    let [one, two] = SavedImage::list(&mut file).unwrap().try_into().unwrap();
+    assert_eq!((&one.names[..], two.names.len()), (&["a:1", "b:1"].map(String::from)[..], 0));
+    let read = [one.config, one.layers[0], two.config].map(|it| it.read_json(&mut file).unwrap());
+    assert_eq!(read.concat(), b"{}layer[]");
+    let unlisted = SavedImage::list(Cursor::new(tar_of(&["index.json"])));
+    assert_eq!(unlisted.unwrap_err().kind(), io::ErrorKind::Unsupported);
 }

@@ -2,15 +2,21 @@
 
 use std::io::{self, Read, Write};
 
+use oci_spec::image::DigestAlgorithm;
 use sha2::{Digest, Sha256};
 
-/// Some bytes, as an image's manifest names them.
+/// Whether `text` is `sha256:` and 64 hex digits, the only kind of digest that is followed.
+pub fn is_digest(text: &str) -> bool {
+    text.parse().is_ok_and(|it: oci_spec::image::Digest| *it.algorithm() == DigestAlgorithm::Sha256)
+}
+
+/// The digest and size by which a manifest names some bytes.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Blob {
     /// `sha256:` and 64 hex digits.
     pub digest: String,
-    /// How many there are.
+    /// The length in bytes.
     pub size: u64,
 }
 
@@ -33,7 +39,7 @@ pub(crate) fn blob_path(digest: &str) -> String {
 }
 
 /// A reader or writer that hashes what passes through it.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct Hashing<T> {
     stream: T,
     hasher: Sha256,

@@ -4,7 +4,7 @@ use crate::walls::{Family, HTTP, HTTPS, NAME_BIT, Opening, Place};
 
 impl Opening {
     /// Lines for `apply.sh`: a protocol, a set that must hold the peer or else `-`, and a filter for `ss`.
-    pub(crate) fn cuts(&self) -> Vec<String> {
+    pub(crate) fn sockets_to_close(&self) -> Vec<String> {
         let (first, last) = self.ports.clone().into_inner();
         let line = |set: &str, filter: &str| {
             format!(

@@ -6,13 +6,14 @@
 use std::collections::{BTreeSet, HashMap};
 use std::io::{self, Read, Write};
 
+use guest_protocol::pax::Member;
+use oci_spec::image::MediaType;
 use serde_json::{Map, Value, json};
 use tar::Builder;
 
-use crate::Blob;
 use crate::hashing::blob_path;
-use crate::image_tar::JSON_LIMIT;
-use crate::members::{Members, damaged, plain_header};
+use crate::layer::read_whole;
+use crate::{Blob, JSON_LIMIT, damaged};
 
 /// The settings that an image passes on to its containers, but for `Volumes`.
 const SETTINGS: [&str; 10] = [
@@ -28,7 +29,7 @@ const SETTINGS: [&str; 10] = [
     "WorkingDir",
 ];
 
-/// All of a new image but its new layers. It declares no volume.
+/// A new image, except for its new layers. It declares no volume.
 #[derive(Debug, Clone, Default)]
 #[non_exhaustive]
 pub struct Stack {
@@ -60,19 +61,19 @@ impl Stack {
             let mut paths: BTreeSet<_> = diff_ids.iter().map(|id| blob_path(id)).collect();
             paths.retain(|path| layers.iter().all(|(blob, _)| blob.path() != *path));
             for path in paths {
-                tar.append_data(&mut plain_header(0), path, io::empty())?;
+                Member::file(path, 0).write(&mut tar, io::empty())?;
             }
         }
         for (blob, bytes) in layers {
-            tar.append_data(&mut plain_header(blob.size), blob.path(), bytes.take(blob.size))?;
-            blobs.push(descriptor("layer.v1.tar", &blob));
+            Member::file(blob.path(), blob.size).write(&mut tar, bytes.take(blob.size))?;
+            blobs.push(descriptor(MediaType::ImageLayer, &blob));
             diff_ids.push(blob.digest);
         }
         let mut append = |name: Option<&str>, json: Value| {
             let text = json.to_string();
             let blob = Blob::of(text.as_bytes())?;
             let name = name.map_or_else(|| blob.path(), str::to_owned);
-            tar.append_data(&mut plain_header(blob.size), name, text.as_bytes()).map(|()| blob)
+            Member::file(name, blob.size).write(&mut tar, text.as_bytes()).map(|()| blob)
         };
 
         let (mut settings, [architecture, os, variant]) = (self.settings, self.platform);
@@ -100,11 +101,11 @@ impl Stack {
         if blobs.len() == diff_ids.len() {
             let manifest = json!({
                 "schemaVersion": 2,
-                "mediaType": media_type("manifest.v1+json"),
-                "config": descriptor("config.v1+json", &config),
+                "mediaType": MediaType::ImageManifest,
+                "config": descriptor(MediaType::ImageConfig, &config),
                 "layers": blobs,
             });
-            let mut manifest = descriptor("manifest.v1+json", &append(None, manifest)?);
+            let mut manifest = descriptor(MediaType::ImageManifest, &append(None, manifest)?);
             manifest["annotations"] = json!({ "io.containerd.image.name": full_name(tag) });
             append(Some("index.json"), json!({ "schemaVersion": 2, "manifests": [manifest] }))?;
             append(Some("oci-layout"), json!({ "imageLayoutVersion": "1.0.0" }))?;
@@ -115,14 +116,15 @@ impl Stack {
 
 /// The descriptors of an image's layers, from its `docker save`. Nothing else tells them.
 pub fn saved_layers(tar: impl Read) -> io::Result<Vec<Value>> {
-    let (mut members, mut documents) = (Members::new(tar), HashMap::new());
-    while let Some(member) = members.next()? {
+    let mut documents = HashMap::new();
+    read_whole(tar, |member, content| {
         let mut text = Vec::new();
         if member.size <= JSON_LIMIT {
-            members.read_to_end(&mut text)?;
+            content.read_to_end(&mut text)?;
         }
         documents.extend(serde_json::from_slice(&text).map(|json: Value| (member.path, json)));
-    }
+        Ok(())
+    })?;
     let layers = || {
         let digest = documents.get(&b"index.json"[..])?["manifests"][0]["digest"].as_str()?;
         documents.get(blob_path(digest).as_bytes())?["layers"].as_array().cloned()
@@ -130,12 +132,8 @@ pub fn saved_layers(tar: impl Read) -> io::Result<Vec<Value>> {
     layers().ok_or_else(|| damaged("the saved image has no manifest"))
 }
 
-fn descriptor(kind: &str, blob: &Blob) -> Value {
-    json!({ "mediaType": media_type(kind), "digest": blob.digest, "size": blob.size })
-}
-
-fn media_type(kind: &str) -> String {
-    format!("application/vnd.oci.image.{kind}")
+fn descriptor(kind: MediaType, blob: &Blob) -> Value {
+    json!({ "mediaType": kind, "digest": blob.digest, "size": blob.size })
 }
 
 /// containerd knows an image only by its whole name.

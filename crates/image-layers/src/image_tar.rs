@@ -1,4 +1,4 @@
-//! Rebuilding an untrusted `docker save` tar, which could tag any image under any name.
+//! Reading a `docker save` tar, and rebuilding an untrusted one, which could tag any image.
 //!
 //! The engine gets one image's config and layers under names of ours, and none of the tar's own
 //! tags, indexes, links, parents or layer URLs.
@@ -6,31 +6,85 @@
 use std::collections::HashMap;
 use std::io::{self, Read, Seek, SeekFrom, Write};
 
+use guest_protocol::pax::{Member, NoMember, padding};
 use serde::Deserialize;
-use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
-use tar::{Archive, EntryType};
+use tar::EntryType;
 
-use crate::{Blob, Loadable};
+use crate::{Blob, JSON_LIMIT, Loadable, too_large};
 
 /// The engine stacks at most 127 layers, with up to four members for each.
 const MEMBER_LIMIT: usize = 4096;
 
-/// The largest manifest or config, in bytes.
-pub(crate) const JSON_LIMIT: u64 = 4 << 20;
+/// No member that a manifest names has a longer name, or a longer link to another.
+const NAME_LIMIT: usize = 1024;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "PascalCase")]
 struct Listed {
+    repo_tags: Option<Vec<String>>,
     config: String,
     layers: Vec<String>,
 }
 
-/// Where a member's bytes lie.
+/// Where a member's bytes lie in a tar.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-struct Extent {
-    start: u64,
-    length: u64,
+pub struct Extent {
+    /// The offset of the first byte.
+    pub start: u64,
+    /// The number of bytes.
+    pub length: u64,
+}
+
+impl Extent {
+    /// Reads a manifest or a config, of at most 4 MiB.
+    pub fn read_json(self, mut file: impl Read + Seek) -> io::Result<Vec<u8>> {
+        if self.length > JSON_LIMIT {
+            return Err(too_large());
+        }
+        let mut bytes = vec![0; self.length as usize];
+        file.seek(SeekFrom::Start(self.start))?;
+        file.read_exact(&mut bytes).map(|()| bytes)
+    }
+}
+
+/// One of the images in the output of `docker save`.
+#[derive(Debug)]
+pub struct SavedImage {
+    /// Its tags.
+    pub names: Vec<String>,
+    /// Its config.
+    pub config: Extent,
+    /// Its layers, from the bottom up.
+    pub layers: Vec<Extent>,
+    /// The members that are named after their digests.
+    blobs: Vec<(String, Extent)>,
+}
+
+impl SavedImage {
+    /// Finds each image's config and layers, all of which must be there.
+    ///
+    /// A tar with no `manifest.json` gives [`io::ErrorKind::Unsupported`].
+    pub fn list(mut file: impl Read + Seek) -> io::Result<Vec<Self>> {
+        let members = index(&mut file)?;
+        let find = |name: &String| {
+            members.get(name).copied().ok_or_else(|| format!("{name:.80?} is missing"))
+        };
+        let manifest = find(&"manifest.json".into())
+            .map_err(|missing| io::Error::new(io::ErrorKind::Unsupported, missing))?;
+        let listed: Vec<Listed> = serde_json::from_slice(&manifest.read_json(file)?)?;
+        let image = |Listed { repo_tags, config, layers }| -> Result<Self, String> {
+            let blobs = layers.iter().chain([&config]).filter(|it| it.starts_with("blobs/sha256/"));
+            let blobs = blobs.map(|name| find(name).map(|extent| (name.clone(), extent)));
+            Ok(Self {
+                names: repo_tags.unwrap_or_default(),
+                blobs: blobs.collect::<Result<_, _>>()?,
+                config: find(&config)?,
+                layers: layers.iter().map(find).collect::<Result<_, _>>()?,
+            })
+        };
+        listed.into_iter().map(image).collect::<Result<_, _>>().map_err(io::Error::other)
+    }
 }
 
 /// The output of `docker save` for one image.
@@ -39,28 +93,17 @@ pub struct ImageTar<R> {
     file: R,
     config: Map<String, Value>,
     layers: Vec<Extent>,
-    /// The members that are named after their digests.
     blobs: Vec<(String, Extent)>,
 }
 
 impl<R: Read + Seek> ImageTar<R> {
     /// Finds the config and the layers, each of which must be there.
     pub fn open(mut file: R) -> io::Result<Self> {
-        let members = index(&mut file)?;
-        let find = |name: &str| {
-            let missing = || io::Error::other(format!("{name:.80?} is missing"));
-            members.get(name).copied().ok_or_else(missing)
-        };
-        let [Listed { config, layers }] = parse(&mut file, find("manifest.json")?)?;
-        let blobs = layers.iter().chain([&config]).filter(|name| name.starts_with("blobs/sha256/"));
-        let blobs = blobs.map(|name| Ok((name.clone(), find(name)?))).collect::<io::Result<_>>()?;
-        let config = parse(&mut file, find(&config)?)?;
-        Ok(Self {
-            file,
-            config,
-            blobs,
-            layers: layers.iter().map(|name| find(name)).collect::<io::Result<_>>()?,
-        })
+        let [SavedImage { config, layers, blobs, .. }] = SavedImage::list(&mut file)?
+            .try_into()
+            .map_err(|all: Vec<_>| io::Error::other(format!("it has {} images", all.len())))?;
+        let config = serde_json::from_slice(&config.read_json(&mut file)?)?;
+        Ok(Self { file, config, layers, blobs })
     }
 
     /// Checks that it has a layer for each that its config lists, and each against its digest.
@@ -115,19 +158,26 @@ fn index(file: &mut (impl Read + Seek)) -> io::Result<HashMap<String, Extent>> {
     file.rewind()?;
     let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).trim_start_matches("./").to_owned();
     let (mut members, mut links) = (HashMap::new(), Vec::new());
-    for (count, entry) in Archive::new(file).entries_with_seek()?.raw(true).enumerate() {
-        let entry = entry?;
-        let (start, length) = (entry.raw_file_position(), entry.size());
+    for count in 0.. {
+        let mut raw = Vec::new();
+        let member = match Member::read(&mut *file, &mut raw)? {
+            Err(NoMember::EndMark) => break,
+            Err(NoMember::CutShort) if raw.is_empty() => break,
+            read => read?,
+        };
+        let (start, length) = (file.stream_position()?, member.size);
         if count == MEMBER_LIMIT {
             return Err(io::Error::other(format!("it has over {MEMBER_LIMIT} members")));
         } else if length > end.saturating_sub(start) {
             return Err(io::Error::other("it is truncated"));
         }
-        let name = text(&entry.path_bytes());
-        if let Some(target) = entry.link_name_bytes() {
-            links.push((name, text(&target)));
-        } else if entry.header().entry_type() == EntryType::Regular {
-            members.insert(name, Extent { start, length });
+        file.seek(SeekFrom::Start(start + length + padding(length)))?;
+        if member.path.len().max(member.link.len()) > NAME_LIMIT {
+            continue;
+        } else if !member.link.is_empty() {
+            links.push((text(&member.path), text(&member.link)));
+        } else if member.kind() == EntryType::Regular {
+            members.insert(text(&member.path), Extent { start, length });
         }
     }
     for (name, target) in links {
@@ -137,21 +187,12 @@ fn index(file: &mut (impl Read + Seek)) -> io::Result<HashMap<String, Extent>> {
     Ok(members)
 }
 
-fn parse<T: DeserializeOwned>(file: &mut (impl Read + Seek), member: Extent) -> io::Result<T> {
-    if member.length > JSON_LIMIT {
-        return Err(io::Error::other("its manifest or config is over the limit of 4 MiB"));
-    }
-    file.seek(SeekFrom::Start(member.start))?;
-    Ok(serde_json::from_reader(io::BufReader::new(file.take(member.length)))?)
-}
-
 #[cfg(test)]
 mod tests {
     use serde_json::json;
     use tar::Builder;
 
     use super::*;
-    use crate::members::plain_header;
 
     fn saved(manifest: &Value, link_target: &str) -> io::Result<ImageTar<io::Cursor<Vec<u8>>>> {
         let (mut tar, manifest) = (Builder::new(Vec::new()), manifest.to_string());
@@ -163,11 +204,12 @@ mod tests {
             ("manifest.json", &manifest),
         ];
         for (name, text) in files {
-            tar.append_data(&mut plain_header(text.len() as u64), name, text.as_bytes())?;
+            Member::file(name, text.len() as u64).write(&mut tar, text.as_bytes())?;
         }
-        let mut link = plain_header(0);
-        link.set_entry_type(EntryType::Symlink);
-        tar.append_link(&mut link, "b/layer.tar", link_target)?;
+        let mut link = Member::file("b/layer.tar", 0);
+        link.header.set_entry_type(EntryType::Symlink);
+        link.link = link_target.into();
+        link.write(&mut tar, io::empty())?;
         ImageTar::open(io::Cursor::new(tar.into_inner()?))
     }
 
@@ -191,7 +233,7 @@ mod tests {
     #[test]
     fn a_second_image_or_a_link_that_leaves_is_refused() {
         let two = saved(&json!([listed(), listed()]), "../a/layer.tar");
-        assert!(two.err().unwrap().to_string().contains("trailing"));
+        assert_eq!(two.err().unwrap().to_string(), "it has 2 images");
         let escaping = saved(&json!([listed()]), "/elsewhere/layer.tar");
         assert_eq!(escaping.err().unwrap().to_string(), r#""b/layer.tar" is missing"#);
     }

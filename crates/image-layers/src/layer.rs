@@ -4,30 +4,19 @@
 //! [`io::ErrorKind::InvalidData`].
 
 use std::collections::BTreeSet;
+use std::fmt;
 use std::io::{self, Read, Write};
-use std::{error, fmt};
 
+use guest_protocol::pax::{self, Member, NoMember};
 use tar::{Builder, EntryType};
 
-use crate::members::{Member, Members, damaged};
-
-/// In a layer, a name that starts so stands for a deletion.
-const WHITEOUT: &[u8] = b".wh.";
-
-/// Hides all that lower layers have in its folder.
-const OPAQUE: &[u8] = b"/.wh..wh..opq";
+use crate::damaged;
+use crate::paths::{OPAQUE, WHITEOUT};
 
 /// A file that an engine would take for a deletion. It is the payload of an [`io::Error`].
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("an image cannot hold {0:?}, which Docker would take for a deletion")]
 pub struct NotLayerable(String);
-
-impl fmt::Display for NotLayerable {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "an image cannot hold {:?}, which Docker would take for a deletion", self.0)
-    }
-}
-
-impl error::Error for NotLayerable {}
 
 /// A folder's owner, mode and time, without its contents.
 #[derive(Debug, Clone)]
@@ -36,9 +25,15 @@ pub struct Folder(Member);
 impl Folder {
     /// Reads only the start of the tar that `docker cp` gives for the folder at `path`.
     pub fn read(path: &str, tar: impl Read) -> io::Result<Self> {
-        let first = Members::new(tar).next()?.filter(|first| first.kind() == EntryType::Directory);
-        let first = first.ok_or_else(|| damaged(format!("{path} is not a folder")))?;
-        Ok(Self(Member { path: relative(path).into(), ..first }))
+        let mut first = match Member::read(tar, &mut Vec::new())? {
+            Ok(first) if first.kind() == EntryType::Directory => first,
+            Ok(_) | Err(NoMember::EndMark) => {
+                return Err(damaged(format!("{path} is not a folder")));
+            }
+            Err(cause) => return Err(cause.into()),
+        };
+        first.path = relative(path).into();
+        Ok(Self(first))
     }
 }
 
@@ -76,7 +71,7 @@ impl<W: Write> Layer<W> {
             require_layerable(member)?;
             member.write(&mut self.tar, content)?;
             if member.path == relative(path) {
-                Member::empty_file([&member.path, OPAQUE].concat())
+                Member::file([&member.path[..], OPAQUE].join(&b'/'), 0)
                     .write(&mut self.tar, io::empty())?;
             }
             Ok(())
@@ -125,10 +120,40 @@ pub fn move_volume(
 
 /// Reads a tar to its end, and fails unless it is all there.
 pub fn check_whole(tar: impl Read) -> io::Result<()> {
-    each_member(tar, None, &[], |_, _| Ok(()))
+    read_whole(tar, |_, _| Ok(()))
 }
 
-/// With `top`, that takes the place of the first part of each name.
+/// Copies the tar of a guest's file or folder, so that all its names begin with `name`.
+///
+/// Podman calls a mount's own folder `/` unless the container is running.
+pub fn name_top(tar: impl Read, name: &str, to: impl Write) -> io::Result<()> {
+    let (mut named, mut is_nameless) = (Builder::new(to), None);
+    let rename = |path: &[u8]| match path.strip_prefix(b"/").unwrap_or(path) {
+        [] => name.as_bytes().to_vec(),
+        rest => [name.as_bytes(), b"/", rest].concat(),
+    };
+    read_whole(tar, |mut member, content| {
+        if *is_nameless.get_or_insert(member.path == b"/") {
+            member.path = rename(&member.path);
+            if member.kind().is_hard_link() {
+                member.link = rename(&member.link);
+            }
+        }
+        member.write(&mut named, content)
+    })?;
+    named.finish()
+}
+
+/// Visits each member, and fails if the tar lacks its end mark.
+pub(crate) fn read_whole(
+    tar: impl Read,
+    mut visit: impl FnMut(Member, &mut dyn Read) -> io::Result<()>,
+) -> io::Result<()> {
+    let is_whole = pax::each_member(tar, |member, _, content| visit(member, content))?;
+    if is_whole { Ok(()) } else { Err(NoMember::CutShort.into()) }
+}
+
+/// If `top` is given, it replaces the first part of each name.
 fn each_member(
     tar: impl Read,
     top: Option<&str>,
@@ -145,11 +170,10 @@ fn each_member(
         let mut rests = left_out.iter().filter_map(|path| name.strip_prefix(relative(path)));
         rests.any(|rest| matches!(rest, [] | [b'/', ..]))
     };
-    let mut members = Members::new(tar);
-    while let Some(mut member) = members.next()? {
+    read_whole(tar, |mut member, content| {
         member.path = rename(&member.path);
         if is_left_out(&member.path) {
-            continue;
+            return Ok(());
         }
         if member.kind().is_hard_link() {
             member.link = rename(&member.link);
@@ -159,9 +183,8 @@ fn each_member(
                 return Err(io::Error::other(cause));
             }
         }
-        visit(&member, &mut members)?;
-    }
-    Ok(())
+        visit(&member, content)
+    })
 }
 
 /// overlayfs, too, has a mark for a deletion: a character device with the numbers 0 and 0.
