@@ -5,7 +5,7 @@ use sandbox_backend::abilities::{Cleanup, shell_words};
 use sandbox_backend::{Error, ErrorKind, Instance, Result};
 
 use crate::Msb;
-use crate::boot::{FRESH_NAME, machine};
+use crate::machine_name::{FRESH_NAME, machine};
 
 impl Cleanup for Msb {
     fn sandbox_removal(&self, sandbox: &Instance) -> Result<String> {

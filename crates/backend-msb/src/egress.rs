@@ -10,8 +10,8 @@ use sandbox_backend::{Error, ErrorKind, Result, async_trait, unless};
 use sandbox_spec::NetworkPolicy;
 
 use crate::Msb;
-use crate::boot::machine;
 use crate::errors::{refused, unreadable};
+use crate::machine_name::machine;
 
 #[async_trait]
 impl EgressProbes for Msb {

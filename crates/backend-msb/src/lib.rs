@@ -7,6 +7,7 @@ mod cleanup;
 mod egress;
 mod errors;
 mod launcher;
+mod machine_name;
 mod outside_job;
 mod ports;
 mod runner;
@@ -32,8 +33,8 @@ use sandbox_backend::{
 use sandbox_spec::{Config, ImageRef, Port, Signal};
 use tokio::sync::OnceCell;
 
-use crate::boot::machine;
 use crate::errors::{failed, refused, unreadable};
+use crate::machine_name::machine;
 
 pub use launcher::{Launcher, WmiLauncher};
 pub use msb_classify::{Cause, Failure};

@@ -7,8 +7,8 @@ use msb_cmd::snapshot;
 use sandbox_backend::{Error, ErrorKind, Instance, Result, Saved, unless};
 
 use crate::Msb;
-use crate::boot::machine;
 use crate::errors::refused;
+use crate::machine_name::machine;
 
 /// The snapshot in an artifact's folder. No stored or imported path is ever followed.
 pub(crate) fn find(folder: &Path) -> Result<PathBuf> {

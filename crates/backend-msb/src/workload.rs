@@ -12,7 +12,7 @@ use sandbox_backend::{
 };
 use sandbox_spec::{Signal, User};
 
-use crate::boot::machine;
+use crate::machine_name::machine;
 use crate::{Attach, Msb};
 
 const AGENT_SOCKET: &str = "/dev/shm/.sandkeep/ssh-agent";

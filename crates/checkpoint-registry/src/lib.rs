@@ -1,6 +1,7 @@
 #![doc = include_str!("../README.md")]
 
 pub mod archive;
+mod error;
 mod evidence;
 mod format;
 pub mod history;
@@ -15,8 +16,9 @@ mod rollback;
 #[cfg(feature = "store")]
 pub mod store;
 
+pub use error::FormatError;
 pub use evidence::{Evidence, Mismatch, Outcome, Process};
-pub use format::{FORMAT_VERSION, FormatError, RECORD_LIMIT, Stored, spec_key};
+pub use format::{FORMAT_VERSION, RECORD_LIMIT, Stored, spec_key};
 pub use network::NetworkRecord;
 pub use options::RestoreOptions;
 pub use plan::PlanError;

@@ -2,8 +2,7 @@
 
 use sandbox_spec::Build;
 
-use crate::section::Section;
-use crate::service::read_pairs;
+use crate::section::{Section, read_pairs};
 
 pub(crate) fn read(mut keys: Section<'_>) -> Build {
     let context = keys.text("context").unwrap_or_else(|| ".".to_owned());

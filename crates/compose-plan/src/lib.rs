@@ -1,6 +1,7 @@
 #![doc = include_str!("../README.md")]
 
 mod build;
+mod draft;
 mod health;
 mod limits;
 mod mounts;
@@ -11,7 +12,8 @@ mod section;
 mod service;
 
 pub use order::{Condition, Needs, stages};
-pub use plan::{Plan, Remark};
+pub use plan::Plan;
 pub use sandbox_spec as spec;
 pub use sandbox_spec::SpecError;
+pub use section::Remark;
 pub use service::Service;

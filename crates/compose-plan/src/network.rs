@@ -5,8 +5,7 @@ use std::net::{IpAddr, Ipv4Addr};
 use sandbox_spec::{Alias, NetworkPolicy, Port};
 
 use crate::Service;
-use crate::section::{Remarks, Section};
-use crate::service::Draft;
+use crate::section::Section;
 
 const NO_FIXED_ADDRESS: &str = "copies cannot share an address; reach the service by its name";
 
@@ -79,25 +78,4 @@ pub(crate) fn read_links(keys: &mut Section<'_>) -> Vec<(String, Alias)> {
     renamed
         .filter_map(|(name, alias)| Some((name.to_owned(), keys.accept("links", alias.parse())?)))
         .collect()
-}
-
-/// A link's name becomes an alias that every service sees, so no other may answer to it.
-pub(crate) fn add_links(drafts: &mut [Draft], remarks: &Remarks) {
-    for index in 0..drafts.len() {
-        for (target, alias) in std::mem::take(&mut drafts[index].links) {
-            let key = format!("services.{}.links", drafts[index].service.name);
-            for Draft { service, .. } in drafts.iter_mut() {
-                match (service.name == target, service.aliases.contains(&alias)) {
-                    (true, false) if !service.aliases.is_empty() => {
-                        service.aliases.push(alias.clone());
-                    }
-                    (false, true) => remarks.refuse(
-                        key.clone(),
-                        format_args!("{alias} names {} too; choose another name", service.name),
-                    ),
-                    _ => {}
-                }
-            }
-        }
-    }
 }

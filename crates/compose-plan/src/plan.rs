@@ -1,13 +1,12 @@
 //! A whole compose file, and the rules between its services.
 
 use std::collections::BTreeMap;
-use std::fmt;
 
 use sandbox_spec::{Config, Ready, Spec, SpecError};
 
+use crate::draft::Draft;
 use crate::mounts::{self, Sources};
-use crate::section::{Remarks, Section};
-use crate::service::Draft;
+use crate::section::{Remark, Remarks, Section};
 use crate::{Condition, Service, network, stages};
 
 /// What starting a compose file comes to.
@@ -20,22 +19,6 @@ pub struct Plan {
     pub notes: Vec<Remark>,
     /// Keys that cannot be honoured. With any, the plan must not be started.
     pub refusals: Vec<Remark>,
-}
-
-/// What there is to say about one key.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
-#[non_exhaustive]
-pub struct Remark {
-    /// Its path, such as `services.db.restart`.
-    pub key: String,
-    /// The reason, and for a refusal the way out.
-    pub reason: String,
-}
-
-impl fmt::Display for Remark {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}: {}", self.key, self.reason)
-    }
 }
 
 impl Plan {
@@ -81,7 +64,7 @@ fn read(mut file: Section<'_>, remarks: &Remarks) -> Vec<Service> {
     let mut drafts: Vec<_> = sections.into_iter().filter_map(read).collect();
 
     share_builds(&mut drafts);
-    network::add_links(&mut drafts, remarks);
+    crate::draft::add_links(&mut drafts, remarks);
     let mut services: Vec<_> = drafts.into_iter().map(|draft| draft.service).collect();
     mounts::share_volumes(&mut services, remarks);
     fit_checks(&mut services);

@@ -1,14 +1,14 @@
 //! Reading one JSON object so that no key is passed over in silence.
 
 use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::fmt;
 use std::fmt::Display;
 use std::str::FromStr;
 
 use sandbox_spec::SpecError;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
-
-use crate::Remark;
 
 #[derive(Default)]
 pub(crate) struct Remarks {
@@ -143,7 +143,7 @@ impl<'a> Section<'a> {
 
     /// An object of objects, by name.
     pub(crate) fn named(&mut self, key: &str) -> Vec<(String, Self)> {
-        let items: std::collections::BTreeMap<String, _> = self.take_or_default(key);
+        let items: BTreeMap<String, _> = self.take_or_default(key);
         let child = |(name, keys): (String, _)| {
             let section = self.child(&format!("{key}.{name}"), keys);
             (name, section)
@@ -168,5 +168,34 @@ fn is_blank(value: &Value) -> bool {
         Value::Array(items) => items.is_empty(),
         Value::Object(keys) => keys.is_empty(),
         _ => false,
+    }
+}
+
+/// What there is to say about one key.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
+pub struct Remark {
+    /// Its path, such as `services.db.restart`.
+    pub key: String,
+    /// The reason, and for a refusal the way out.
+    pub reason: String,
+}
+
+impl Display for Remark {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {}", self.key, self.reason)
+    }
+}
+
+/// A null is a variable that the caller's environment does not have either.
+pub(crate) fn read_pairs(
+    keys: &mut Section<'_>,
+    key: &str,
+    mut set: impl FnMut(&str, &str) -> Result<(), SpecError>,
+) {
+    for (name, value) in keys.take_or_default::<BTreeMap<String, Option<String>>>(key) {
+        if let Some(value) = value {
+            keys.accept(key, set(&name, &value));
+        }
     }
 }

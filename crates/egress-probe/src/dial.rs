@@ -2,6 +2,8 @@
 
 use std::net::IpAddr;
 
+use sandbox_spec::{AllowRule, Protocol, Target};
+
 /// One thing to try. What came of it is recorded under its `id`.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
@@ -88,4 +90,11 @@ fn client_hello(server_name: Option<&str>) -> Vec<u8> {
     let ciphers = sized(&no_session, &ECDHE_AES_128_GCM);
     let hello = [&version[..], &random, &ciphers, &sized(&no_compression, &extensions)].concat();
     sized(&[0x16, 3, 1], &sized(&[1, 0], &hello))
+}
+
+/// The one place that a rule leads to, if it can be dialled.
+pub(crate) fn endpoint(rule: &AllowRule) -> Option<(&Target, u16)> {
+    let (first, last) = rule.ports().into_inner();
+    let is_one = matches!(rule.target(), Target::Host | Target::Address(_) | Target::Domain(_));
+    (is_one && first == last && rule.protocol() == Protocol::Tcp).then_some((rule.target(), first))
 }

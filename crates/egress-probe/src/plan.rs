@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::time::Duration;
 
-use sandbox_spec::{AllowRule, Protocol, Target};
+use sandbox_spec::{AllowRule, Target};
 
-use crate::dial::{Action, Dial};
+use crate::dial::{Action, Dial, endpoint};
 use crate::probe::{Listener, Platform, Probe};
 use crate::report::{Leg, LegKind, NotTested, Reason};
 use crate::routes::{Routes, is_link_local_v6, is_private};
@@ -34,13 +34,6 @@ pub(crate) struct Trial {
     pub(crate) ip: Option<IpAddr>,
     guest: Action,
     control: Action,
-}
-
-/// The one place that a rule leads to, if it can be dialled.
-pub(crate) fn endpoint(rule: &AllowRule) -> Option<(&Target, u16)> {
-    let (first, last) = rule.ports().into_inner();
-    let is_one = matches!(rule.target(), Target::Host | Target::Address(_) | Target::Domain(_));
-    (is_one && first == last && rule.protocol() == Protocol::Tcp).then_some((rule.target(), first))
 }
 
 impl Plan {
@@ -289,5 +282,12 @@ impl Plan {
                 self.add(LegKind::Allowed, format!("{name}:{port}"), None, action.clone(), action);
             }
         }
+    }
+}
+
+impl Probe {
+    /// Decides what to dial. Without a listener the other legs can still show a leak.
+    pub fn plan(self, routes: Routes, listener: Result<Listener, Gap>) -> Plan {
+        Plan::new(self, routes, listener)
     }
 }

@@ -5,7 +5,6 @@ use std::net::IpAddr;
 use ipnet::IpNet;
 use sandbox_spec::Target;
 
-use crate::plan::Plan;
 use crate::report::Reason;
 use crate::routes::Routes;
 use crate::script::{Gap, Script};
@@ -153,10 +152,5 @@ impl Probe {
         let detail = "no port could be bound".to_owned();
         let port = port.ok_or(Gap { reason: Reason::NoListener, detail })?;
         Ok(Listener { port, host_addresses })
-    }
-
-    /// Decides what to dial. Without a listener the other legs can still show a leak.
-    pub fn plan(self, routes: Routes, listener: Result<Listener, Gap>) -> Plan {
-        Plan::new(self, routes, listener)
     }
 }

@@ -2,8 +2,6 @@
 
 use std::fmt;
 
-use crate::report::{Leg, LegKind, Outcome, Reason};
-
 /// A way to close a leak or to settle a doubt. It displays as a sentence.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
@@ -94,44 +92,5 @@ impl fmt::Display for Remedy {
                 write!(f, "check again, and if {target} stays unclear, use another target")
             }
         }
-    }
-}
-
-/// One for each distinct fault, with leaks first.
-pub(crate) fn for_legs(legs: &[Leg], has_policy: bool) -> Vec<Remedy> {
-    let leaks = legs.iter().filter(|leg| leg.is_leak()).map(|leg| close(leg, has_policy));
-    let doubts = legs.iter().filter(|leg| !leg.is_leak() && !leg.is_as_wanted()).map(settle);
-    let mut remedies = Vec::new();
-    for remedy in leaks.chain(doubts) {
-        if !remedies.contains(&remedy) {
-            remedies.push(remedy);
-        }
-    }
-    remedies
-}
-
-fn close(leg: &Leg, has_policy: bool) -> Remedy {
-    let ipv6 = leg.target.starts_with('[');
-    match leg.kind {
-        _ if has_policy => Remedy::TightenPolicy,
-        LegKind::Host => Remedy::CloseHost { ipv6 },
-        LegKind::Dns => Remedy::CloseLookups,
-        _ => Remedy::CloseOutside { ipv6 },
-    }
-}
-
-fn settle(leg: &Leg) -> Remedy {
-    let target = leg.target.clone();
-    match leg.reason {
-        _ if leg.outcome() == Outcome::Denied => Remedy::LetThrough(target),
-        Reason::NoControl if leg.kind == LegKind::Allowed => Remedy::BringUp(target),
-        Reason::NoControl => Remedy::ReplaceTarget(target),
-        Reason::NoTarget => Remedy::NameTarget(target),
-        Reason::Silent => Remedy::UseAnsweringTarget(target),
-        Reason::Intercepted => Remedy::UseAnotherPort,
-        Reason::UnknownGateway => Remedy::UseBridge,
-        Reason::NoListener => Remedy::FixListener,
-        Reason::ToolMissing | Reason::ProbeFailed | Reason::Garbled => Remedy::FixImage,
-        _ => Remedy::CheckAgain(target),
     }
 }

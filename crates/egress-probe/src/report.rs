@@ -4,8 +4,7 @@ use std::fmt;
 
 use sandbox_spec::AllowRule;
 
-use crate::remedy::{self, Remedy};
-use crate::script::Gap;
+use crate::remedy::Remedy;
 
 /// Declares an enum whose variants each have a stable word for scripts.
 macro_rules! worded {
@@ -244,18 +243,9 @@ impl Report {
         } else {
             Verdict::Inconclusive
         };
-        let remedies = remedy::for_legs(&legs, has_policy);
+        let remedies = remedies_for(&legs, has_policy);
         let remediation = remedies.iter().map(ToString::to_string).collect();
         Self { verdict, legs, not_tested, remedies, remediation, engine: None }
-    }
-}
-
-/// The report of a check that got no plan, because the guest's routes were never seen.
-impl From<Gap> for Report {
-    fn from(Gap { reason, detail }: Gap) -> Self {
-        let leg =
-            Leg { kind: LegKind::Probe, target: "guest".to_owned(), reason, evidence: detail };
-        Self::new(vec![leg], Vec::new(), false)
     }
 }
 
@@ -273,5 +263,44 @@ impl fmt::Display for Report {
             write!(f, "\nnot tested: {item}, as {}", item.why())?;
         }
         self.remediation.iter().try_for_each(|remedy| write!(f, "\nremedy: {remedy}"))
+    }
+}
+
+/// One for each distinct fault, with leaks first.
+pub(crate) fn remedies_for(legs: &[Leg], has_policy: bool) -> Vec<Remedy> {
+    let leaks = legs.iter().filter(|leg| leg.is_leak()).map(|leg| close(leg, has_policy));
+    let doubts = legs.iter().filter(|leg| !leg.is_leak() && !leg.is_as_wanted()).map(settle);
+    let mut remedies = Vec::new();
+    for remedy in leaks.chain(doubts) {
+        if !remedies.contains(&remedy) {
+            remedies.push(remedy);
+        }
+    }
+    remedies
+}
+
+pub(crate) fn close(leg: &Leg, has_policy: bool) -> Remedy {
+    let ipv6 = leg.target.starts_with('[');
+    match leg.kind {
+        _ if has_policy => Remedy::TightenPolicy,
+        LegKind::Host => Remedy::CloseHost { ipv6 },
+        LegKind::Dns => Remedy::CloseLookups,
+        _ => Remedy::CloseOutside { ipv6 },
+    }
+}
+
+fn settle(leg: &Leg) -> Remedy {
+    let target = leg.target.clone();
+    match leg.reason {
+        _ if leg.outcome() == Outcome::Denied => Remedy::LetThrough(target),
+        Reason::NoControl if leg.kind == LegKind::Allowed => Remedy::BringUp(target),
+        Reason::NoControl => Remedy::ReplaceTarget(target),
+        Reason::NoTarget => Remedy::NameTarget(target),
+        Reason::Silent => Remedy::UseAnsweringTarget(target),
+        Reason::Intercepted => Remedy::UseAnotherPort,
+        Reason::UnknownGateway => Remedy::UseBridge,
+        Reason::NoListener => Remedy::FixListener,
+        Reason::ToolMissing | Reason::ProbeFailed | Reason::Garbled => Remedy::FixImage,
+        _ => Remedy::CheckAgain(target),
     }
 }

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::report::Reason;
+use crate::report::{Leg, LegKind, Reason, Report};
 
 const SCRIPT: &str = include_str!("probe.sh");
 
@@ -88,5 +88,14 @@ impl Script {
             None if ended => Ok(()),
             None => Err(Gap::failed("the probe stopped before it had finished")),
         }
+    }
+}
+
+/// The report of a check that got no plan, because the guest's routes were never seen.
+impl From<Gap> for Report {
+    fn from(Gap { reason, detail }: Gap) -> Self {
+        let leg =
+            Leg { kind: LegKind::Probe, target: "guest".to_owned(), reason, evidence: detail };
+        Self::new(vec![leg], Vec::new(), false)
     }
 }

@@ -9,6 +9,8 @@ use std::time::Duration;
 
 use sandbox_spec::{AllowRule, Domain, EgressRequirement, ImageRef};
 
+use crate::dial::endpoint;
+
 const TARGETS_VAR: &str = "SANDBOX_EGRESS_PROBE_TARGETS";
 const HOST_PORTS_VAR: &str = "SANDBOX_ALLOWED_HOST_PORTS";
 const TIMEOUT_VAR: &str = "SANDBOX_EGRESS_PROBE_TIMEOUT_MS";
@@ -232,7 +234,7 @@ impl Settings {
     pub(crate) fn checked(mut self) -> Result<Self, SettingsError> {
         self.targets.sort_unstable();
         self.targets.dedup();
-        let dialled = self.allowed.iter().filter(|rule| crate::plan::endpoint(rule).is_some());
+        let dialled = self.allowed.iter().filter(|rule| endpoint(rule).is_some());
         for (what, count, limit) in [
             ("targets", self.targets.len(), Self::MAX_TARGETS),
             ("allowed targets", dialled.count(), Self::MAX_TARGETS),

@@ -1,9 +1,9 @@
 //! Flyway's names, order, callbacks and placeholders.
 
 use crate::file::Source;
-use crate::layout::{Number, in_version_order};
-use crate::migration::{Query, numbered_lines};
+use crate::query::{Query, numbered_lines};
 use crate::variables::Variables;
+use crate::version::{Number, in_version_order};
 use crate::{Cause, Error};
 
 /// Flyway does this before each migration. Other settings carry over.

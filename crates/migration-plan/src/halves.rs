@@ -3,56 +3,10 @@
 use std::mem::take;
 
 use crate::file::Source;
-use crate::migration::{Migration, Query, numbered_lines};
-use crate::tool::is_blank_or_comment;
+use crate::markers::{Marker, is_blank_or_comment};
+use crate::query::{Migration, Query, numbered_lines};
 use crate::variables::Variables;
 use crate::{Cause, Error, Tool};
-
-/// A comment that is meant for the tool.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Marker {
-    Up { is_wrapped: bool },
-    Down,
-    StatementBegin,
-    StatementEnd,
-    NoTransaction,
-    Substitution(bool),
-    Unknown,
-}
-
-impl Marker {
-    pub(crate) fn of(tool: Tool, line: &[u8]) -> Option<Self> {
-        let said = String::from_utf8_lossy(line.trim_ascii().strip_prefix(b"--")?).to_lowercase();
-        let said =
-            if tool == Tool::NodePgMigrate { said.trim_start_matches(['-', ' ']) } else { &said };
-        let words: Vec<_> = said.split_whitespace().collect();
-        let up_unless = |option| Self::Up { is_wrapped: !words.contains(&option) };
-        Some(match (tool, &words[..]) {
-            (Tool::Goose, ["+goose", "up"]) => Self::Up { is_wrapped: true },
-            (Tool::Goose, ["+goose", "no", "transaction"]) => Self::NoTransaction,
-            (Tool::Goose, ["+goose", "envsub", "on"]) => Self::Substitution(true),
-            (Tool::Goose, ["+goose", "envsub", "off"]) => Self::Substitution(false),
-            (Tool::SqlMigrate, ["+migrate", "up", ..]) => up_unless("notransaction"),
-            (Tool::Goose, ["+goose", rest @ ..]) | (Tool::SqlMigrate, ["+migrate", rest @ ..]) => {
-                match rest {
-                    ["down", ..] => Self::Down,
-                    ["statementbegin"] => Self::StatementBegin,
-                    ["statementend"] => Self::StatementEnd,
-                    _ => Self::Unknown,
-                }
-            }
-            (Tool::Dbmate, ["migrate:up", ..]) => up_unless("transaction:false"),
-            (Tool::Dbmate, ["migrate:down", ..]) => Self::Down,
-            (Tool::NodePgMigrate, [half, next, ..]) if next.starts_with("migration") => match *half
-            {
-                "up" => Self::Up { is_wrapped: true },
-                "down" => Self::Down,
-                _ => return None,
-            },
-            _ => return None,
-        })
-    }
-}
 
 const NO_UP: &str = "the comment that starts the up half must come before any SQL";
 const INDENTED: &str = "its comments must start at the start of a line";

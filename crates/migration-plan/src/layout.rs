@@ -6,28 +6,13 @@ use jiff::civil::DateTime;
 use jiff::tz::Offset;
 
 use crate::file::Source;
-use crate::{Cause, Error, Tool, flyway, tool};
+use crate::version::{Number, in_version_order, sorted};
+use crate::{Cause, Error, Tool, flyway};
 
 /// Files that run one after another. With no tool, nothing shows what they were written for.
 pub(crate) struct Group<'a> {
     pub(crate) tool: Option<Tool>,
     pub(crate) sources: Vec<Source<'a>>,
-}
-
-/// A number of any length, which sorts by its value.
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Number(usize, String);
-
-impl Number {
-    pub(crate) fn new(text: &str) -> Option<Self> {
-        let digits = text.trim_start_matches('0');
-        let is_number = !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
-        is_number.then(|| Self(digits.len(), digits.into()))
-    }
-
-    pub(crate) fn is_zero(&self) -> bool {
-        self.0 == 0
-    }
 }
 
 pub(crate) struct Folder<'a> {
@@ -121,7 +106,7 @@ impl<'a> Folder<'a> {
 
         let mut marked = None;
         for source in &direct {
-            match (marked, tool::marked(source)?) {
+            match (marked, crate::markers::marked(source)?) {
                 (Some(one), Some(other)) if one != other => {
                     return Err(Cause::TwoTools(one, other).of(&self.name));
                 }
@@ -198,25 +183,6 @@ impl<'a> Folder<'a> {
         }
         Ok(groups)
     }
-}
-
-/// Leaves out those that have no version, and refuses two with the same.
-pub(crate) fn in_version_order<'a, V: Ord>(
-    sources: &[Source<'a>],
-    version: impl Fn(&Source<'a>) -> Option<V>,
-) -> Result<Vec<Source<'a>>, Error> {
-    let mut ordered = BTreeMap::new();
-    for source in sources {
-        if let Some(other) = version(source).and_then(|it| ordered.insert(it, source.clone())) {
-            return Err(Cause::SameVersion(other.name).of(&source.name));
-        }
-    }
-    Ok(ordered.into_values().collect())
-}
-
-fn sorted<T, K: Ord>(mut items: Vec<T>, key: impl Fn(&T) -> K) -> Vec<T> {
-    items.sort_by_cached_key(key);
-    items
 }
 
 pub(crate) fn leading_digits(name: &str) -> &str {

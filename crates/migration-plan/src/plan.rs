@@ -2,11 +2,11 @@
 
 use crate::file::Source;
 use crate::layout::{Folder, Group};
-use crate::migration::Migration;
+use crate::query::Migration;
 use crate::script::{self, HAS_OBJECTS, Target, fail_if};
 use crate::statement::Statement;
 use crate::variables::Variables;
-use crate::{Cause, Error, File, Session, Tool, flyway, lexer, migration, tool};
+use crate::{Cause, Error, File, Session, Tool, flyway, lexer, migration};
 
 /// What to run, in order, to fill one empty database.
 #[derive(Debug, Clone)]
@@ -33,14 +33,18 @@ impl Plan {
     pub fn add_file(&mut self, file: &File, tool: Option<Tool>) -> Result<(), Error> {
         let source = Source { name: file.path().into(), file };
         let tool = tool.or(flyway::is_migration(file.base_name()).then_some(Tool::Flyway));
-        let tool = if tool.is_some() { tool } else { tool::marked(&source)? };
+        let tool = if tool.is_some() { tool } else { crate::markers::marked(&source)? };
         self.add_group(file.path(), &Group { tool, sources: vec![source] }, &[])
     }
 
     /// Like [`Plan::add_file`], for SQL that has no path. An error calls it `name`.
     pub fn add_text(&mut self, name: &str, sql: &str) -> Result<(), Error> {
         let source = Source { name: name.into(), file: &File::new("", sql) };
-        self.add_group(name, &Group { tool: tool::marked(&source)?, sources: vec![source] }, &[])
+        self.add_group(
+            name,
+            &Group { tool: crate::markers::marked(&source)?, sources: vec![source] },
+            &[],
+        )
     }
 
     /// Adds the folder `name`, given all `files` in and below it that are not hidden, in any order.

@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use crate::file::Source;
 use crate::layout::leading_digits;
 use crate::lexer::{Parsed, parse};
-use crate::migration::Query;
+use crate::markers::{is_cluster_dump, is_dump};
+use crate::query::Query;
 use crate::session::{Edit, Transaction};
 use crate::statement::{Control, Statement, Token};
-use crate::tool::{is_cluster_dump, is_dump};
 use crate::{Cause, Error, Session, Tool, flyway};
 
 /// Who runs the plan, and the database that it fills.

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use crate::file::count_line_feeds;
 use crate::lexer::Parsed;
-use crate::migration::{Migration, Query};
+use crate::query::{Migration, Query};
 use crate::statement::Control;
 use crate::{Cause, Error, Tool};
 

@@ -8,8 +8,8 @@ use sandbox_spec::{Config, Mount, Root, SandboxName};
 use crate::amendment::amendments;
 use crate::invocation::absolute;
 use crate::policy::policy;
-use crate::refusal::{has_domain_rule, mib, seconds};
-use crate::{Invocation, Refusal, check, check_disk_restorable, check_resumable};
+use crate::refusal::{has_domain_rule, mib, refuse, seconds};
+use crate::{Invocation, Refusal, check_disk_restorable, check_resumable};
 
 /// The vsock port on which the guest reaches the host's SSH agent.
 pub const SSH_AGENT_PORT: u32 = 3552;
@@ -152,4 +152,50 @@ fn mount(mount: &Mount) -> Result<String, Refusal> {
         )),
         None => Ok(format!("{host}:{guest}:{}", if mount.read_only { "ro" } else { "rw" })),
     }
+}
+
+/// Refuses the options that msb lacks.
+pub fn check(config: &Config) -> Result<(), Refusal> {
+    let inside = "root in a microVM could undo it; limit its memory and CPUs, run as another user, or use Docker";
+    refuse(config.limits.processes.is_some(), "a process limit", inside)?;
+    refuse(!config.dropped_capabilities.is_empty(), "dropped capabilities", inside)?;
+    refuse(config.read_only, "a read-only root", inside)?;
+    let has_all = "root in a microVM has them all; leave them out";
+    refuse(!config.added_capabilities.is_empty(), "added capabilities", has_all)?;
+    let on_disk = "its checkpoints hold only the root disk; mount a host folder, or use Docker";
+    refuse(!config.volumes.is_empty(), "a volume", on_disk)?;
+    let in_guest = "set that with an on-boot command, or use Docker";
+    refuse(config.hostname.is_some(), "a host name", in_guest)?;
+    refuse(!config.extra_hosts.is_empty(), "extra hosts", in_guest)?;
+    refuse(
+        config.stdin || config.terminal,
+        "stdin or a terminal for the workload",
+        "a command can have them, so give it an idle workload such as `sleep infinity`",
+    )
+    .map_err(|refusal| Refusal { works_in_exec: true, ..refusal })?;
+    refuse(
+        config.network.is_some(),
+        "a named network",
+        "microVMs share no network; publish a port, or use Docker",
+    )?;
+    let too_small = matches!(config.root, Root::Disk(size) if size.bytes() < 256 << 20);
+    refuse(too_small, "a root disk under 256M", "it cannot format one; ask for more")?;
+    for (key, _) in config.labels.iter() {
+        let reserved =
+            ["sandbox.", "microsandbox.", "service."].iter().any(|prefix| key.starts_with(prefix));
+        refuse(
+            reserved,
+            &format!("the label {key}"),
+            "its prefix is reserved; choose another key",
+        )?;
+    }
+    for (key, _) in config.env.iter() {
+        refuse(
+            key.starts_with("MSB_"),
+            &format!("the variable {key}"),
+            "the prefix MSB_ is reserved; rename it",
+        )?;
+    }
+    // Building the flags finds the values that they cannot hold.
+    limits(crate::version(), config).and_then(|call| mounts(call, config)).map(drop)
 }

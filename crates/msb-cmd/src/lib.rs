@@ -15,11 +15,11 @@ pub mod sandbox;
 pub mod snapshot;
 
 pub use amendment::check_disk_restorable;
-pub use boot::{Boot, SSH_AGENT_PORT};
+pub use boot::{Boot, SSH_AGENT_PORT, check};
 pub use exec::Exec;
 pub use invocation::{ENV_REMOVED, ENV_SET, Invocation};
 pub use probe::Probe;
-pub use refusal::{Refusal, check, check_resumable, left_to_caller};
+pub use refusal::{Refusal, check_resumable, left_to_caller};
 pub use sandbox_spec as spec;
 
 /// `msb --version`.

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use sandbox_spec::{AllowRule, Config, Root, Size, Target};
+use sandbox_spec::{AllowRule, Config, Size, Target};
 
 /// An option that msb has no way to honour.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -23,56 +23,8 @@ impl Refusal {
     }
 }
 
-fn refuse(asked: bool, what: &str, remedy: &'static str) -> Result<(), Refusal> {
+pub(crate) fn refuse(asked: bool, what: &str, remedy: &'static str) -> Result<(), Refusal> {
     if asked { Err(Refusal::new(what, remedy)) } else { Ok(()) }
-}
-
-/// Refuses the options that msb lacks.
-pub fn check(config: &Config) -> Result<(), Refusal> {
-    let inside = "root in a microVM could undo it; limit its memory and CPUs, run as another user, or use Docker";
-    refuse(config.limits.processes.is_some(), "a process limit", inside)?;
-    refuse(!config.dropped_capabilities.is_empty(), "dropped capabilities", inside)?;
-    refuse(config.read_only, "a read-only root", inside)?;
-    let has_all = "root in a microVM has them all; leave them out";
-    refuse(!config.added_capabilities.is_empty(), "added capabilities", has_all)?;
-    let on_disk = "its checkpoints hold only the root disk; mount a host folder, or use Docker";
-    refuse(!config.volumes.is_empty(), "a volume", on_disk)?;
-    let in_guest = "set that with an on-boot command, or use Docker";
-    refuse(config.hostname.is_some(), "a host name", in_guest)?;
-    refuse(!config.extra_hosts.is_empty(), "extra hosts", in_guest)?;
-    refuse(
-        config.stdin || config.terminal,
-        "stdin or a terminal for the workload",
-        "a command can have them, so give it an idle workload such as `sleep infinity`",
-    )
-    .map_err(|refusal| Refusal { works_in_exec: true, ..refusal })?;
-    refuse(
-        config.network.is_some(),
-        "a named network",
-        "microVMs share no network; publish a port, or use Docker",
-    )?;
-    let too_small = matches!(config.root, Root::Disk(size) if size.bytes() < 256 << 20);
-    refuse(too_small, "a root disk under 256M", "it cannot format one; ask for more")?;
-    for (key, _) in config.labels.iter() {
-        let reserved =
-            ["sandbox.", "microsandbox.", "service."].iter().any(|prefix| key.starts_with(prefix));
-        refuse(
-            reserved,
-            &format!("the label {key}"),
-            "its prefix is reserved; choose another key",
-        )?;
-    }
-    for (key, _) in config.env.iter() {
-        refuse(
-            key.starts_with("MSB_"),
-            &format!("the variable {key}"),
-            "the prefix MSB_ is reserved; rename it",
-        )?;
-    }
-    // Building the flags finds the values that they cannot hold.
-    crate::boot::limits(crate::version(), config)
-        .and_then(|call| crate::boot::mounts(call, config))
-        .map(drop)
 }
 
 /// Refuses the options that a restore of memory would drop: `msb restore` has fewer flags than `create`.

@@ -4,7 +4,7 @@ use wildmatch::WildMatch;
 
 use crate::Options;
 use crate::mount::within;
-use crate::script::quote;
+use crate::text::quote;
 
 pub(crate) fn is_draft(options: &Options, remote_path: &str) -> bool {
     let name = remote_path.rsplit('/').next().unwrap_or_default();

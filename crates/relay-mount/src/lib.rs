@@ -13,6 +13,7 @@ mod request;
 mod saved;
 mod script;
 mod start;
+mod text;
 mod wrapper;
 
 pub use error::{Error, SyncFailure};

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::script::seconds;
+use crate::text::seconds;
 use crate::{Error, Mount, Options};
 
 const FORMAT: u32 = 1;

@@ -1,9 +1,9 @@
 //! Joins a mount's settings, as quoted shell, to the fixed scripts in `guest/`.
 
 use std::collections::BTreeSet;
-use std::time::Duration;
 
 use crate::mount::{overlap, within};
+use crate::text::{quote, seconds};
 use crate::{Mount, Options, drafts, saved};
 
 const COMMON: &str = include_str!("guest/common.sh");
@@ -23,11 +23,6 @@ const LIBRARY: [&str; 10] = [
 /// Where the binary's lazy mode applies.
 const REPOSITORIES: &str = "/github/repos";
 
-/// Makes `text` one shell word. It must hold no NUL.
-pub(crate) fn quote(text: &str) -> String {
-    shell_escape::unix::escape(text.into()).into_owned()
-}
-
 pub(crate) fn assign(variables: &[(&str, &str)]) -> String {
     variables.iter().map(|(name, value)| format!("{name}={}\n", quote(value))).collect()
 }
@@ -35,10 +30,6 @@ pub(crate) fn assign(variables: &[(&str, &str)]) -> String {
 /// A switch, in the form that `[ -n ]` tests.
 pub(crate) fn switch(on: bool) -> &'static str {
     if on { "yes" } else { "" }
-}
-
-pub(crate) fn seconds(duration: Duration) -> u64 {
-    duration.as_secs() + u64::from(duration.subsec_nanos() > 0)
 }
 
 pub(crate) fn nonce_text(nonce: u64) -> String {

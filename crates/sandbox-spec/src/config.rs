@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::invalid;
 use crate::ready::PATTERN_LIMIT;
-use crate::serialized::millis;
+use crate::serde_forms::millis;
 use crate::{
     Alias, Argv, Build, Capability, CopyIn, Cpus, Domain, Env, ExtraHost, GuestPath, ImageRef,
     Labels, Mount, NetworkName, NetworkPolicy, NewFile, OnBoot, Port, Ready, SandboxName, Secret,

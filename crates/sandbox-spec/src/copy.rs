@@ -9,7 +9,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::error::{SpecError, invalid};
-use crate::serialized::CopyKeys;
+use crate::serde_forms::is_default;
 use crate::{GuestPath, PathStyle, User};
 
 /// A host file or folder that is copied in before the workload starts: `HOST:GUEST`.
@@ -93,5 +93,29 @@ impl FromStr for CopyIn {
 
     fn from_str(text: &str) -> Result<Self, SpecError> {
         Self::parse_in(PathStyle::NATIVE, text)
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct CopyKeys {
+    host: PathBuf,
+    /// With `/.` at its end if it is the copy's own path.
+    guest: String,
+    #[serde(skip_serializing_if = "is_default")]
+    owner: Option<User>,
+}
+
+impl From<CopyIn> for CopyKeys {
+    fn from(CopyIn { host, guest, is_exact, owner }: CopyIn) -> Self {
+        Self { host, guest: format!("{guest}{}", if is_exact { "/." } else { "" }), owner }
+    }
+}
+
+impl TryFrom<CopyKeys> for CopyIn {
+    type Error = SpecError;
+
+    fn try_from(CopyKeys { host, guest, owner }: CopyKeys) -> Result<Self, SpecError> {
+        Ok(Self { host, guest: guest.parse()?, is_exact: guest.ends_with("/."), owner })
     }
 }

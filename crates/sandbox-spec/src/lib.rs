@@ -18,6 +18,7 @@ mod port;
 mod quantity;
 mod ready;
 mod secret;
+mod serde_forms;
 mod serialized;
 mod spec;
 mod tmpfs;

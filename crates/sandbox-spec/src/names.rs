@@ -7,7 +7,7 @@ macro_rules! checked_text {
         #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
         pub struct $name(String);
 
-        $crate::serialized::as_text!($name);
+        $crate::serde_forms::as_text!($name);
 
         impl $name {
             /// The text, as it was given.

@@ -49,7 +49,7 @@ pub enum Ready {
         /// The command, or `None` for that of the image's `HEALTHCHECK`.
         command: Option<Vec<String>>,
         /// How long one try may take, or `None` for as long as the image allows.
-        #[serde(default, rename = "timeout_ms", with = "crate::serialized::millis")]
+        #[serde(default, rename = "timeout_ms", with = "crate::serde_forms::millis")]
         timeout: Option<Duration>,
     },
     /// The check that the client has under this name passes.

@@ -4,35 +4,17 @@
 //! out at its default.
 
 use std::num::NonZeroU16;
-use std::path::PathBuf;
 use std::time::Duration;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser};
 
+use crate::serde_forms::{as_text, is_default, millis};
 use crate::{
     Alias, AllowRule, Argv, Build, Capability, Config, CopyIn, Cpus, EgressRequirement, Env,
     ExtraHost, GuestPath, ImageRef, Labels, Limits, Mount, NetworkName, NetworkPolicy, NewFile,
-    OnBoot, Port, PullPolicy, Ready, Root, SandboxName, Secret, Signal, Size, Spec, SpecError,
-    Tmpfs, User, Volume,
+    OnBoot, Port, PullPolicy, Ready, Root, SandboxName, Secret, Signal, Size, Spec, Tmpfs, User,
+    Volume,
 };
-
-/// Writes each type as the text that users type, and reads it with the same parser.
-macro_rules! as_text {
-    ($($name:ty),*) => {$(
-        impl serde::Serialize for $name {
-            fn serialize<S: serde::Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
-                to.collect_str(self)
-            }
-        }
-
-        impl<'de> serde::Deserialize<'de> for $name {
-            fn deserialize<D: serde::Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
-                String::deserialize(from)?.parse().map_err(serde::de::Error::custom)
-            }
-        }
-    )*};
-}
-pub(crate) use as_text;
 
 as_text!(AllowRule, Cpus, ExtraHost, GuestPath, Port, PullPolicy, Secret, Size);
 
@@ -94,10 +76,6 @@ struct ConfigKeys {
     files: Vec<NewFile>,
 }
 
-fn is_default<T: Default + PartialEq>(value: &T) -> bool {
-    *value == T::default()
-}
-
 impl Serialize for Config {
     fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
         ConfigKeys::serialize(self, to)
@@ -121,47 +99,5 @@ impl Serialize for Spec {
 impl<'de> Deserialize<'de> for Spec {
     fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
         Config::deserialize(from).map(Self::from)
-    }
-}
-
-#[derive(Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(crate) struct CopyKeys {
-    host: PathBuf,
-    /// With `/.` at its end if it is the copy's own path.
-    guest: String,
-    #[serde(skip_serializing_if = "is_default")]
-    owner: Option<User>,
-}
-
-impl From<CopyIn> for CopyKeys {
-    fn from(CopyIn { host, guest, is_exact, owner }: CopyIn) -> Self {
-        Self { host, guest: format!("{guest}{}", if is_exact { "/." } else { "" }), owner }
-    }
-}
-
-impl TryFrom<CopyKeys> for CopyIn {
-    type Error = SpecError;
-
-    fn try_from(CopyKeys { host, guest, owner }: CopyKeys) -> Result<Self, SpecError> {
-        Ok(Self { host, guest: guest.parse()?, is_exact: guest.ends_with("/."), owner })
-    }
-}
-
-/// An optional time, in whole milliseconds.
-pub(crate) mod millis {
-    use super::{Deserialize, Deserializer, Duration, Serialize, Serializer};
-
-    pub(crate) fn serialize<S: Serializer>(
-        time: &Option<Duration>,
-        to: S,
-    ) -> Result<S::Ok, S::Error> {
-        time.map(|time| time.as_millis().try_into().unwrap_or(u64::MAX)).serialize(to)
-    }
-
-    pub(crate) fn deserialize<'de, D: Deserializer<'de>>(
-        from: D,
-    ) -> Result<Option<Duration>, D::Error> {
-        Ok(Option::deserialize(from)?.map(Duration::from_millis))
     }
 }

@@ -1,4 +1,4 @@
-//! Imports point down only: between crates, and between the modules of those that act.
+//! Imports point down only: between crates, and between the modules of each.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
@@ -6,7 +6,7 @@ use std::fs;
 use super::{crates, group, rust_files, tokens};
 use crate::cargo::cargo;
 use crate::process::CommandExt;
-use crate::{HOST_CRATE, LAYERS, PURE_CRATES, root};
+use crate::{HOST_CRATE, LAYERS, PURE_CRATES};
 
 /// Libraries that reach a backend, and the only crates that may name them.
 const CONFINED: [(&str, &[&str]); 8] = [
@@ -86,18 +86,22 @@ fn circles(mut imports: Imports) -> Imports {
 
 #[test]
 fn no_modules_import_each_other() {
-    for name in ["sandbox-backend", "sandbox-jobs", "sandbox-core"] {
-        let src = root().join("crates").join(name).join("src");
+    let mut checked = 0;
+    for src in crates().map(|folder| folder.join("src")) {
         let source = |file: std::path::PathBuf| {
             let top = file.strip_prefix(&src).unwrap().with_extension("");
             let module = top.iter().next().unwrap().to_str().unwrap().to_owned();
-            (module, fs::read_to_string(file).unwrap())
+            let text = fs::read_to_string(file).unwrap();
+            // Unit tests may use any module.
+            (module, text.split("#[cfg(test)]\nmod tests {").next().unwrap().to_owned())
         };
         let sources: Vec<_> = rust_files(&src).into_iter().map(source).collect();
-        let imports = imports(&fs::read_to_string(src.join("lib.rs")).unwrap(), &sources);
-        assert!(imports.len() > 3, "{name}: {imports:?}");
-        assert_eq!(circles(imports), Imports::new(), "in {name}");
+        let (_, root) = sources.iter().find(|(it, _)| it == "lib" || it == "main").unwrap();
+        let imports = imports(root, &sources);
+        checked += imports.values().flatten().count();
+        assert_eq!(circles(imports), Imports::new(), "in {}", src.display());
     }
+    assert!(checked > 100, "only {checked} imports were found");
 }
 
 #[test]

@@ -5,11 +5,14 @@
 
 mod checksums;
 mod confine;
+#[cfg(feature = "store")]
+pub(crate) mod export_record;
 mod grants;
 mod manifest;
 mod public;
 mod read;
 mod rightsize;
+mod stored_manifest;
 mod write;
 
 use std::io;

@@ -2,14 +2,11 @@
 //!
 //! The stored types refuse unknown keys, because an ignored key could be a security setting.
 
-mod archive;
-mod config;
-#[cfg(feature = "store")]
-pub(crate) mod export;
+pub(crate) mod config;
 mod history;
 mod key;
 mod network;
-mod records;
+pub(crate) mod records;
 
 use std::fmt::Display;
 use std::str::FromStr;
@@ -18,26 +15,13 @@ pub use key::spec_key;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+use crate::error::FormatError;
+
 /// The format that is written, and the newest that is read.
 pub const FORMAT_VERSION: u32 = 3;
 
 /// The largest record, in bytes.
 pub const RECORD_LIMIT: usize = 4 << 20;
-
-/// Why a record could not be read or written.
-#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
-#[non_exhaustive]
-pub enum FormatError {
-    /// A later release wrote it.
-    #[error("it has format {0}, which is newer than this release reads; upgrade Sandkeep")]
-    Newer(u32),
-    /// It is not a record, or holds a value that no record can.
-    #[error("it is damaged: {0}")]
-    Damaged(String),
-    /// It is past [`RECORD_LIMIT`].
-    #[error("it is over the limit of 4 MiB")]
-    TooLarge,
-}
 
 /// A record that has a stored form.
 pub trait Stored: Sized {
@@ -70,7 +54,7 @@ pub(crate) fn parse<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, FormatError>
     serde_json::from_slice(bytes).map_err(damaged)
 }
 
-fn to_json(stored: &impl Serialize) -> Result<Vec<u8>, FormatError> {
+pub(crate) fn to_json(stored: &impl Serialize) -> Result<Vec<u8>, FormatError> {
     let mut bytes = serde_json::to_vec_pretty(stored).map_err(damaged)?;
     bytes.push(b'\n');
     if bytes.len() > RECORD_LIMIT { Err(FormatError::TooLarge) } else { Ok(bytes) }
@@ -89,12 +73,12 @@ fn format_of(bytes: &[u8]) -> Result<u32, FormatError> {
     }
 }
 
-fn from_json<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, FormatError> {
+pub(crate) fn from_json<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, FormatError> {
     format_of(bytes).and_then(|_| parse(bytes))
 }
 
 /// A value that is stored as the text that users type, and is validated as that is.
-struct Text<T>(T);
+pub(crate) struct Text<T>(pub(crate) T);
 
 impl<T: Display> Serialize for Text<T> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {

@@ -179,17 +179,17 @@ impl Stored for ArtifactRecord {
 
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(super) struct StoredWorkload {
+pub(crate) struct StoredWorkload {
     argv: Argv,
     stop_signal: Signal,
 }
 
 impl StoredWorkload {
-    pub(super) fn of(workload: &Workload) -> Self {
+    pub(crate) fn of(workload: &Workload) -> Self {
         Self { argv: workload.argv.clone(), stop_signal: workload.stop_signal.clone() }
     }
 
-    pub(super) fn into_workload(self) -> Result<Workload, FormatError> {
+    pub(crate) fn into_workload(self) -> Result<Workload, FormatError> {
         if self.argv.words().is_empty() {
             return Err(damaged("the workload has no command"));
         }
@@ -209,7 +209,7 @@ struct StoredArtifact {
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case", deny_unknown_fields)]
-pub(super) enum StoredScope {
+pub(crate) enum StoredScope {
     Disk,
     /// Each process is its pid and its start time.
     Full {
@@ -240,7 +240,7 @@ impl StoredArtifact {
 }
 
 impl StoredScope {
-    pub(super) fn of(scope: &Scope) -> Self {
+    pub(crate) fn of(scope: &Scope) -> Self {
         match scope {
             Scope::Disk => Self::Disk,
             Scope::Full(Evidence { marker, processes }) => Self::Full {
@@ -250,7 +250,7 @@ impl StoredScope {
         }
     }
 
-    pub(super) fn into_scope(self) -> Scope {
+    pub(crate) fn into_scope(self) -> Scope {
         match self {
             Self::Disk => Scope::Disk,
             Self::Full { marker, processes } => {

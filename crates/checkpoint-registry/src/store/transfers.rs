@@ -9,7 +9,7 @@ use super::disk::{self, Lock, Staged};
 use super::{Result, Store};
 use crate::Id;
 use crate::archive::Fingerprint;
-use crate::format::export::ExportRecord;
+use crate::archive::export_record::ExportRecord;
 
 /// A link to a file outside the home that goes when the scratch folder does.
 const ADOPTED: &str = ".adopted";

@@ -2,8 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{FORMAT_VERSION, FormatError, Stored, Text, from_json, to_json};
-use crate::archive::Fingerprint;
+use super::Fingerprint;
+use crate::FormatError;
+use crate::format::{FORMAT_VERSION, Stored, Text, from_json, to_json};
 
 /// The SHA-256 of the whole archive.
 #[derive(PartialEq)]

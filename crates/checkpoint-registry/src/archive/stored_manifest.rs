@@ -4,9 +4,10 @@ use jiff::Timestamp;
 use sandbox_spec::{CheckpointName, Config, GuestPath, PathStyle, SandboxName};
 use serde::{Deserialize, Serialize};
 
-use super::records::{StoredScope, StoredWorkload};
-use super::{FORMAT_VERSION, FormatError, Stored, damaged, from_json, to_json};
-use crate::archive::Manifest;
+use super::Manifest;
+use crate::FormatError;
+use crate::format::records::{StoredScope, StoredWorkload};
+use crate::format::{FORMAT_VERSION, Stored, damaged, from_json, to_json};
 
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -16,7 +17,7 @@ struct StoredManifest {
     created: Timestamp,
     source: SandboxName,
     backend: String,
-    #[serde(with = "super::config")]
+    #[serde(with = "crate::format::config")]
     spec: Config,
     workload: Option<StoredWorkload>,
     scope: StoredScope,
