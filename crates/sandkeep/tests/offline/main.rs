@@ -96,6 +96,8 @@ fn with_json_a_failure_ends_stderr_with_an_object() {
             serde_json::from_str(ran.stderr.lines().last().unwrap()).unwrap();
         assert_eq!((&*ran.stdout, last["error"]["kind"].as_str()), ("", Some(kind)), "{ran:?}");
         assert!(last["error"]["message"].as_str().unwrap().contains(message), "{ran:?}");
+        let remedy = (kind == "not-found").then(|| json!({ "action": "list-sandboxes" }));
+        assert_eq!(last["error"].get("remedy"), Some(&json!(remedy)), "{ran:?}");
     }
     assert!(!keep.run("inspect absent").stderr.contains('{'));
 }
