@@ -191,11 +191,11 @@ impl Msb {
             .map(|machine| machine.name);
         let id = format!("-{}", sandbox.record.id);
         let (ours, others): (Vec<_>, Vec<_>) = listed.partition(|name| name.contains(&id));
-        // Older releases put no id in a fresh name, so a namesake may be this sandbox's.
+        // Older releases put no id in a fresh name, so a machine with a similar name may be this sandbox's.
         let stem = format!("{:.40}-", sandbox.record.name);
-        let is_namesake =
+        let is_similar =
             |name: &&String| name.strip_prefix(&stem).is_some_and(|it| it.parse::<Id>().is_ok());
-        match others.iter().find(is_namesake).filter(|_| ours.is_empty()) {
+        match others.iter().find(is_similar).filter(|_| ours.is_empty()) {
             Some(name) => Err(unknown.noting(format_args!(
                 "if its machine is {name}, run `msb rm --force {name}`; if not, delete that file"
             ))),

@@ -1,4 +1,4 @@
-//! msb's failures as errors of ours.
+//! msb's failures as Sandkeep errors.
 
 use msb_classify::reply::ReplyError;
 use msb_classify::{Cause, Failure};
@@ -55,4 +55,22 @@ pub(crate) fn refused(refusal: Refusal) -> Error {
 
 pub(crate) fn unreadable(cause: ReplyError) -> Error {
     Error::of(ErrorKind::Backend, cause)
+}
+
+#[cfg(test)]
+mod tests {
+    use sandbox_spec::Spec;
+
+    use super::*;
+
+    #[test]
+    fn only_a_refusal_of_the_workloads_input_recommends_an_exec() {
+        let remedy = |spec: Spec, stdin| {
+            let mut config = spec.build().unwrap();
+            config.stdin = stdin;
+            refused(msb_cmd::check(&config).unwrap_err()).remedy().cloned()
+        };
+        assert_eq!(remedy(Spec::new("alpine"), true), Some(Remedy::ExecInteractively));
+        assert_eq!(remedy(Spec::new("alpine").env("MSB_terminal", "1"), false), None);
+    }
 }

@@ -23,7 +23,7 @@ pub struct Instance {
 }
 
 impl Instance {
-    /// The note which says that a freeze is ours to undo, and not one that the user made.
+    /// The note that marks a freeze as made by a checkpoint, which must undo it, and not by the user.
     pub const FROZEN: &str = "frozen";
 
     /// A sandbox from its parts.

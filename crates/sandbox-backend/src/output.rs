@@ -96,7 +96,7 @@ impl Output {
         Err(Error::new(kind, format!("the command {}", self.summary())))
     }
 
-    /// Like [`Output::ensure_success`], for a script of ours. `doing` follows "cannot" in the error.
+    /// Like [`Output::ensure_success`], for an internal script. `doing` follows "cannot" in the error.
     pub(crate) fn ensure_done(self, doing: &str) -> Result<Self> {
         let (kind, advice) = match self.code() {
             Some(0) => return Ok(self),

@@ -1,4 +1,4 @@
-//! The errors of the pure crates, and of std, as errors of ours.
+//! The errors of the pure crates, and of std, as an `Error`.
 
 use std::io;
 

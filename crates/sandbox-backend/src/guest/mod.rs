@@ -27,7 +27,7 @@ pub struct Guest {
 }
 
 impl Guest {
-    /// `patience` is how long the backend, or a script of ours, may take to answer.
+    /// `patience` is how long the backend, or an internal script, may take to answer.
     pub fn new(backend: Arc<dyn Backend>, instance: Arc<Instance>, patience: Duration) -> Self {
         Self { backend, instance, patience, notes_copies: false }
     }
@@ -37,7 +37,7 @@ impl Guest {
         &self.instance
     }
 
-    /// Runs a short script of ours, which must succeed. `doing` follows "cannot" in the error.
+    /// Runs a short internal script, which must succeed. `doing` follows "cannot" in the error.
     pub async fn require(&self, doing: &str, script: Exec) -> Result<Output> {
         self.run(script.timeout(self.patience)).await?.ensure_done(doing)
     }

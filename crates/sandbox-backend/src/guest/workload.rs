@@ -7,7 +7,7 @@ use sandbox_spec::Signal;
 use super::{Exec, Guest};
 use crate::{Logs, Output, Result, State};
 
-/// A workload that runs under a shell of ours, which keeps its log and exit code in the guest.
+/// A workload that runs under a supervising shell, which keeps its log and exit code in the guest.
 ///
 /// It gives a backend the launch, state, wait, signal and logs of [`Backend`](crate::Backend) from
 /// its `exec` alone. Set [`supervises_workload`](crate::Capabilities::supervises_workload) with it.

@@ -179,7 +179,7 @@ fn duplicate(from: &Path, to: &Path) -> io::Result<()> {
     }
 }
 
-/// Opens a file of ours, whose mode may keep even us from reading it.
+/// Opens a file that this process wrote, even if its mode forbids reading.
 fn open_staged(path: &Path) -> io::Result<File> {
     let mode = Stat::of(&path.metadata()?).mode & 0o777;
     set_mode(path, mode | 0o400)?;

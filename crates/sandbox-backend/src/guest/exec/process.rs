@@ -27,7 +27,7 @@ pub struct Process {
     stdin: Option<DuplexStream>,
     _feeder: Option<AbortOnDropHandle<()>>,
     input_failure: oneshot::Receiver<io::Error>,
-    /// The user does not know of a script of ours, so errors leave it out.
+    /// The user does not know of an internal script, so errors leave it out.
     is_ours: bool,
     deadline: Deadline,
     control: ProcessControl,
