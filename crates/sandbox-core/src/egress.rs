@@ -33,7 +33,7 @@ pub struct Check {
     pub settings: Settings,
     /// Any image with busybox. It is pulled if it is missing.
     pub image: ImageRef,
-    mistake: Option<String>,
+    first_error: Option<String>,
 }
 
 impl Check {
@@ -43,7 +43,9 @@ impl Check {
     fn with<T>(mut self, value: Result<T, impl Display>, store: impl FnOnce(&mut Self, T)) -> Self {
         match value {
             Ok(value) => store(&mut self, value),
-            Err(mistake) => self.mistake = self.mistake.or(Some(mistake.to_string())),
+            Err(first_error) => {
+                self.first_error = self.first_error.or(Some(first_error.to_string()))
+            }
         }
         self
     }
@@ -92,8 +94,8 @@ impl Check {
         self.with(image.as_ref().parse(), |check, image| check.image = image)
     }
 
-    pub(crate) fn refuse_mistake(&self) -> Result<()> {
-        self.mistake.as_ref().map_or(Ok(()), |text| Err(Error::new(ErrorKind::Invalid, text)))
+    pub(crate) fn check_values(&self) -> Result<()> {
+        self.first_error.as_ref().map_or(Ok(()), |text| Err(Error::new(ErrorKind::Invalid, text)))
     }
 
     /// The check that a spec requires.
@@ -117,6 +119,6 @@ impl Check {
 impl Default for Check {
     fn default() -> Self {
         let image = Self::DEFAULT_IMAGE.parse().expect("the default is a valid reference");
-        Self { settings: Settings::default(), image, mistake: None }
+        Self { settings: Settings::default(), image, first_error: None }
     }
 }

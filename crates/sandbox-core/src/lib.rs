@@ -17,7 +17,7 @@ mod watcher;
 /// What a failure on Kubernetes holds.
 #[cfg(feature = "kubernetes")]
 pub mod kubernetes {
-    pub use backend_kubernetes::Failure;
+    pub use backend_kubernetes::{Cause, Failure};
 }
 
 /// The settings and results of pushes and pulls.

@@ -97,7 +97,7 @@ impl Client {
         step: Step,
     ) -> Result<(Fingerprint, W, Scratch)> {
         let lease = self.home.lease(checkpoint).await?;
-        let backend = self.home.holder_of(checkpoint, &lease).await?;
+        let backend = self.home.backend_with_state(checkpoint, &lease).await?;
         let (manifest, artifact) = (Manifest::of(checkpoint), scratch.folder().join(ARTIFACT));
         let saved = Saved::new(&checkpoint.artifact, lease.folder());
         let volumes = archives_of(&*backend)?

@@ -14,7 +14,7 @@ use sandbox_backend::{Backend, Saved, lacks};
 
 use super::unpack::{Origin, Unpacked};
 use super::{ImportOptions, archives_of};
-use crate::home::{Unnamed, check_host, check_restore};
+use crate::home::{UnnamedArtifact, check_host, check_restore};
 use crate::{Client, Error, Result, Sandbox};
 
 const RIGHTSIZE_NOTE: &str = "rightsize records no network policy, mounts or volumes";
@@ -132,7 +132,7 @@ impl Client {
         #[cfg(feature = "oci")]
         self.fetch(&mut admitted).await.map_err(&about)?;
 
-        let unnamed = Unnamed::new(&self.home, admitted.checkpoint.artifact.id, None);
+        let unnamed = UnnamedArtifact::new(&self.home, admitted.checkpoint.artifact.id, None);
         let client = self.clone();
         // An installation that outlived the guard would be left behind, so the guard travels with it.
         let (installed, unnamed) =

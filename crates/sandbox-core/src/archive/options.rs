@@ -27,7 +27,7 @@ pub struct ImportOptions {
     pub mounts: Vec<Mount>,
     /// Replaces the recorded policy, and the recorded network with it.
     pub policy: Option<NetworkPolicy>,
-    mistake: Option<Error>,
+    first_error: Option<Error>,
 }
 
 impl ImportOptions {
@@ -38,7 +38,7 @@ impl ImportOptions {
     ) -> Self {
         match value {
             Ok(value) => store(&mut self, value),
-            Err(mistake) => self.mistake = self.mistake.or(Some(mistake.into())),
+            Err(first_error) => self.first_error = self.first_error.or(Some(first_error.into())),
         }
         self
     }
@@ -86,7 +86,7 @@ impl ImportOptions {
 
     /// What they change in the recorded spec.
     pub(super) fn changes(&self) -> Result<RestoreOptions> {
-        self.mistake.clone().map_or(Ok(()), Err)?;
+        self.first_error.clone().map_or(Ok(()), Err)?;
         let mut changes = RestoreOptions::default();
         (changes.mounts, changes.policy) = (self.mounts.clone(), self.policy.clone());
         for mount in &mut changes.mounts {

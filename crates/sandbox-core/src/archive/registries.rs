@@ -25,7 +25,7 @@ impl Client {
         let reference = reference.as_ref().parse()?;
         let pushed = async {
             let lease = self.home.lease(checkpoint).await?;
-            let backend = self.home.holder_of(checkpoint, &lease).await?;
+            let backend = self.home.backend_with_state(checkpoint, &lease).await?;
             let scratch = self.home.store(|store| store.scratch(random_id())).await?;
             let pushes = self.home().join("pushes");
             make_folder(&pushes)?;

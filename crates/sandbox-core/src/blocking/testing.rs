@@ -40,7 +40,7 @@ wrapper! {
 impl SharedPool {
     /// A sandbox that nobody has used. Its drop removes it, and waits for the pool's refill.
     pub fn take(&self) -> Result<Sandbox> {
-        let sandbox = block_on(self.inner.take_alone())?;
+        let sandbox = block_on(self.inner.take_without_refill())?;
         let pool = self.inner.clone();
         let thread = thread::Builder::new().spawn(|| block_on(pool.refill()))?;
         Ok(Sandbox::with_refill(sandbox, Refill(Some(thread))))

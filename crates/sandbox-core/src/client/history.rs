@@ -1,4 +1,4 @@
-//! Reading and bounding histories. [`checkpoint_registry::history`] has the rules.
+//! Reading and trimming histories. [`checkpoint_registry::history`] has the rules.
 
 use std::num::NonZeroUsize;
 

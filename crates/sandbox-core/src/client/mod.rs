@@ -104,7 +104,7 @@ impl Client {
             .attach(self.home.store(move |store| store.sandbox(&name)).await?.ok_or(absent)?)?;
         // A backend that cannot answer must not keep the caller from its handle.
         if sandbox.refresh_ports().await.is_err() {
-            sandbox.doubt_ports();
+            sandbox.mark_ports_stale();
         }
         // Another process may carry them already, and a sandbox that is down needs none.
         let expected = [ErrorKind::PortInUse, ErrorKind::NotRunning, ErrorKind::NotFound];

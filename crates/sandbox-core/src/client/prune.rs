@@ -80,9 +80,10 @@ impl Client {
         Ok(pruned)
     }
 
-    /// Removes what the backend has finished since an artifact was given up, until it no longer can have.
+    /// Removes what the backend wrote after a capture was abandoned. Each prune repeats this
+    /// until the transfer timeout has passed.
     async fn remove_late(&self, record: ArtifactRecord) -> Result<()> {
-        let (id, patience) = (record.id, self.home.timeouts.transfer);
+        let (id, timeout) = (record.id, self.home.timeouts.transfer);
         let no_files = self.home.store(|store| store.scratch(random_id())).await?;
         self.home
             .backends
@@ -90,6 +91,6 @@ impl Client {
             .checkpoints()?
             .remove_artifact(id, no_files.folder())
             .await?;
-        self.home.store(move |store| store.forget_late_artifact(id, patience)).await
+        self.home.store(move |store| store.forget_late_artifact(id, timeout)).await
     }
 }

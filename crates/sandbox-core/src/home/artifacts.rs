@@ -7,12 +7,12 @@ use checkpoint_registry::{Checkpoint, Id};
 use sandbox_backend::background::{blocking, finish};
 use sandbox_backend::{Backend, Saved, if_present};
 
-use super::{Home, is_seed, take_surroundings};
+use super::{Home, copy_network_settings, is_seed};
 use crate::{Error, ErrorKind, Remedy, Result};
 
 impl Home {
     /// The checkpoint's backend, once that is seen to have all of its state.
-    pub(crate) async fn holder_of(
+    pub(crate) async fn backend_with_state(
         &self,
         checkpoint: &Checkpoint,
         lease: &Lease,
@@ -51,7 +51,7 @@ impl Home {
                 .ok_or_else(|| state_gone(&checkpoint))?;
             // Another may have built it again, on a network that is more open than the caller's.
             if is_seed(&replacement) {
-                take_surroundings(&mut replacement.config, &checkpoint.config);
+                copy_network_settings(&mut replacement.config, &checkpoint.config);
             }
             checkpoint = replacement;
         }
@@ -104,13 +104,13 @@ fn state_gone(checkpoint: &Checkpoint) -> Error {
 }
 
 /// An artifact that has no name. It is freed when this is dropped, unless a sandbox needs it by then.
-pub(crate) struct Unnamed {
+pub(crate) struct UnnamedArtifact {
     home: Arc<Home>,
     id: Option<Id>,
     lease: Option<Lease>,
 }
 
-impl Unnamed {
+impl UnnamedArtifact {
     pub(crate) fn new(home: &Arc<Home>, id: Id, lease: Option<Lease>) -> Self {
         Self { home: home.clone(), id: Some(id), lease }
     }
@@ -129,7 +129,7 @@ impl Unnamed {
     }
 }
 
-impl Drop for Unnamed {
+impl Drop for UnnamedArtifact {
     fn drop(&mut self) {
         if self.id.is_some() {
             drop(self.begin_freeing());

@@ -136,7 +136,7 @@ pub(crate) fn is_seed(checkpoint: &Checkpoint) -> bool {
 }
 
 /// One seed serves every network and all host ports, so each caller brings its own.
-pub(crate) fn take_surroundings(seed: &mut Config, callers: &Config) {
+pub(crate) fn copy_network_settings(seed: &mut Config, callers: &Config) {
     seed.network.clone_from(&callers.network);
     seed.aliases.clone_from(&callers.aliases);
     seed.host_ports.clone_from(&callers.host_ports);

@@ -20,10 +20,10 @@ use sandbox_spec::Namespace;
 use crate::watcher::Watcher;
 use crate::{Error, Result, Timeouts};
 
-pub(crate) use artifacts::{Unnamed, require_state};
+pub(crate) use artifacts::{UnnamedArtifact, require_state};
 pub use backends::BackendStatus;
 pub(crate) use backends::{Backends, Choice};
-pub(crate) use checkpoints::{SEED_PREFIX, is_seed, newest, take_surroundings};
+pub(crate) use checkpoints::{SEED_PREFIX, copy_network_settings, is_seed, newest};
 pub use lock::NamedLock;
 pub(crate) use lock::make_folder;
 pub(crate) use networks::{networks_of, warn_left};

@@ -65,7 +65,7 @@ impl Sandbox {
         let ready = async {
             let lock = created?;
             let outcome = match &scope {
-                Some(scope) => sandbox.see_outcome(scope, resumes).await?,
+                Some(scope) => sandbox.observe_outcome(scope, resumes).await?,
                 None => Outcome::ColdBooted,
             };
             let guest = sandbox.guest().noting_copies();
@@ -148,7 +148,7 @@ impl SandboxHandle {
     }
 
     /// How a guest that was just made from saved state came back.
-    pub(super) async fn see_outcome(&self, scope: &Scope, may_resume: bool) -> Result<Outcome> {
+    pub(super) async fn observe_outcome(&self, scope: &Scope, may_resume: bool) -> Result<Outcome> {
         let Scope::Full(before) = scope else { return Ok(Outcome::ColdBooted) };
         match self.observe(before, Evidence::judge).await? {
             Outcome::Resumed if !may_resume => {

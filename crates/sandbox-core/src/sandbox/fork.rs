@@ -10,7 +10,7 @@ use sandbox_backend::background::{cores, random_id};
 use super::capture::Then;
 use super::{Sandbox, SandboxHandle, Until};
 use crate::Result;
-use crate::home::Unnamed;
+use crate::home::UnnamedArtifact;
 
 impl SandboxHandle {
     /// Makes a running copy for each name, from one capture of its memory and files.
@@ -49,13 +49,16 @@ impl SandboxHandle {
     }
 
     /// A checkpoint that lasts as long as its guard, and any sandbox that is made from it.
-    pub(super) async fn capture_unnamed(&self, full: bool) -> Result<(Checkpoint, Unnamed)> {
+    pub(super) async fn capture_unnamed(
+        &self,
+        full: bool,
+    ) -> Result<(Checkpoint, UnnamedArtifact)> {
         let (id, (lock, _)) = (random_id(), self.begin(Step::Capture).await?);
         let capture = |sandbox: Self| async move {
             let (artifact, lease) = sandbox.capture(id, None, full, Then::KeepRunning).await?;
             let annotated = sandbox.annotate(lease, Annotation::default()).await;
             let lease = sandbox.undo_if_failed(id, annotated).await?;
-            Ok((artifact, Unnamed::new(&sandbox.home, id, Some(lease))))
+            Ok((artifact, UnnamedArtifact::new(&sandbox.home, id, Some(lease))))
         };
         let (artifact, guard) = self.finish_locked(&lock, capture).await?;
         let (record, namespace) = (&self.instance().record, self.home.namespace.clone());

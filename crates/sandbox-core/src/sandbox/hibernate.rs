@@ -100,19 +100,19 @@ impl SandboxHandle {
     }
 
     async fn sleep_in_snapshot(&self) -> Result<Hibernated> {
-        self.put_away(true).await?;
+        self.save_as_hibernation(true).await?;
         self.backend.remove(&self.instance()).await?;
         self.thaw().await?;
         Ok(Hibernated { mechanism: Mechanism::Snapshot, detail: None })
     }
 
     /// Makes a sandbox that is not running anew, with the same files. A kill leaves it hibernating.
-    pub(super) async fn make_again(&self) -> Result<()> {
-        self.make_from(&self.put_away(false).await?).await.map(drop)
+    pub(super) async fn remake(&self) -> Result<()> {
+        self.make_from(&self.save_as_hibernation(false).await?).await.map(drop)
     }
 
     /// Captures it, and records that the capture is now the sandbox.
-    pub(super) async fn put_away(&self, full: bool) -> Result<Artifact> {
+    pub(super) async fn save_as_hibernation(&self, full: bool) -> Result<Artifact> {
         let id = random_id();
         let (artifact, lease) = self.capture(id, None, full, Then::End).await?;
         let recorded = async {
@@ -154,7 +154,9 @@ impl SandboxHandle {
             reason
         };
         if self.backend.capabilities().hibernation() == HibernationStyle::DiskCheckpoint {
-            self.put_away(false).await.map_err(|error| error.noting("the sandbox is stopped"))?;
+            self.save_as_hibernation(false)
+                .await
+                .map_err(|error| error.noting("the sandbox is stopped"))?;
             self.backend.remove(&self.instance()).await?;
             self.thaw().await?;
             return Ok(Hibernated { mechanism: Mechanism::Checkpoint, detail: Some(reason) });
@@ -187,7 +189,7 @@ impl SandboxHandle {
         };
         match resumed {
             Ok((mechanism, outcome)) => {
-                self.bring_back(lock, outcome).await?;
+                self.run_until_ready(lock, outcome).await?;
                 let detail = (outcome != Outcome::Resumed)
                     .then(|| "the backend booted the guest instead of resuming it".to_owned());
                 Ok(Woken { mechanism, outcome, detail })
@@ -261,7 +263,7 @@ impl SandboxHandle {
             let mut new = Instance::clone(&instance);
             new.record.config = config.clone();
             self.make(new, Some(as_saved(artifact, &lease, resumes))).await?;
-            self.see_outcome(&artifact.scope, resumes).await
+            self.observe_outcome(&artifact.scope, resumes).await
         };
         let outcome = match observed.await {
             Ok(outcome) => outcome,

@@ -1,4 +1,4 @@
-//! The guest's way to ports of the caller's loopback.
+//! Relaying the guest's connections to ports on the caller's loopback.
 
 use std::sync::PoisonError;
 
@@ -8,7 +8,7 @@ use super::SandboxHandle;
 use crate::Result;
 
 impl SandboxHandle {
-    /// Opens it for as long as this handle lives, where the backend needs this process for that.
+    /// Runs the relay for as long as this handle lives, where the backend needs this process for that.
     pub(crate) async fn relay_host_ports(&self) -> Result<()> {
         let (backend, instance) = (self.backend.clone(), self.instance());
         if instance.record.config.host_ports.is_empty() {

@@ -103,7 +103,7 @@ impl SandboxHandle {
         let (lock, action) = self.begin(Step::Start).await?;
         match action {
             Action::Nothing => Ok(()),
-            Action::AwaitReady => self.bring_back(&lock, Outcome::Resumed).await,
+            Action::AwaitReady => self.run_until_ready(&lock, Outcome::Resumed).await,
             Action::Resume(_) => self.wake_locked(&lock).await.map(drop),
             Action::Reboot => {
                 self.check_can_boot(&self.instance().record.config).await?;
@@ -138,18 +138,18 @@ impl SandboxHandle {
         let reset = |sandbox: Self| async move {
             // A guest is bound to the very gateway that it was made with.
             if sandbox.gateway_state().await? == Some(GatewayState::Missing) {
-                return sandbox.make_again().await;
+                return sandbox.remake().await;
             }
             let mut instance = Instance::clone(&sandbox.instance());
             sandbox.backend.reset(&mut instance).await?;
             sandbox.note_ports(instance).await
         };
         self.finish_locked(lock, reset).await?;
-        self.bring_back(lock, Outcome::ColdBooted).await
+        self.run_until_ready(lock, Outcome::ColdBooted).await
     }
 
     /// Brings up a sandbox that a failure does not remove, and that may then run without being ready.
-    pub(super) async fn bring_back(&self, lock: &StepLock, outcome: Outcome) -> Result<()> {
+    pub(super) async fn run_until_ready(&self, lock: &StepLock, outcome: Outcome) -> Result<()> {
         Box::pin(async move {
             self.note_unready(outcome)?;
             if outcome != Outcome::Resumed {

@@ -60,7 +60,7 @@ pub struct SandboxHandle {
     name: SandboxName,
     instance: Arc<Mutex<Arc<Instance>>>,
     forwarding: Arc<ports::Access>,
-    /// The guest's way to its host ports, where this process carries it.
+    /// The relay to its host ports, if this process runs one.
     relay: Arc<Mutex<Option<Forwarding>>>,
     outcome: Arc<Mutex<Option<Outcome>>>,
 }

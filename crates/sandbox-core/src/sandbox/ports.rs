@@ -21,7 +21,7 @@ const MOVES: u32 = 3;
 pub(super) struct Access {
     route: Mutex<Route>,
     /// Set while the record's ports may be out of date, because the backend did not answer.
-    is_in_doubt: AtomicBool,
+    are_ports_stale: AtomicBool,
     /// Held while an `address` opens the route, so that two do not bind the same port.
     opening: Mutex<()>,
 }
@@ -95,13 +95,13 @@ impl SandboxHandle {
     /// Does what a handle from `Client::get` has put off until an address was needed.
     fn prepare_addresses(&self) -> Result<()> {
         let _alone = self.forwarding.opening.lock().unwrap_or_else(PoisonError::into_inner);
-        let is_in_doubt = self.forwarding.is_in_doubt.load(Ordering::Relaxed);
+        let are_ports_stale = self.forwarding.are_ports_stale.load(Ordering::Relaxed);
         let is_unopened = matches!(*self.forwarding.route(), Route::Unopened);
-        if !is_in_doubt && !is_unopened {
+        if !are_ports_stale && !is_unopened {
             return Ok(());
         }
         let prepare = async {
-            if is_in_doubt {
+            if are_ports_stale {
                 self.refresh_ports().await?;
             }
             if is_unopened { self.forward_ports().await } else { Ok(()) }
@@ -130,7 +130,7 @@ impl SandboxHandle {
         }
     }
 
-    /// Opens this handle's own way to the ports, where the backend publishes none.
+    /// Forwards the ports for this handle, where the backend publishes none.
     pub(crate) async fn forward_ports(&self) -> Result<()> {
         let is_open = matches!(*self.forwarding.route(), Route::Forwarded(_));
         if is_open && self.backend.capabilities().forwarding_outlasts_boots {
@@ -155,7 +155,7 @@ impl SandboxHandle {
         if changed.record.ports != self.instance().record.ports {
             self.update(move |record| record.ports = changed.record.ports).await?;
         }
-        self.forwarding.is_in_doubt.store(false, Ordering::Relaxed);
+        self.forwarding.are_ports_stale.store(false, Ordering::Relaxed);
         Ok(())
     }
 
@@ -171,8 +171,8 @@ impl SandboxHandle {
     }
 
     /// Has the next [`SandboxHandle::address`] ask the backend again, and report its failure.
-    pub(crate) fn doubt_ports(&self) {
-        self.forwarding.is_in_doubt.store(true, Ordering::Relaxed);
+    pub(crate) fn mark_ports_stale(&self) {
+        self.forwarding.are_ports_stale.store(true, Ordering::Relaxed);
     }
 
     /// Calls `launch`, and again on other host ports if one that we chose has been taken.
@@ -187,14 +187,14 @@ impl SandboxHandle {
                 Ok((instance, launched)) => {
                     return self.note_ports(instance).await.map(|()| launched);
                 }
-                Err(error) if moves < MOVES && self.blames_chosen_port(&error) => {
+                Err(error) if moves < MOVES && self.is_chosen_port_taken(&error) => {
                     tracing::warn!(
                         "a host port of {} is taken, so it gets new ones, and a new log",
                         self.name
                     );
                     let again = |sandbox: Self| async move {
                         sandbox.update(|record| record.ports.clear()).await?;
-                        sandbox.make_again().await
+                        sandbox.remake().await
                     };
                     self.finish_locked(lock, again).await?;
                     moves += 1;
@@ -204,7 +204,7 @@ impl SandboxHandle {
         }
     }
 
-    fn blames_chosen_port(&self, error: &Error) -> bool {
+    fn is_chosen_port_taken(&self, error: &Error) -> bool {
         let Some(PortTaken { port, .. }) = error.find() else { return false };
         let record = &self.instance().record;
         let mut pairs = record.config.ports.iter().zip(&record.ports);

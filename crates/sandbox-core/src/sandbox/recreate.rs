@@ -36,12 +36,13 @@ impl SandboxHandle {
         self.check_can_boot(&self.instance().record.config).await?;
         let held = lock.clone();
         let recreate = |sandbox: Self| async move {
-            let saved = sandbox.put_away(sandbox.state().await? == State::Running).await?;
+            let saved =
+                sandbox.save_as_hibernation(sandbox.state().await? == State::Running).await?;
             sandbox.note_unready(Outcome::Resumed)?;
             let outcome = sandbox.make_from(&saved).await.map_err(|error| {
                 error.noting(format_args!("{} hibernates with its state; wake it", sandbox.name))
             })?;
-            sandbox.bring_back(&held, outcome).await.map(|()| outcome)
+            sandbox.run_until_ready(&held, outcome).await.map(|()| outcome)
         };
         self.set_outcome(Some(self.finish_locked(&lock, recreate).await?));
         Ok(())

@@ -11,7 +11,7 @@ use tokio::runtime::Builder;
 use crate::{SandboxHandle, State};
 
 /// A backend that hangs may be why the test failed.
-const PATIENCE: Duration = Duration::from_secs(10);
+const TIMEOUT: Duration = Duration::from_secs(10);
 
 impl SandboxHandle {
     /// Its image, ports, state and last log lines, as text for a person.
@@ -26,13 +26,13 @@ impl SandboxHandle {
             let address = address.map_or_else(|error| error.to_string(), |found| found.to_string());
             let _ = write!(text, "\nport:  {}/{} at {address}", port.guest, port.protocol);
         }
-        let _ = match within(PATIENCE, "asking for it", self.inspect()).await.map(|info| info.state)
+        let _ = match within(TIMEOUT, "asking for it", self.inspect()).await.map(|info| info.state)
         {
             Ok(State::Exited(Some(code))) => write!(text, "\nstate: exited with {code}"),
             Ok(state) => write!(text, "\nstate: {state}"),
             Err(error) => write!(text, "\nstate: unknown: {error}"),
         };
-        let tail = within(PATIENCE, "reading it", async { self.logs().await?.text().await }).await;
+        let tail = within(TIMEOUT, "reading it", async { self.logs().await?.text().await }).await;
         let _ = match tail.map(|log| last_lines(log.as_bytes())) {
             Ok(tail) if tail.is_empty() => write!(text, "\nlog:   empty"),
             Ok(tail) => write!(text, "\nlog:{tail}"),

@@ -97,7 +97,7 @@ impl SandboxHandle {
         }
         check_restore(&*self.backend, plan.resumes, &self.check_can_boot(&plan.config).await?)?;
 
-        // To its end, or a caller that gives up would leave a state that was never seen to work.
+        // This cannot be cancelled, because it could then leave a state that never became ready.
         let held = lock.clone();
         let roll_back = |sandbox: Self| async move {
             let _lease = lease;
@@ -157,7 +157,7 @@ impl SandboxHandle {
 
         let ports = self.instance().record.ports.clone();
         self.home.progress.step(Action::Restore.on(&self.name));
-        let cause = match self.turn_into(lock, target, config, resumes, &undo).await {
+        let cause = match self.replace_state(lock, target, config, resumes, &undo).await {
             Ok(outcome) => {
                 let is_kept = |port| self.instance().record.ports.contains(port);
                 let moved = ports.iter().filter(|port| !is_kept(port));
@@ -169,7 +169,7 @@ impl SandboxHandle {
             Err(cause) => cause.context(format_args!("cannot roll back to {}", target.name)),
         };
         let (name, resumes) = (&self.name, undo.artifact.scope != Scope::Disk);
-        Err(match self.turn_into(lock, &undo, undo.config.clone(), resumes, &undo).await {
+        Err(match self.replace_state(lock, &undo, undo.config.clone(), resumes, &undo).await {
             Ok(outcome) => cause.noting(format_args!(
                 "{name} is back with the files that it had ({outcome}), which {} holds too",
                 undo.name
@@ -182,7 +182,7 @@ impl SandboxHandle {
     }
 
     /// Until the backend has made it, a kill leaves it hibernating with the files of `undo`.
-    async fn turn_into(
+    async fn replace_state(
         &self,
         lock: &StepLock,
         state: &Checkpoint,
@@ -194,6 +194,6 @@ impl SandboxHandle {
         self.undo_if_failed(undo.artifact.id, recorded).await?;
         let outcome = self.make_as(config, &state.artifact, resumes).await?;
         self.descend_from(state.artifact.id).await?;
-        self.bring_back(lock, outcome).await.map(|()| outcome)
+        self.run_until_ready(lock, outcome).await.map(|()| outcome)
     }
 }

@@ -1,4 +1,4 @@
-//! The way into each step: take the sandbox's lock, find its phase, and ask what is allowed.
+//! How each step begins: take the sandbox's lock, find its phase, and ask what is allowed.
 
 use std::sync::Arc;
 use std::time::Duration;

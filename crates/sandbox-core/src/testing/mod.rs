@@ -1,8 +1,9 @@
 //! For integration tests: seeds, pools and reuse.
 
 mod fingerprint;
-mod keeper;
+mod network_settings;
 mod once;
+mod owner_shell;
 mod pool;
 mod reuse;
 mod seed;
@@ -10,7 +11,6 @@ mod seed;
 mod seed_repository;
 mod shared;
 mod shared_sandbox;
-mod surroundings;
 
 pub use pool::Pool;
 pub use seed::{SeedBuilder, SeedError, Seeding};

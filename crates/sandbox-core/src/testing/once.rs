@@ -7,7 +7,7 @@ use crate::home::NamedLock;
 use crate::{Checkpoint, Client, ErrorKind, Result};
 
 impl Client {
-    /// Waits until no other caller in this home, in any process, has the job of this kind and name.
+    /// Waits until no other caller in this home, in any process, holds the lock of this kind and name.
     ///
     /// The name follows the rule for a checkpoint's.
     pub async fn exclusive(&self, kind: &'static str, name: &str) -> Result<NamedLock> {
@@ -25,8 +25,9 @@ impl Client {
 
     /// Whether the backend still has all of the checkpoint's state.
     pub async fn has_state(&self, checkpoint: &Checkpoint) -> Result<bool> {
-        let held =
-            async { self.home.holder_of(checkpoint, &self.home.lease(checkpoint).await?).await };
+        let held = async {
+            self.home.backend_with_state(checkpoint, &self.home.lease(checkpoint).await?).await
+        };
         Ok(unless(ErrorKind::ArtifactMissing, held.await)?.is_some())
     }
 }

@@ -22,7 +22,7 @@ use crate::{Client, Error, ErrorKind, Result, Sandbox};
 pub struct Pool {
     client: Client,
     requests: mpsc::UnboundedSender<Request>,
-    keeper: Option<JoinHandle<Result<()>>>,
+    filler: Option<JoinHandle<Result<()>>>,
 }
 
 enum Request {
@@ -38,9 +38,9 @@ impl Client {
         let keep = keep_filled(self.clone(), checkpoint.clone(), size, inbox);
         let keep = keep.in_current_span().with_current_subscriber();
         // Without its thread the channel is closed, and each request says so.
-        let keeper =
+        let filler =
             thread::Builder::new().name("sandkeep-pool".to_owned()).spawn(|| block_on(keep));
-        Pool { client: self.clone(), requests, keeper: keeper.ok() }
+        Pool { client: self.clone(), requests, filler: filler.ok() }
     }
 }
 
@@ -71,10 +71,10 @@ impl Pool {
 
     fn begin_closing(&mut self) -> impl Future<Output = Result<()>> + use<> {
         let _ = self.requests.send(Request::Close);
-        let (keeper, unsettled) = (self.keeper.take(), self.client.home.removals.begin(None));
+        let (filler, unsettled) = (self.filler.take(), self.client.home.removals.begin(None));
         finish(async move {
-            // Not on the runtime's thread, where the removals that the keeper waits for must run.
-            let joined = blocking(move || Ok::<_, Error>(keeper.map(JoinHandle::join))).await;
+            // Not on the runtime's thread, where the removals that the filler waits for must run.
+            let joined = blocking(move || Ok::<_, Error>(filler.map(JoinHandle::join))).await;
             drop(unsettled);
             joined.map(drop)
         })
@@ -83,7 +83,7 @@ impl Pool {
 
 impl Drop for Pool {
     fn drop(&mut self) {
-        if self.keeper.is_some() {
+        if self.filler.is_some() {
             drop(self.begin_closing());
         }
     }
@@ -96,27 +96,27 @@ async fn keep_filled(
     mut inbox: mpsc::UnboundedReceiver<Request>,
 ) -> Result<()> {
     let cores = cores();
-    let mut shelf = Shelf::default();
+    let mut stock = Stock::default();
     let mut restores = FuturesUnordered::new();
     loop {
-        shelf.hand_out(size);
-        while restores.len() < shelf.restores_wanted(size, cores) {
+        stock.hand_out(size);
+        while restores.len() < stock.restores_wanted(size, cores) {
             restores.push(client.factory.restore_spare(&checkpoint));
         }
         tokio::select! {
             request = inbox.recv() => match request {
-                Some(Request::Take(taker)) => shelf.asked().takers.push_back(taker),
-                Some(Request::Warm(watcher)) => shelf.asked().watchers.push(watcher),
+                Some(Request::Take(taker)) => stock.asked().takers.push_back(taker),
+                Some(Request::Warm(watcher)) => stock.asked().watchers.push(watcher),
                 Some(Request::Close) | None => return Ok(()),
             },
-            Some(restored) = restores.next() => shelf.receive(restored),
+            Some(restored) = restores.next() => stock.receive(restored),
         }
     }
 }
 
 /// What is ready, and who waits.
 #[derive(Default)]
-struct Shelf {
+struct Stock {
     ready: VecDeque<Ready>,
     takers: VecDeque<oneshot::Sender<Result<Sandbox>>>,
     watchers: Vec<oneshot::Sender<Result<()>>>,
@@ -130,7 +130,7 @@ struct Ready {
     sandbox: Sandbox,
 }
 
-impl Shelf {
+impl Stock {
     fn asked(&mut self) -> &mut Self {
         self.has_failed = false;
         self.ready.retain(|ready| !ready.ended.is_finished());

@@ -30,7 +30,7 @@ impl Client {
                 return Err(Error::new(ErrorKind::NameTaken, message));
             }
             match info.state {
-                // Its starter had the turn, and died before it was ready.
+                // The process that started it died before it was ready.
                 _ if !info.detached => found.remove().await?,
                 State::Missing => found.remove().await?,
                 State::Paused => return Err(Error::paused(name)),

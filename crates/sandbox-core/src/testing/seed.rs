@@ -4,8 +4,8 @@ use checkpoint_registry::Checkpoint;
 use sandbox_spec::{CheckpointName, Config, Spec};
 use sandbox_types::Action;
 
-use super::surroundings::without_surroundings;
-use crate::home::{NamedLock, SEED_PREFIX, take_surroundings};
+use super::network_settings::without_network_settings;
+use crate::home::{NamedLock, SEED_PREFIX, copy_network_settings};
 use crate::{Capture, Client, Error, ErrorKind, Result, Sandbox};
 
 /// What the closure of [`Client::seed`] fails with. `?` makes one from any error.
@@ -60,7 +60,7 @@ impl Client {
     /// [`Client::seed`] in two steps, with no closure: fill the builder's sandbox, then finish it.
     pub async fn begin_seed(&self, key: impl AsRef<[u8]>, spec: Spec) -> Result<Seeding> {
         let key = key.as_ref();
-        let (config, fingerprint) = self.fingerprint(spec, key, without_surroundings).await?;
+        let (config, fingerprint) = self.fingerprint(spec, key, without_network_settings).await?;
         let backend = self.home.backends.preferred().await?;
         backend.checkpoints()?.check_restorable(&config)?;
         self.factory.refuse_data_mounts(&*backend, &config).await?;
@@ -98,7 +98,7 @@ impl Client {
             return Ok(None);
         }
         // These are no part of the name, so the stored ones may be out of date.
-        take_surroundings(&mut checkpoint.config, config);
+        copy_network_settings(&mut checkpoint.config, config);
         checkpoint.config.ready_timeout = config.ready_timeout;
         Ok(Some(Seeding::Found(Box::new(checkpoint))))
     }

@@ -4,7 +4,7 @@ use checkpoint_registry::{Checkpoint, Location};
 use sandbox_spec::{CheckpointName, Config};
 
 use super::fingerprint::Hash;
-use super::surroundings::without_surroundings;
+use super::network_settings::without_network_settings;
 use crate::{Client, ErrorKind, Result};
 
 /// One seed's tag in the client's repository.
@@ -29,7 +29,7 @@ impl Client {
 
         // Unlike a seed's name, its tag leaves out what differs by machine: the namespace, the
         // backend's address, and the folder that each copy comes from.
-        let mut portable = without_surroundings(config);
+        let mut portable = without_network_settings(config);
         for copy in &mut portable.copies {
             copy.host = copy.host.file_name().unwrap_or_default().into();
         }

@@ -12,8 +12,8 @@ use futures_util::future::join_all;
 use sandbox_backend::background::finish;
 use sandbox_backend::{Extras, if_present, lacks, unless};
 
-use super::keeper::{check_system, keeper, whole_seconds};
-use super::surroundings::surroundings_tag;
+use super::network_settings::network_tag;
+use super::owner_shell::{check_system, owner_shell, whole_seconds};
 use crate::home::{NamedLock, make_folder};
 use crate::{Client, Error, ErrorKind, Result, Sandbox, State};
 
@@ -51,7 +51,7 @@ impl SharedPool {
     ///
     /// If none is ready, this restores one.
     pub async fn take(&self) -> Result<Sandbox> {
-        let sandbox = self.take_alone().await?;
+        let sandbox = self.take_without_refill().await?;
         drop(finish(self.clone().refill()));
         Ok(sandbox)
     }
@@ -66,7 +66,7 @@ impl SharedPool {
         self.warm().await.inspect_err(|error| tracing::warn!("a pool cannot refill: {error}"))
     }
 
-    pub(crate) async fn take_alone(&self) -> Result<Sandbox> {
+    pub(crate) async fn take_without_refill(&self) -> Result<Sandbox> {
         self.check_backend()?;
         for ticket in self.tickets()? {
             if ticket.claim()?
@@ -102,10 +102,10 @@ impl SharedPool {
     }
 
     async fn fill(&self, slot: usize) -> Result<()> {
-        let tag = surroundings_tag(&self.checkpoint.config);
+        let tag = network_tag(&self.checkpoint.config);
         let job = format!("pool-{}{tag}-{slot}", self.checkpoint.artifact.id);
         let is_empty = || self.tickets().map(|all| all.iter().all(|ticket| ticket.slot != slot));
-        // Look again after each turn: whoever emptied the slot during it has left the work to us.
+        // Check again after each unlock: a taker that found the lock held has not refilled the slot.
         while is_empty()?
             && let Some(_lock) = NamedLock::try_take(&self.client.home, &job)?
         {
@@ -123,7 +123,7 @@ impl SharedPool {
         // One with a lease ends by itself, and a prune clears what is left of it.
         let nothing = sandbox.backend.extras().leases.map(|_| ":".to_owned());
         let removal = sandbox.removal_command().or(nothing);
-        let mut timer = keeper(&sandbox, LINGER, &arguments, removal).await?;
+        let mut timer = owner_shell(&sandbox, LINGER, &arguments, removal).await?;
         sandbox.extend_lease(self.idle).await?;
 
         // No await from here on: a cancellation must not come between two owners.
@@ -139,7 +139,7 @@ impl SharedPool {
 
     fn folder(&self) -> PathBuf {
         let folder = self.client.home.pool_folder(self.checkpoint.artifact.id);
-        match surroundings_tag(&self.checkpoint.config).as_str() {
+        match network_tag(&self.checkpoint.config).as_str() {
             "" => folder,
             tag => folder.join(format!("pool{tag}")),
         }

@@ -14,8 +14,8 @@ use sandbox_backend::abilities::shell_words;
 use sandbox_backend::background::random_id;
 use sandbox_backend::{if_present, lacks, unless};
 
-use super::keeper::{check_system, keeper, whole_seconds};
-use super::surroundings::surroundings_tag;
+use super::network_settings::network_tag;
+use super::owner_shell::{check_system, owner_shell, whole_seconds};
 use crate::home::{NamedLock, make_folder};
 use crate::{Client, Error, ErrorKind, Result, Sandbox, SandboxHandle, State};
 
@@ -42,7 +42,7 @@ impl Client {
         check_system()?;
         let backend = self.home.backends.for_restore(&checkpoint.location)?;
         backend.extras().cleanup.ok_or_else(|| lacks(&*backend, "end an idle sandbox"))?;
-        let (artifact, tag) = (checkpoint.artifact.id, surroundings_tag(&checkpoint.config));
+        let (artifact, tag) = (checkpoint.artifact.id, network_tag(&checkpoint.config));
         let folder = self.home.pool_folder(artifact);
         let pointer = folder.join(format!("shared{tag}"));
         let join = async || match self.named_in(&pointer).await? {
@@ -88,7 +88,7 @@ impl SharedSandbox {
         let shared =
             Self::join(sandbox.handle()).await?.ok_or_else(|| Error::gone(sandbox.name()))?;
         let arguments = [folder.join(USERS).into(), folder.join(USED).into(), whole_seconds(idle)];
-        let mut shell = keeper(&sandbox, IDLE, &arguments, sandbox.removal_command()).await?;
+        let mut shell = owner_shell(&sandbox, IDLE, &arguments, sandbox.removal_command()).await?;
 
         // No await from here on: a cancellation must not come between two owners.
         shell.spawn().map_err(|cause| Error::from(cause).context("cannot run sh"))?;

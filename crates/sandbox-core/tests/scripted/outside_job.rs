@@ -86,7 +86,7 @@ async fn a_restore_that_is_not_denied_is_not_launched() {
 }
 
 #[tokio::test]
-async fn a_denied_restore_is_launched_under_a_fresh_name_with_its_walls() {
+async fn a_denied_restore_is_launched_under_a_fresh_name_with_its_policy() {
     let caller = Caller::with(Worker::Reports, spec().no_network(), Timeouts::default()).await;
     // This denial leaves a machine.
     caller.fake.with_job(|job| job.is_inside = false);

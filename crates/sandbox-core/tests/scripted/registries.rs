@@ -23,7 +23,7 @@ mod docker {
 
         #[tokio::test]
         #[ignore = "needs Docker"]
-        async fn a_full_checkpoint_is_an_artifact_that_resumes_behind_its_walls() -> Result<()> {
+        async fn a_full_checkpoint_is_an_artifact_that_resumes_behind_its_policy() -> Result<()> {
             let registry = Registry::start("ada", "secret");
             let host = registry.address().to_string();
             let ((here, _, _one), (there, fake, _two)) = (machine(&host), machine(&host));

@@ -1,4 +1,4 @@
-//! An idle sandbox that shows an earlier state's files. Its workload never runs.
+//! A diff's baseline: an idle sandbox with an earlier state's files. Its workload never runs.
 
 use checkpoint_registry::Id;
 use checkpoint_registry::store::Lease;

@@ -18,7 +18,7 @@ const REPLY_LIMIT: usize = 512 << 20;
 pub(super) struct FileLister {
     process: Process,
     input: DuplexStream,
-    patience: Duration,
+    timeout: Duration,
     pub(super) mounts: Vec<Vec<u8>>,
     /// With their links followed.
     pub(super) volumes: Vec<Vec<u8>>,
@@ -32,8 +32,8 @@ impl FileLister {
             sandbox.backend.mounted_volumes(&instance)
         )?;
         let input = process.take_stdin().expect("its input is piped");
-        let patience = sandbox.home.timeouts.transfer;
-        let mut lister = Self { process, input, patience, mounts: Vec::new(), volumes: Vec::new() };
+        let timeout = sandbox.home.timeouts.transfer;
+        let mut lister = Self { process, input, timeout, mounts: Vec::new(), volumes: Vec::new() };
         let places = Request::places(volumes.iter().map(GuestPath::as_str)).into_bytes();
         let reply = lister.exchange([SETUP.as_bytes(), &places].concat()).await?;
         (lister.mounts, lister.volumes) = (reply.mounts, reply.real);
@@ -49,15 +49,15 @@ impl FileLister {
 
     /// The shell ends with its input, so nobody need wait for that.
     pub(super) fn close(self) {
-        let Self { mut process, patience, .. } = self;
-        drop(finish(async move { within(patience, "ending a shell", process.wait()).await }));
+        let Self { mut process, timeout, .. } = self;
+        drop(finish(async move { within(timeout, "ending a shell", process.wait()).await }));
     }
 
     async fn exchange(&mut self, request: Vec<u8>) -> Result<Reply> {
         // If the write fails the output ends too, and may say why.
         let both =
             async { tokio::join!(self.input.write_all(&request), read(&mut self.process)).1 };
-        let output = within(self.patience, "reading the guest's files", both).await?;
+        let output = within(self.timeout, "reading the guest's files", both).await?;
         let reply = blocking(move || Reply::parse(&output).ok_or_else(unreadable)).await?;
         match reply.trouble.is_empty() {
             true => Ok(reply),

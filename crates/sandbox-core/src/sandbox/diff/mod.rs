@@ -92,13 +92,13 @@ impl SandboxHandle {
         // A rollback that is under way ends first.
         let lineage = self.lock().await.and_then(|_lock| self.lineage())?;
         self.home.progress.step(Action::Compare.on(format!("the files of {}", self.name)));
-        // One that cannot run a command is saved, and shown like the earlier state.
-        let stand_in = match self.state().await? {
+        // A sandbox that is not running is saved, and an idle copy of it is read instead.
+        let idle_copy = match self.state().await? {
             State::Running => None,
             _ => Some(self.idle_copy().await?),
         };
-        // A microVM's root can set its clock. There, the inodes tell instead.
-        let has_our_clock = stand_in.is_none() && !self.backend.capabilities().vm_isolation;
+        // Root in a microVM can set the clock, so inode numbers are compared there instead.
+        let has_our_clock = idle_copy.is_none() && !self.backend.capabilities().vm_isolation;
         // A named volume may have begun with files that the start's baseline lacks.
         let volumes = &self.instance().record.config.volumes.clone();
         let is_alike =
@@ -106,22 +106,22 @@ impl SandboxHandle {
         let passed_at = |state| lineage.passed_at(state).filter(|_| has_our_clock && is_alike);
         let in_seconds = passed_at(checkpoint.as_ref().map(|it| it.artifact.id)).is_some();
         let (present, earlier) = tokio::try_join!(
-            self.present(stand_in.as_deref(), path.as_ref(), in_seconds),
+            self.present(idle_copy.as_deref(), path.as_ref(), in_seconds),
             self.earlier(checkpoint)
         )?;
         let passed = passed_at(earlier.artifact);
         let (comparison, changes) = compare_files(present, earlier, passed).await?;
-        Ok(Diff { changes, notes: self.blind_spots(&comparison, path.as_ref()) })
+        Ok(Diff { changes, notes: self.uncompared_places(&comparison, path.as_ref()) })
     }
 
     async fn present(
         &self,
-        stand_in: Option<&Self>,
+        idle_copy: Option<&Self>,
         path: Option<&GuestPath>,
         in_seconds: bool,
     ) -> Result<Present> {
-        let mut lister = FileLister::open(stand_in.unwrap_or(self)).await?;
-        if stand_in.is_some() {
+        let mut lister = FileLister::open(idle_copy.unwrap_or(self)).await?;
+        if idle_copy.is_some() {
             // It has none of the mounts, only the empty places that were made for them.
             let config = &self.instance().record.config;
             let shared = config.volumes.iter().filter(|volume| volume.read_only);
@@ -188,7 +188,11 @@ impl SandboxHandle {
         })
     }
 
-    fn blind_spots(&self, comparison: &Comparison, within: Option<&GuestPath>) -> Vec<String> {
+    fn uncompared_places(
+        &self,
+        comparison: &Comparison,
+        within: Option<&GuestPath>,
+    ) -> Vec<String> {
         let config = &self.instance().record.config;
         let mounts = config.mounts.iter().filter(|mount| !mount.read_only);
         let places = (mounts.map(|mount| ("mount", &mount.guest)))

@@ -28,7 +28,7 @@ impl Factory {
         check: &Check,
     ) -> Result<Report> {
         Box::pin(async move {
-            check.refuse_mistake()?;
+            check.check_values()?;
             let mut settings = check.settings.clone();
             let policy = &subject.config().policy;
             let own_rules =

@@ -126,7 +126,7 @@ impl Factory {
     ) -> Result<Sandbox> {
         Box::pin(async move {
             let (checkpoint, lease) = self.home.lease_or_replacement(checkpoint).await?;
-            let backend = self.home.holder_of(&checkpoint, &lease).await?;
+            let backend = self.home.backend_with_state(&checkpoint, &lease).await?;
             let config = check_host(&checkpoint.plan(options)?)?;
             self.home.check_secrets(&config)?;
             let resumes = checkpoint.resumes(options);

@@ -14,13 +14,13 @@ use crate::sandbox::{Sandbox, SandboxHandle, Until};
 use crate::{Error, ErrorKind, Remedy, Result, State};
 
 /// A sandbox that writes to the same host files as one of our mounts.
-struct Sharer {
+struct MountUser {
     record: SandboxRecord,
     ours: Mount,
     theirs: Mount,
 }
 
-impl Sharer {
+impl MountUser {
     fn refusal(&self) -> Error {
         let Self { record, ours, .. } = self;
         let message = format!(
@@ -104,7 +104,7 @@ impl Factory {
             .await?;
             return claim.await;
         }
-        // Or two copies at once would not see each other.
+        // Without the lock, two concurrent restores would not see each other.
         let _lock = NamedLock::take(&self.home, "mounts").await?;
         let rivals = self.check_copy(&check_host(&inherited)?).await?;
         let sandbox = claim.await?;
@@ -120,7 +120,7 @@ impl Factory {
         })
     }
 
-    /// Refuses to boot a sandbox while a copy that got its mounts runs, or a copy while such a sandbox does.
+    /// Refuses a boot while a sandbox runs that is recorded as writing to the same host files.
     pub(crate) async fn check_rivals(self: &Arc<Self>, own: &SandboxRecord) -> Result<()> {
         let mut sharers = self.sharers(&mounts_of(&own.config), &[own.id]).await?;
         sharers
@@ -131,7 +131,7 @@ impl Factory {
         }
     }
 
-    async fn sharers(&self, mounts: &[Mount], except: &[Id]) -> Result<Vec<Sharer>> {
+    async fn sharers(&self, mounts: &[Mount], except: &[Id]) -> Result<Vec<MountUser>> {
         if mounts.is_empty() {
             return Ok(Vec::new());
         }
@@ -142,7 +142,7 @@ impl Factory {
             for theirs in writable(&record.config).filter(|_| !except.contains(&record.id)) {
                 for ours in mounts.iter().filter(|ours| share_files(ours, theirs)) {
                     let (record, ours, theirs) = (record.clone(), ours.clone(), theirs.clone());
-                    sharers.push(Sharer { record, ours, theirs });
+                    sharers.push(MountUser { record, ours, theirs });
                 }
             }
         }
@@ -150,7 +150,7 @@ impl Factory {
     }
 
     /// Returns their ids.
-    async fn require_idle(self: &Arc<Self>, sharers: Vec<Sharer>) -> Result<Vec<Id>> {
+    async fn require_idle(self: &Arc<Self>, sharers: Vec<MountUser>) -> Result<Vec<Id>> {
         if let Some(sharer) = self.first_running(&sharers).await? {
             return Err(sharer.refusal());
         }
@@ -159,8 +159,8 @@ impl Factory {
 
     async fn first_running<'a>(
         self: &Arc<Self>,
-        sharers: &'a [Sharer],
-    ) -> Result<Option<&'a Sharer>> {
+        sharers: &'a [MountUser],
+    ) -> Result<Option<&'a MountUser>> {
         for sharer in sharers {
             self.home.removals.wait_for_name(&sharer.record.name).await;
             let (other, id) = (self.attach(sharer.record.clone())?, sharer.record.id);
@@ -181,8 +181,8 @@ impl Factory {
         Ok(None)
     }
 
-    async fn shares_data(&self, own: &SandboxRecord, sharer: &Sharer) -> Result<bool> {
-        let Sharer { record, ours, theirs } = sharer;
+    async fn shares_data(&self, own: &SandboxRecord, sharer: &MountUser) -> Result<bool> {
+        let MountUser { record, ours, theirs } = sharer;
         for (record, mount) in [(own, ours), (record, theirs)] {
             let backend = self.home.backends.at(&record.location)?;
             if holds_data(mount, image_volumes(&*backend, &record.config).await?.as_deref()) {

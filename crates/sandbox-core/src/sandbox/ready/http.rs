@@ -14,14 +14,14 @@ use tokio_util::task::AbortOnDropHandle;
 use super::Verdict;
 
 /// A server that is starting may take a connection and never answer it.
-const PATIENCE: Duration = Duration::from_secs(5);
+const TIMEOUT: Duration = Duration::from_secs(5);
 
 pub(super) async fn get(address: SocketAddr, path: &str, wanted: Option<u16>) -> Verdict {
-    match tokio::time::timeout(PATIENCE, status(address, path)).await {
+    match tokio::time::timeout(TIMEOUT, status(address, path)).await {
         Ok(Ok(got)) if wanted.map_or(got / 100 == 2, |wanted| got == wanted) => Ok(()),
         Ok(Ok(got)) => Err(format!("got the status {got}")),
         Ok(Err(cause)) => Err(format!("failed: {cause}")),
-        Err(_) => Err(format!("got no answer in {PATIENCE:?}")),
+        Err(_) => Err(format!("got no answer in {TIMEOUT:?}")),
     }
 }
 

@@ -28,27 +28,27 @@ type Verdict = Result<(), String>;
 /// A check, and why it last failed, for the error if it never passes.
 struct Pending {
     check: String,
-    last_fault: Mutex<Option<String>>,
+    last_failure: Mutex<Option<String>>,
 }
 
 impl Pending {
     fn new(check: impl Display) -> Self {
         Self {
             check: check.to_string(),
-            last_fault: Mutex::new(Some("has not answered".to_owned())),
+            last_failure: Mutex::new(Some("has not answered".to_owned())),
         }
     }
 
     fn note(&self, verdict: Verdict) {
-        *self.last_fault.lock().unwrap_or_else(PoisonError::into_inner) = verdict.err();
+        *self.last_failure.lock().unwrap_or_else(PoisonError::into_inner) = verdict.err();
     }
 
     fn complaint(&self) -> Option<String> {
-        let fault = self.last_fault.lock().unwrap_or_else(PoisonError::into_inner);
+        let fault = self.last_failure.lock().unwrap_or_else(PoisonError::into_inner);
         fault.as_ref().map(|fault| format!("\n{} {fault}", self.check))
     }
 
-    /// Pauses grow with the wait, so that they add little to it and a slow start is not pestered.
+    /// Pauses grow with the wait, so that they add little to it and a slow start is polled less often.
     async fn retry<T, F: Future<Output = Result<T, String>>>(
         &self,
         mut attempt: impl FnMut() -> F,
@@ -74,7 +74,7 @@ impl SandboxHandle {
     ) -> Result<T> {
         let pending = [Pending::new("the check")];
         let passed = pending[0].retry(|| check().map_err(|error| format!("said: {error}")));
-        self.watch_over(&pending, passed.map(Ok), async { None }).await
+        self.wait_for_checks(&pending, passed.map(Ok), async { None }).await
     }
 
     /// Ends when every check has passed, when the workload dies, or when the time is up.
@@ -99,7 +99,7 @@ impl SandboxHandle {
         let passes: Vec<_> =
             checks.iter().zip(&pending).map(|(check, pending)| self.pass(check, pending)).collect();
         let last_look = self.last_look(&checks, &pending);
-        self.watch_over(&pending, try_join_all(passes).map_ok(drop), last_look).await
+        self.wait_for_checks(&pending, try_join_all(passes).map_ok(drop), last_look).await
     }
 
     /// A workload can print its line and end before the log has been read.
@@ -114,7 +114,7 @@ impl SandboxHandle {
         pending.iter().all(|pending| pending.complaint().is_none()).then_some(())
     }
 
-    async fn watch_over<T>(
+    async fn wait_for_checks<T>(
         &self,
         pending: &[Pending],
         checks: impl Future<Output = Result<T>>,

@@ -18,7 +18,7 @@ use tokio::time::timeout;
 use super::{Pending, SandboxHandle, Verdict};
 use crate::{Error, ErrorKind, Exec, Result};
 
-const CONNECT_PATIENCE: Duration = Duration::from_secs(2);
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// A proxy that the guest refuses hangs up well within this.
 const HOLD: Duration = Duration::from_millis(300);
@@ -84,7 +84,7 @@ async fn read_tables(folder: &Path) -> Result<String> {
 }
 
 async fn connect(address: SocketAddr) -> Result<TcpStream, String> {
-    let connected = timeout(CONNECT_PATIENCE, TcpStream::connect(address)).await;
+    let connected = timeout(CONNECT_TIMEOUT, TcpStream::connect(address)).await;
     (connected.unwrap_or_else(|late| Err(late.into())))
         .map_err(|cause| format!("cannot be reached at {address}: {cause}"))
 }

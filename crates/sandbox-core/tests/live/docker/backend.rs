@@ -77,7 +77,7 @@ live! {
 
     async fn the_walls_travel(home) {
         let spec = idle().cpus(0.5).max_processes(40).drop_capability("ALL").no_network().user("nobody").workdir("/made/here");
-        let saved = home.start(spec).await.unwrap().checkpoint("walled").await.unwrap();
+        let saved = home.start(spec).await.unwrap().checkpoint("restricted").await.unwrap();
         let copy = home.restore(&saved).await.unwrap();
         let format = "{{.HostConfig.NanoCpus}} {{.HostConfig.Memory}} {{.HostConfig.PidsLimit}}";
         assert_eq!(docker(&["inspect", "-f", format, copy.name().as_str()]), "500000000 268435456 40");

@@ -33,7 +33,7 @@ mod lab {
 
     #[tokio::test]
     #[ignore = "needs Docker"]
-    async fn a_seed_is_built_once_and_the_registry_cannot_change_its_walls() -> Result<()> {
+    async fn a_seed_is_built_once_and_the_registry_cannot_change_its_policy() -> Result<()> {
         let registry = Registry::start("ada", "secret");
         let [first, second, third] = ["a", "b", "c"].map(|it| machine(&registry, "secret", it));
         let (built, was_built) = seed(&first, "one").await?;
@@ -52,9 +52,9 @@ mod lab {
         greedy.config = serving().mount(first.home(), "/host").build()?;
         first.push(&greedy, &tag).await?;
         let (tamed, was_built) = seed(&third, "one").await?;
-        let walls = |seed: &Checkpoint| seed.plan(&RestoreOptions::default()).unwrap();
+        let policy = |seed: &Checkpoint| seed.plan(&RestoreOptions::default()).unwrap();
         assert!(!was_built);
-        assert_eq!(walls(&tamed), walls(&built));
+        assert_eq!(policy(&tamed), policy(&built));
 
         assert!(seed(&second, "two").await?.1, "another file is another seed");
         let locked_out = machine(&registry, "wrong", "d");

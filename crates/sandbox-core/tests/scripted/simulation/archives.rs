@@ -10,7 +10,7 @@ use sandbox_core::archive::{Grants, ImportOptions};
 use sandbox_core::{Checkpoint, ErrorKind, RestoreOptions, Result, Spec};
 
 use super::checks::refusal;
-use super::model::{Model, Texts, walled};
+use super::model::{Model, Texts, restricted};
 use crate::fake::Snapshot;
 
 const FOREIGN_TEXT: &str = "from elsewhere";
@@ -45,7 +45,7 @@ impl Model {
         ];
         rng.shuffle(&mut wishes);
         let [(first, wish), (second, other_wish), ..] = wishes;
-        let file = self.write_foreign(base, wish(other_wish(walled())));
+        let file = self.write_foreign(base, wish(other_wish(restricted())));
 
         let mut options = ImportOptions::default();
         let refused = if rng.bool() {
@@ -67,9 +67,9 @@ impl Model {
 
     /// The archive asks for the host's own ports, and the user replaces its policy.
     pub(super) async fn restore_tamed(&mut self, base: Checkpoint) -> Result<()> {
-        let file = self.write_foreign(base, walled().allow("host:22"));
+        let file = self.write_foreign(base, restricted().allow("host:22"));
         let mut options = RestoreOptions::default();
-        options.policy = Some(walled().build()?.policy);
+        options.policy = Some(restricted().build()?.policy);
         let restored = self.keep.restore_file(&file, &Grants::default(), &options).await?;
         self.hold(restored.sandbox, [FOREIGN_TEXT.to_owned()].into());
         Ok(())

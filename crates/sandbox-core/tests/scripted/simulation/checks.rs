@@ -12,8 +12,8 @@ use super::model::{Held, Model, STRANGER, UNSAVABLE, children, is_of};
 use super::storm::Storm;
 use crate::fake::{Boot, Health};
 
-/// What [`walled`](super::model::walled) must be in each boot command, sorted.
-const WALLS: [&str; 6] = [
+/// What [`restricted`](super::model::restricted) must be in each boot command, sorted.
+const POLICY_FLAGS: [&str; 6] = [
     "--cpus=2",
     "--memory=256M",
     "--net-default=deny",
@@ -34,7 +34,7 @@ fn flag<'a>(call: &'a str, name: &str) -> Option<&'a str> {
     call.split(' ').find_map(|word| word.strip_prefix(name))
 }
 
-/// The error of a call that must fail, and with that kind unless a fault struck first.
+/// The error of a call that must fail with `kind`, or else report a fault that struck first.
 pub(super) fn refusal<T: Debug>(
     storm: &Storm,
     result: Result<T>,
@@ -42,7 +42,9 @@ pub(super) fn refusal<T: Debug>(
     promise: &str,
 ) -> Error {
     let error = result.expect_err(promise);
-    assert!(error.kind() == kind || !storm.weather().struck.is_empty(), "{promise}: {error}");
+    let is_fault = matches!(error.kind(), ErrorKind::Backend | ErrorKind::Timeout)
+        && !storm.weather().struck.is_empty();
+    assert!(error.kind() == kind || is_fault, "{promise}: {error:?}");
     error
 }
 
@@ -77,7 +79,7 @@ pub(super) fn unrecorded(home: &Path, call: &str) -> Option<String> {
     (!is_recorded).then(|| format!("promise 8: no record with a live owner came before `{call}`"))
 }
 
-fn check_walls(call: &str) {
+fn check_policy_flags(call: &str) {
     if is(call, &BOOTS) {
         let is_plain = |word: &&str| {
             let for_domain = word.contains("@domain=") || word.starts_with("--net-strict");
@@ -85,9 +87,9 @@ fn check_walls(call: &str) {
                 || ["--name=", "--pull=", "--port=127.0.0.1:"].iter().any(|it| word.starts_with(it))
                 || for_domain && is(call, &["create"])
         };
-        let mut walls: Vec<_> = call.split(' ').filter(|word| !is_plain(word)).collect();
-        walls.sort_unstable();
-        assert_eq!(walls, WALLS, "promise 1: {call}");
+        let mut policy: Vec<_> = call.split(' ').filter(|word| !is_plain(word)).collect();
+        policy.sort_unstable();
+        assert_eq!(policy, POLICY_FLAGS, "promise 1: {call}");
         assert!(flag(call, "--port=").is_some(), "promise 1: {call}");
     }
     let is_the_users = [" probe", " read", " on-boot"].iter().any(|end| call.ends_with(end));
@@ -140,7 +142,7 @@ impl Model {
 
     /// For every step, once its work has ended. It has no result if its caller gave up.
     pub(super) fn check_step(&self, before: &BTreeSet<PathBuf>, result: Option<&Result<()>>) {
-        self.fake.calls("").iter().for_each(|call| check_walls(call));
+        self.fake.calls("").iter().for_each(|call| check_policy_flags(call));
 
         if let Some(Err(error)) = result
             && let ErrorKind::Unsupported | ErrorKind::NotGranted = error.kind()
@@ -186,7 +188,7 @@ impl Model {
             let text = read(&copy.expect("promise 3")).await.unwrap();
             assert!(self.checkpoints[&name].contains(&text), "promise 3: {name} holds {text:?}");
         }
-        self.fake.calls("").iter().for_each(|call| check_walls(call));
+        self.fake.calls("").iter().for_each(|call| check_policy_flags(call));
 
         self.sandboxes.clear();
         self.keep.settle().await;

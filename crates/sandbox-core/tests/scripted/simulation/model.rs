@@ -37,7 +37,7 @@ pub(super) struct Model {
 }
 
 /// The spec of every sandbox.
-pub(super) fn walled() -> Spec {
+pub(super) fn restricted() -> Spec {
     let spec = spec().allow("203.0.113.2:443").port(80).cpus(2).memory("256M");
     let spec = spec.user("agent").env("TEAM", "search").workdir("/work");
     spec.on_boot(OnBoot::shell("on-boot")).ready(Ready::exec(["probe"])).ready(Ready::log("^up$"))

@@ -4,7 +4,7 @@ use fastrand::Rng;
 use sandbox_core::{Capture, Checkpoint, ErrorKind, Ready, RestoreOptions, Result, Sandbox};
 
 use super::checks::refusal;
-use super::model::{Held, Model, STRANGER, Texts, UNSAVABLE, walled};
+use super::model::{Held, Model, STRANGER, Texts, UNSAVABLE, restricted};
 use crate::fake::{BUSY, CACHE};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -80,11 +80,11 @@ impl Model {
             Operation::Start => self.start(rng).await,
             Operation::StartUnsupported => {
                 let lacking = [
-                    walled().max_processes(40),
-                    walled().drop_capability("ALL"),
-                    walled().cpus(0.5),
-                    walled().label("sandbox.team", "search"),
-                    walled().ready(Ready::health_check()),
+                    restricted().max_processes(40),
+                    restricted().drop_capability("ALL"),
+                    restricted().cpus(0.5),
+                    restricted().label("sandbox.team", "search"),
+                    restricted().ready(Ready::health_check()),
                 ];
                 let result = self.keep.start(rng.choice(lacking).unwrap()).await;
                 Err(refusal(&self.storm, result, ErrorKind::Unsupported, "promise 7"))
@@ -97,9 +97,11 @@ impl Model {
 
     async fn start(&mut self, mut rng: Rng) -> Result<()> {
         let spec = match rng.u8(..8) {
-            0 => walled().name(format!("{UNSAVABLE}{}", rng.u32(..))).allow("example.test:8443"),
-            1 => walled().name(STRANGER),
-            _ => walled(),
+            0 => {
+                restricted().name(format!("{UNSAVABLE}{}", rng.u32(..))).allow("example.test:8443")
+            }
+            1 => restricted().name(STRANGER),
+            _ => restricted(),
         };
         let sandbox = self.keep.start(spec).await?;
         self.hold(sandbox, [String::new()].into());

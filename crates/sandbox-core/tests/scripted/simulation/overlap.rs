@@ -5,7 +5,7 @@ use fastrand::Rng;
 use futures_util::future::join_all;
 use sandbox_core::{Client, ErrorKind, Result, Sandbox, Timeouts};
 
-use super::model::{Model, STRANGER, walled};
+use super::model::{Model, STRANGER, restricted};
 use crate::caller::{give_up, run};
 
 const STEPS: [Step; 5] = [Step::Start, Step::Wake, Step::Stop, Step::Hibernate, Step::Capture];
@@ -15,7 +15,7 @@ pub(super) fn simulate(mut rng: Rng) {
     // The same home and msb, with deadlines that a busy machine cannot make a step miss.
     let calm = model.fake.client_in(model.keep.home(), Timeouts::default());
     let chaos = model.fake.world().chaos.take();
-    let sandbox = run(calm.start(walled())).unwrap();
+    let sandbox = run(calm.start(restricted())).unwrap();
     run(sandbox.exec(["write", "kept"])).unwrap();
 
     for _ in 0..3 {
@@ -36,7 +36,7 @@ pub(super) fn simulate(mut rng: Rng) {
     assert_eq!(model.storm.weather().broken, [""; 0]);
 
     if !removes {
-        run(sandbox.start()).expect("promise 3: a start does not mend it");
+        run(sandbox.start()).expect("promise 3: a start does not fix it");
         assert_eq!(run(sandbox.exec(["read"])).unwrap().stdout_text(), "kept", "promise 3");
     }
     if was_removed {

@@ -10,14 +10,14 @@ use sandbox_backend::lacks;
 
 use crate::{Error, ErrorKind, Result, Sandbox};
 
-/// Refuses early on a system that can have no keeper.
+/// Refuses early on a system that can have no such shell.
 pub(super) fn check_system() -> Result<()> {
     let message = "on Windows no sandbox can wait for another process; restore one for each test";
     HAS_SHELL.then_some(()).ok_or_else(|| Error::new(ErrorKind::Unsupported, message))
 }
 
 /// The command that runs `script` with `arguments`, and after those the text of the removal.
-pub(super) async fn keeper(
+pub(super) async fn owner_shell(
     sandbox: &Sandbox,
     script: &str,
     arguments: &[OsString],

@@ -3,7 +3,7 @@
 use sandbox_spec::Config;
 
 /// The spec that names a seed. The networks `host` and `none` change what a guest is, so they stay.
-pub(super) fn without_surroundings(config: &Config) -> Config {
+pub(super) fn without_network_settings(config: &Config) -> Config {
     let mut config = config.clone();
     config.network.take_if(|name| !matches!(name.as_str(), "host" | "none"));
     config.aliases.clear();
@@ -12,7 +12,7 @@ pub(super) fn without_surroundings(config: &Config) -> Config {
 }
 
 /// Tells apart the ready copies of one seed that cannot stand in for each other. Usually empty.
-pub(super) fn surroundings_tag(config: &Config) -> String {
+pub(super) fn network_tag(config: &Config) -> String {
     if config.network.is_none() && config.host_ports.is_empty() {
         return String::new();
     }
@@ -29,18 +29,18 @@ mod tests {
     use super::*;
 
     #[test]
-    fn surroundings_part_the_copies_and_not_the_seeds() {
+    fn network_settings_separate_the_copies_and_not_the_seeds() {
         let base = || Spec::new("db").env("A", "1");
         let specs =
             [base(), base().network("a").alias("db"), base().network("b"), base().host_port(1)];
         let configs = specs.map(|spec| spec.build().unwrap());
-        assert!(configs.iter().all(|config| without_surroundings(config) == configs[0]));
-        let tags = configs.each_ref().map(surroundings_tag);
+        assert!(configs.iter().all(|config| without_network_settings(config) == configs[0]));
+        let tags = configs.each_ref().map(network_tag);
         assert_eq!(std::collections::HashSet::from(tags).len(), configs.len());
 
-        for walled in [base().network("none"), base().no_network(), base().allow("host:1")] {
-            let config = walled.build().unwrap();
-            assert_eq!(without_surroundings(&config), config);
+        for restricted in [base().network("none"), base().no_network(), base().allow("host:1")] {
+            let config = restricted.build().unwrap();
+            assert_eq!(without_network_settings(&config), config);
         }
     }
 }
