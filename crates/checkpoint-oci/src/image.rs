@@ -3,45 +3,24 @@
 use std::io;
 use std::path::Path;
 
-use checkpoint_registry::FormatError;
 use checkpoint_registry::archive::{ArchiveError, Manifest};
 use checkpoint_registry::image::put_manifest;
 use image_layers::ImageConfig;
-use oci_registry::media_type::{self, CONFIG, LAYER, LAYER_GZIP, LAYER_ZSTD};
+use oci_registry::media_type::{self, CONFIG, LAYER, LAYER_GZIP};
 use oci_registry::{Blob, Image, Repository};
 use sandbox_backend::abilities::{ImageFiles, LocalImages};
 use sandbox_backend::transfer::{FilePart, PrivateFile};
-use sandbox_backend::{Action, Error, ErrorKind, Result};
+use sandbox_backend::{Action, Result};
 use sandbox_spec::ImageRef;
 
 use crate::last_push::{LastPush, OnTop};
-use crate::receiver::Receiver;
+use crate::receiver::{Receiver, config_of};
 use crate::sender::Sender;
-use crate::workplace::unusable;
 use crate::{Pushed, Workplace};
 
 /// Where an image was pulled from. Each later checkpoint inherits it, so that its push can find
 /// the registry's own compression of the layers that they share.
 const ORIGIN_LABEL: &str = "sandkeep.origin";
-
-/// No engine stacks more.
-const LAYER_LIMIT: usize = 128;
-
-/// An image's config, checked against its layers.
-pub(crate) fn config_of(image: &Image) -> Result<ImageConfig> {
-    let config = ImageConfig::decode(&image.config)
-        .map_err(|cause| ArchiveError::from(FormatError::Damaged(cause.to_string())))?;
-    let is_layer = |blob: &&Blob| [LAYER, LAYER_GZIP, LAYER_ZSTD].contains(&&*blob.media_type);
-    if let Some(other) = image.layers.iter().find(|blob| !is_layer(blob)) {
-        return Err(unusable(format_args!("it has a layer of the type {:.80?}", other.media_type)));
-    } else if config.diff_ids().len() != image.layers.len() {
-        return Err(unusable("its layers are not those that its config lists"));
-    } else if image.layers.len() > LAYER_LIMIT {
-        let message = format!("it is over the limit of {LAYER_LIMIT} layers");
-        return Err(Error::new(ErrorKind::LimitExceeded, message));
-    }
-    Ok(config)
-}
 
 pub(crate) async fn push_files(
     manifest: &Manifest,

@@ -15,7 +15,7 @@ use sandbox_backend::background::blocking;
 use sandbox_backend::transfer::FilePart;
 use sandbox_backend::{Error, Result};
 
-use crate::image::config_of;
+use crate::receiver::config_of;
 
 /// A chain this deep starts again from the checkpoint's own layers.
 const LAYER_LIMIT: usize = 64;

@@ -12,6 +12,7 @@ mod workplace;
 
 pub use docker_logins::Login;
 pub use oci_registry::Settings;
-pub use push::{Pushed, push};
+pub use push::push;
 pub use remote::Remote;
+pub use sender::Pushed;
 pub use workplace::{Workplace, takes_images};

@@ -6,25 +6,9 @@ use oci_registry::{Repository, Settings};
 use sandbox_backend::{Result, Saved};
 use sandbox_spec::ImageRef;
 
-use crate::sender::Sender;
+use crate::sender::{Pushed, Sender};
 use crate::workplace::open;
 use crate::{Workplace, artifact, image};
-
-/// A checkpoint that a registry has taken.
-#[derive(Debug, Clone, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Pushed {
-    /// `REGISTRY/NAME@DIGEST`, which names it even after its tag has moved.
-    pub reference: String,
-    /// The digest of its manifest.
-    pub digest: String,
-    /// Whether it is an ordinary image, and not an artifact.
-    pub is_image: bool,
-    /// The size of its layers in the registry.
-    pub bytes: u64,
-    /// How much of that had to be sent.
-    pub sent_bytes: u64,
-}
 
 /// Puts saved state and its manifest under a tag, which moves only once all of it is there.
 pub async fn push(

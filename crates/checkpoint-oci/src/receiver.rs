@@ -2,9 +2,15 @@
 
 use std::io::{self, BufRead, Write};
 
-use oci_registry::{Blob, Repository};
+use checkpoint_registry::FormatError;
+use checkpoint_registry::archive::ArchiveError;
+use image_layers::ImageConfig;
+use oci_registry::media_type::{LAYER, LAYER_GZIP, LAYER_ZSTD};
+use oci_registry::{Blob, Image, Repository};
 use sandbox_backend::transfer::{Meter, PrivateFile, consume};
-use sandbox_backend::{Action, Reporter, Result, Step};
+use sandbox_backend::{Action, Error, ErrorKind, Reporter, Result, Step};
+
+use crate::workplace::unusable;
 
 pub(crate) struct Receiver<'a> {
     source: &'a Repository,
@@ -44,4 +50,23 @@ impl<'a> Receiver<'a> {
 
 fn step(source: &Repository) -> Step {
     Action::Pull.on(source.name())
+}
+
+/// No engine stacks more.
+const LAYER_LIMIT: usize = 128;
+
+/// An image's config, checked against its layers.
+pub(crate) fn config_of(image: &Image) -> Result<ImageConfig> {
+    let config = ImageConfig::decode(&image.config)
+        .map_err(|cause| ArchiveError::from(FormatError::Damaged(cause.to_string())))?;
+    let is_layer = |blob: &&Blob| [LAYER, LAYER_GZIP, LAYER_ZSTD].contains(&&*blob.media_type);
+    if let Some(other) = image.layers.iter().find(|blob| !is_layer(blob)) {
+        return Err(unusable(format_args!("it has a layer of the type {:.80?}", other.media_type)));
+    } else if config.diff_ids().len() != image.layers.len() {
+        return Err(unusable("its layers are not those that its config lists"));
+    } else if image.layers.len() > LAYER_LIMIT {
+        let message = format!("it is over the limit of {LAYER_LIMIT} layers");
+        return Err(Error::new(ErrorKind::LimitExceeded, message));
+    }
+    Ok(config)
 }

@@ -40,7 +40,7 @@ impl Remote {
         let (manifest, state) = match &*image.config_type {
             artifact::CONFIG => (artifact::manifest_of(&image)?, State::Artifact),
             media_type::CONFIG => {
-                let mut config = image::config_of(&image)?;
+                let mut config = crate::receiver::config_of(&image)?;
                 let manifest = take_manifest(&mut config).map_err(ArchiveError::from)?;
                 let plain = || no_checkpoint("it is an image; run it, or push a checkpoint");
                 (manifest.ok_or_else(plain)?, State::Image(config))

@@ -9,8 +9,6 @@ use sandbox_backend::background::blocking;
 use sandbox_backend::transfer::{FilePart, Meter};
 use sandbox_backend::{Action, Reporter, Result};
 
-use crate::Pushed;
-
 /// Builds a manifest as it sends the layers.
 pub(crate) struct Sender {
     pub(crate) target: Repository,
@@ -95,4 +93,20 @@ impl Sender {
         let (progress, total) = (self.progress.clone(), Some(blob.size));
         Arc::new(move |done| progress.bytes(Action::Send.on(&layer), done, total))
     }
+}
+
+/// A checkpoint that a registry has taken.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Pushed {
+    /// `REGISTRY/NAME@DIGEST`, which names it even after its tag has moved.
+    pub reference: String,
+    /// The digest of its manifest.
+    pub digest: String,
+    /// Whether it is an ordinary image, and not an artifact.
+    pub is_image: bool,
+    /// The size of its layers in the registry.
+    pub bytes: u64,
+    /// How much of that had to be sent.
+    pub sent_bytes: u64,
 }

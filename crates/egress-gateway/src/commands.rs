@@ -1,10 +1,9 @@
 //! The commands that run in the gateway, and what they are sent beside the configuration.
 
-use std::collections::BTreeSet;
-
 use sandbox_spec::{Secret, SecretValue};
 
 use crate::guest::BUNDLE;
+use crate::walls::secret_hosts;
 use crate::{File, RESOLVER, Refusal};
 
 /// The line with which [`boot_command`] ends its report of the surroundings.
@@ -50,10 +49,6 @@ pub fn secret_files(values: &[(&Secret, SecretValue)], roots: &str) -> Result<Ve
         files.push((format!("secret-{index}"), value.to_owned()));
     }
     Ok(files)
-}
-
-pub(crate) fn secret_hosts(secrets: &[Secret]) -> BTreeSet<String> {
-    secrets.iter().flat_map(Secret::hosts).map(|host| host.as_str().to_ascii_lowercase()).collect()
 }
 
 fn bash(script: &str, args: impl IntoIterator<Item = String>) -> Vec<String> {

@@ -5,9 +5,8 @@
 use ipnet::IpNet;
 
 use crate::RESOLVER;
-use crate::commands::secret_hosts;
 use crate::guest::placeholder;
-use crate::walls::{ADDRESS_MARK, HTTP, HTTPS, Walls, listener};
+use crate::walls::{ADDRESS_MARK, HTTP, HTTPS, Walls, listener, secret_hosts};
 
 /// `egress-probe` knows the gateway's own replies by the words in their bodies.
 const SETTINGS: &str = r#"global

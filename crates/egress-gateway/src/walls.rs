@@ -5,11 +5,10 @@ use std::net::{IpAddr, Ipv4Addr};
 use std::ops::RangeInclusive;
 
 use ipnet::IpNet;
-use sandbox_spec::{AllowRule, Config, NetworkPolicy, Protocol, Target};
+use sandbox_spec::{AllowRule, Config, NetworkPolicy, Protocol, Secret, Target};
 use sha2::{Digest, Sha256};
 
 use crate::Surroundings;
-use crate::commands::secret_hosts;
 
 /// The TCP ports on which a connection is checked by its name.
 pub(crate) const HTTP: u16 = 80;
@@ -257,4 +256,8 @@ impl Family {
 
 fn networks(pairs: impl IntoIterator<Item = (IpAddr, u8)>) -> Vec<IpNet> {
     pairs.into_iter().flat_map(|(ip, prefix)| IpNet::new(ip, prefix)).map(|it| it.trunc()).collect()
+}
+
+pub(crate) fn secret_hosts(secrets: &[Secret]) -> BTreeSet<String> {
+    secrets.iter().flat_map(Secret::hosts).map(|host| host.as_str().to_ascii_lowercase()).collect()
 }

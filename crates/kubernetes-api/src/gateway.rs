@@ -10,7 +10,7 @@ use k8s_openapi::api::core::v1::{self, Container, Pod};
 use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
 use sandbox_spec::{Config, NetworkPolicy};
 
-use crate::pod::{memory_volume, unexpanded};
+use crate::fields::{memory_volume, unexpanded};
 
 /// The container's name.
 pub const CONTAINER: &str = "gateway";

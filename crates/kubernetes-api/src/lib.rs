@@ -1,5 +1,6 @@
 #![doc = include_str!("../README.md")]
 
+mod fields;
 pub mod gateway;
 pub mod guest;
 mod placement;

@@ -7,8 +7,9 @@ use guest_protocol::command::survives_a_shell;
 use k8s_openapi::api::core::v1::{self, Container, Pod, PodSpec};
 use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
-use sandbox_spec::{Capability, Config, ImageRef, SandboxName, Size};
+use sandbox_spec::{Capability, Config, ImageRef, SandboxName};
 
+use crate::fields::{bytes, memory_volume, unexpanded};
 use crate::{Placement, Toleration, gateway, guest};
 
 /// The name of the container that is the sandbox.
@@ -147,19 +148,6 @@ fn memory_volumes(config: &Config) -> (Vec<v1::Volume>, Vec<v1::VolumeMount>) {
         .unzip()
 }
 
-pub(crate) fn memory_volume(
-    name: String,
-    path: &str,
-    size: Option<Size>,
-) -> (v1::Volume, v1::VolumeMount) {
-    let empty_dir =
-        v1::EmptyDirVolumeSource { medium: Some("Memory".into()), size_limit: size.map(bytes) };
-    (
-        v1::Volume { name: name.clone(), empty_dir: Some(empty_dir), ..Default::default() },
-        v1::VolumeMount { name, mount_path: path.into(), ..Default::default() },
-    )
-}
-
 fn toleration(Toleration { key, value, effect }: &Toleration) -> v1::Toleration {
     v1::Toleration {
         key: Some(key.clone()),
@@ -172,13 +160,4 @@ fn toleration(Toleration { key, value, effect }: &Toleration) -> v1::Toleration 
 
 pub(crate) fn capability_name(capability: &Capability) -> String {
     capability.as_str().to_ascii_uppercase().trim_start_matches("CAP_").to_owned()
-}
-
-fn bytes(size: Size) -> Quantity {
-    Quantity(size.bytes().to_string())
-}
-
-/// The kubelet reads `$(NAME)` as a variable, and `$$` as `$`.
-pub(crate) fn unexpanded(text: &str) -> String {
-    text.replace('$', "$$")
 }

@@ -6,7 +6,7 @@ use guest_protocol::script;
 use k8s_openapi::api::core::v1::{self, EphemeralContainer, Pod, PodSpec};
 use sandbox_spec::ImageRef;
 
-use crate::pod::unexpanded;
+use crate::fields::unexpanded;
 
 /// The strategic patch that adds the container `name`. It idles for `lifetime`, or until [`end`].
 pub fn patch(name: &str, image: &ImageRef, lifetime: Duration) -> Pod {

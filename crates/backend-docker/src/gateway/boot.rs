@@ -28,7 +28,7 @@ impl Docker {
         }
         let booted =
             within(self.timeouts.boot, "the gateway's start", self.boot(sandbox, &gateway));
-        let Err(error) = booted.await else { return Ok(()) };
+        let Err(error) = Box::pin(booted).await else { return Ok(()) };
         self.stop_gateway(sandbox).await?;
         Err(match error.kind() {
             ErrorKind::Backend => unavailable(&sandbox.record.config, error),

@@ -8,7 +8,7 @@ use std::path::Path;
 use sandbox_core::testing::{Pool, SeedBuilder, SharedPool};
 use sandbox_core::{Client, Exec, Result, Rollback, Sandbox, SandboxHandle, Session};
 
-/// In bytes, as for `clippy::large_futures`. A debug build copies a future into each caller's frame,
+/// In bytes. A debug build copies a future into each caller's frame,
 /// so a large one overflows a test's stack. Box the large step where it is defined.
 const SIZE_LIMIT: usize = 16 << 10;
 
