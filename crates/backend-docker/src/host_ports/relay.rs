@@ -96,7 +96,7 @@ async fn serve(listener: TcpListener, address: SocketAddr, guests: Guests) {
                     let admitted = guests.borrow().iter().filter_map(Weak::upgrade).collect();
                     tokio::spawn(carry(stream, peer.ip(), admitted, address.port()));
                 }
-                // As when files run out, which trying again at once would not mend.
+                // As when files run out, which trying again at once would not fix.
                 Err(_) => tokio::time::sleep(Duration::from_millis(50)).await,
             },
             () = guests.closed() => {
