@@ -53,6 +53,8 @@ impl<'a> Boot<'a> {
         let mut call =
             policy(limits(self.bindings("create")?, config)?, config, self.host_addresses)
                 .flag("pull", "never")
+                // A create runs no entrypoint, but refuses an image whose own is `[""]`.
+                .flag("entrypoint", "/bin/sh")
                 .flags("root-disk", root)
                 .flags("label", config.labels.iter().map(|(key, value)| format!("{key}={value}")))
                 .flags("secret", &config.secrets);
@@ -68,7 +70,7 @@ impl<'a> Boot<'a> {
     /// Boots from a snapshot, with the policy and limits that msb would otherwise drop.
     pub fn restore(self, snapshot: &Path) -> Result<Invocation, Refusal> {
         check_resumable(self.config)?;
-        self.restore_walls(snapshot)
+        self.restore_with_policy(snapshot)
     }
 
     /// Like [`Boot::restore`], for a snapshot that holds no memory. It takes secrets and domain rules.
@@ -76,7 +78,7 @@ impl<'a> Boot<'a> {
     /// The guest is behind its policy at once, but needs [`Boot::amendments`] before its workload.
     pub fn restore_disk(self, snapshot: &Path) -> Result<Invocation, Refusal> {
         check_disk_restorable(self.config)?;
-        self.restore_walls(snapshot)
+        self.restore_with_policy(snapshot)
     }
 
     /// Like [`Boot::restore_disk`], for a snapshot that holds memory, which is left out.
@@ -93,7 +95,7 @@ impl<'a> Boot<'a> {
         amendments(self.name, self.config)
     }
 
-    fn restore_walls(self, snapshot: &Path) -> Result<Invocation, Refusal> {
+    fn restore_with_policy(self, snapshot: &Path) -> Result<Invocation, Refusal> {
         Ok(policy(
             limits(self.bindings("restore")?, self.config)?,
             self.config,

@@ -84,7 +84,9 @@ fn check_policy_flags(call: &str) {
         let is_plain = |word: &&str| {
             let for_domain = word.contains("@domain=") || word.starts_with("--net-strict");
             !word.starts_with("--")
-                || ["--name=", "--pull=", "--port=127.0.0.1:"].iter().any(|it| word.starts_with(it))
+                || ["--name=", "--pull=", "--entrypoint=", "--port=127.0.0.1:"]
+                    .iter()
+                    .any(|it| word.starts_with(it))
                 || for_domain && is(call, &["create"])
         };
         let mut policy: Vec<_> = call.split(' ').filter(|word| !is_plain(word)).collect();
