@@ -35,12 +35,17 @@ impl Msb {
         let call = |name: &SandboxName, config: &Config| {
             let boot = Boot::new(name, config).agent_socket(socket.as_deref());
             let boot = boot.host_addresses(&addresses);
-            match &snapshot {
+            let call = match &snapshot {
                 None => boot.create(),
                 Some(snapshot) if is_from_disk => boot.restore_disk(snapshot),
                 Some(snapshot) if drops_memory => boot.restore_cold(snapshot),
                 Some(snapshot) => boot.restore(snapshot),
-            }
+            }?;
+            // msb otherwise refuses a restore that names no source for a recorded mount.
+            Ok(match saved.is_some_and(|saved| saved.without_mounts) {
+                true => call.word("--allow-missing-resources"),
+                false => call,
+            })
         };
         self.boot_with(sandbox, snapshot.is_none(), call).await?;
         if is_from_disk || drops_memory { self.amend(sandbox).await } else { Ok(()) }

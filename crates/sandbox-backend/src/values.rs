@@ -23,12 +23,14 @@ pub struct Saved<'a> {
     pub folder: &'a Path,
     /// Whether a sandbox that is made from it must boot cold, even if it holds memory.
     pub disk_only: bool,
+    /// Whether that sandbox is meant to lack the mounts which the saved one had.
+    pub without_mounts: bool,
 }
 
 impl<'a> Saved<'a> {
     /// Saved state from its parts.
     pub fn new(artifact: &'a Artifact, folder: &'a Path) -> Self {
-        Self { artifact, folder, disk_only: false }
+        Self { artifact, folder, disk_only: false, without_mounts: false }
     }
 
     /// How much of the disk the files in its folder take.

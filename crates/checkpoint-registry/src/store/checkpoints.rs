@@ -62,7 +62,8 @@ impl Store {
         replace: Replace,
     ) -> Result<Option<Checkpoint>> {
         let Checkpoint { namespace, name, .. } = checkpoint;
-        self.check_name(namespace, name)?;
+        // The file is looked at only under the lock: Windows cannot replace one that is open.
+        names::check(namespace.as_str(), &self.namespace_folder(namespace))?;
         self.note_name(lease, checkpoint)?;
         lease.sync()?;
         let staged = Staged::new(&self.home, self.checkpoint_file(namespace, name), checkpoint)?;

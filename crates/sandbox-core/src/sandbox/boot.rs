@@ -17,8 +17,20 @@ use crate::{Error, ErrorKind, Exec, Result, State};
 
 /// What a sandbox is made from.
 pub(crate) enum Origin<'a> {
-    Image { files: Vec<NewFile>, on_attach: Option<OnAttach<'a>> },
-    Saved { artifact: Artifact, lease: Lease, resumes: bool },
+    Image {
+        files: Vec<NewFile>,
+        on_attach: Option<OnAttach<'a>>,
+    },
+    Saved {
+        artifact: Artifact,
+        lease: Lease,
+        resumes: bool,
+    },
+    /// The files of saved state alone, without its processes or its mounts.
+    Files {
+        artifact: Artifact,
+        lease: Lease,
+    },
 }
 
 /// How far a new sandbox is brought.
@@ -36,7 +48,9 @@ impl Sandbox {
     }
 
     async fn create(self, origin: Origin<'_>, until: Until) -> Result<Self> {
+        let without_mounts = matches!(origin, Origin::Files { .. });
         let (saved, resumes, files, on_attach) = match origin {
+            Origin::Files { artifact, lease } => (Some((artifact, lease)), false, Vec::new(), None),
             Origin::Image { files, on_attach } => (None, false, files, on_attach),
             Origin::Saved { artifact, lease, resumes } => {
                 (Some((artifact, lease)), resumes, Vec::new(), None)
@@ -53,7 +67,8 @@ impl Sandbox {
             .finish_guarded(Some((&self.instance().record).into()), async move {
                 let created = async {
                     let (lock, instance) = (self.lock().await?, Instance::clone(&self.instance()));
-                    let saved = saved.as_ref().map(|(it, lease)| as_saved(it, lease, resumes));
+                    let mut saved = saved.as_ref().map(|(it, lease)| as_saved(it, lease, resumes));
+                    saved.iter_mut().for_each(|saved| saved.without_mounts = without_mounts);
                     self.make(instance, saved).await.map(|()| lock)
                 };
                 let created = created.await;

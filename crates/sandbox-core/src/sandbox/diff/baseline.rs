@@ -16,12 +16,7 @@ impl SandboxHandle {
     ) -> Result<Sandbox> {
         state.check_cold_boot()?;
         let (artifact, config) = (state.artifact.clone(), self.isolated_config(&state.config)?);
-        self.start_baseline(
-            config,
-            Some(artifact.id),
-            Origin::Saved { artifact, lease, resumes: false },
-        )
-        .await
+        self.start_baseline(config, Some(artifact.id), Origin::Files { artifact, lease }).await
     }
 
     /// `digest` is the one that its image had at its start.
