@@ -1,11 +1,10 @@
-//! The registry's stored formats: a record survives being saved again, and a restore keeps its walls.
+//! The registry's stored formats: a record survives being saved again, and a restore keeps its policy.
 #![no_main]
 
 use std::fmt::Debug;
 
-use checkpoint_registry::{
-    Annotation, ArtifactRecord, Checkpoint, Lineage, RestoreOptions, SandboxRecord, Stored,
-};
+use checkpoint_registry::history::{Annotation, Lineage};
+use checkpoint_registry::{ArtifactRecord, Checkpoint, RestoreOptions, SandboxRecord, Stored};
 use libfuzzer_sys::fuzz_target;
 
 fuzz_target!(|bytes: &[u8]| {
