@@ -30,7 +30,7 @@ pub struct Capabilities {
     pub is_remote: bool,
     /// Only a removal frees what a stopped sandbox holds, so it hibernates as a disk checkpoint.
     pub hibernates_as_checkpoint: bool,
-    /// A [`Forwarding`] still leads to the sandbox after a new boot, so a handle keeps its addresses.
+    /// A [`Forwarding`](crate::Forwarding) still leads to the sandbox after a new boot, so a handle keeps its addresses.
     pub forwarding_outlasts_boots: bool,
 }
 
