@@ -10,7 +10,7 @@ pub enum FormatError {
     /// It is not a record, or holds a value that no record can.
     #[error("it is damaged: {0}")]
     Damaged(String),
-    /// It is past [`RECORD_LIMIT`].
+    /// It is past [`RECORD_LIMIT`](crate::RECORD_LIMIT).
     #[error("it is over the limit of 4 MiB")]
     TooLarge,
 }

@@ -1,5 +1,6 @@
 //! In the lab, whose engine is on a Unix socket and has CRIU.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::io::{BufRead, BufReader};
 use std::process::Child;
@@ -15,6 +16,7 @@ struct Trial {
     keep: Sandkeep,
     gate: Gate,
     name: String,
+    id: String,
 }
 
 impl Trial {
@@ -23,7 +25,8 @@ impl Trial {
         let gate = Gate::before(&mut keep);
         let name = keep.start(&["--net", "none", "--label", &format!("trial={}", keep.unique(""))]);
         keep.mark(&name, "kept");
-        Self { keep, gate, name }
+        let id = docker(&["inspect", "-f", r#"{{index .Config.Labels "sandkeep.id"}}"#, &name]);
+        Self { keep, gate, name, id }
     }
 
     /// `NAME` stands for the sandbox.
@@ -47,7 +50,10 @@ impl Trial {
             listed(&format!("ps -a {filter} --format {{{{.Names}}}}")),
             self.keep.sandboxes()
         );
-        assert_eq!(listed(&format!("images {filter} --format {{{{.Tag}}}}")), artifacts);
+        // An imported image has only Sandkeep's own labels.
+        let images = [filter, format!("--filter label=sandkeep.id={}", self.id)]
+            .map(|filter| listed(&format!("images {filter} --format {{{{.Tag}}}}")));
+        assert_eq!(Vec::from_iter(BTreeSet::from_iter(images.concat())), artifacts);
         self.keep.assert_tidy();
     }
 
