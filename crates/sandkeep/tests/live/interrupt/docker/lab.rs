@@ -221,7 +221,7 @@ fn stop_start_and_rm() {
 #[ignore = "needs Docker"]
 fn diff_and_rollback() {
     let trial = Trial::new();
-    let Trial { keep, gate, name } = &trial;
+    let Trial { keep, gate, name, .. } = &trial;
     keep.ok(&["checkpoint", "create", name, "saved"]);
     trial.interrupt("diff NAME saved", "/containers/create");
     trial.assert_whole();
