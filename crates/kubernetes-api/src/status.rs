@@ -92,6 +92,12 @@ impl Phase {
             .or_else(|| condition(status, "PodScheduled", "False", Cause::Unschedulable));
         match found {
             Some(failure) => Self::Failed(failure),
+            // A lost node leaves its containers' last states behind.
+            None if status.phase.as_deref() == Some("Failed") => Self::Failed(failure(
+                Cause::Evicted,
+                Some("it has failed"),
+                status.message.as_deref(),
+            )),
             None if is_running => Self::Running,
             None => Self::Pending,
         }

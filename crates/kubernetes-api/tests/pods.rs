@@ -127,6 +127,13 @@ fn what_a_pod_would_drop_is_refused() {
 }
 
 #[test]
+fn a_failed_pod_is_not_running_whatever_its_container_last_did() {
+    let container = json!({ "name": "sandbox", "state": { "running": {} } });
+    let pod = json!({ "status": { "phase": "Failed", "containerStatuses": [container] } });
+    assert!(matches!(Phase::of(&serde_json::from_value(pod).unwrap()), Phase::Failed(_)));
+}
+
+#[test]
 fn each_status_has_its_cause_and_the_clusters_words() {
     let container = |state| json!({ "containerStatuses": [{ "name": "sandbox", "state": state }] });
     let ended = |code, reason, message| {
