@@ -52,6 +52,16 @@ impl<T> Hashing<T> {
         Self { stream, hasher: Sha256::new(), size: 0 }
     }
 
+    /// How many bytes have passed so far.
+    pub fn size(&self) -> u64 {
+        self.size
+    }
+
+    /// The SHA-256 of what has passed, as bytes.
+    pub fn sha256(self) -> [u8; 32] {
+        self.hasher.finalize().into()
+    }
+
     /// The stream, and what has passed.
     pub fn finish(self) -> (T, Blob) {
         (

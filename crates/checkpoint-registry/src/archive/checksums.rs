@@ -5,7 +5,7 @@ use std::fmt;
 use std::io::{self, Read, Write};
 use std::str::FromStr;
 
-use sha2::{Digest, Sha256};
+use image_layers::Hashing;
 
 use crate::FormatError;
 
@@ -30,11 +30,9 @@ impl FromStr for Fingerprint {
     }
 }
 
-/// Hashes and counts what is read from, or written to, a stream.
+/// A hashed stream that remembers how reading it ended.
 pub(super) struct Hashed<T> {
-    stream: T,
-    hasher: Sha256,
-    pub(super) length: u64,
+    stream: Hashing<T>,
     /// A reader has said that it has no more.
     pub(super) has_ended: bool,
     /// The stream itself has failed, as opposed to whatever was parsing it.
@@ -43,17 +41,15 @@ pub(super) struct Hashed<T> {
 
 impl<T> Hashed<T> {
     pub(super) fn new(stream: T) -> Self {
-        Self { stream, hasher: Sha256::new(), length: 0, has_ended: false, has_failed: false }
+        Self { stream: Hashing::new(stream), has_ended: false, has_failed: false }
     }
 
     pub(super) fn fingerprint(self) -> Fingerprint {
-        Fingerprint(self.hasher.finalize().into())
+        Fingerprint(self.stream.sha256())
     }
 
-    fn passed(&mut self, bytes: &[u8]) -> usize {
-        self.hasher.update(bytes);
-        self.length += bytes.len() as u64;
-        bytes.len()
+    pub(super) fn length(&self) -> u64 {
+        self.stream.size()
     }
 }
 
@@ -61,14 +57,13 @@ impl<R: Read> Read for Hashed<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let count = self.stream.read(buffer).inspect_err(|_| self.has_failed = true)?;
         self.has_ended |= count == 0 && !buffer.is_empty();
-        Ok(self.passed(&buffer[..count]))
+        Ok(count)
     }
 }
 
 impl<W: Write> Write for Hashed<W> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        let count = self.stream.write(bytes)?;
-        Ok(self.passed(&bytes[..count]))
+        self.stream.write(bytes)
     }
 
     fn flush(&mut self) -> io::Result<()> {

@@ -48,7 +48,7 @@ pub fn read<W: Write>(
     if let Err(cause) = seen.walk(&mut whole, &mut create)? {
         return Err(match cause {
             cause if whole.has_failed => cause.into(),
-            _ if whole.length <= BLOCK => ArchiveError::NotAnArchive,
+            _ if whole.length() <= BLOCK => ArchiveError::NotAnArchive,
             _ if whole.has_ended => ArchiveError::Truncated,
             _ => refused(&seen.last, "is followed by a damaged header"),
         });
@@ -127,7 +127,7 @@ impl Seen {
         } else {
             bytes.read_to_end(&mut text)?;
         }
-        if bytes.length != length {
+        if bytes.length() != length {
             return Err(ArchiveError::Truncated);
         }
 

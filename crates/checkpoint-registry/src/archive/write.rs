@@ -48,7 +48,7 @@ fn append(
     header.set_gid(0);
     let mut bytes = Hashed::new(bytes.take(length));
     tar.append_data(&mut header, name, &mut bytes)?;
-    if bytes.length != length {
+    if bytes.length() != length {
         return Err(refused(name, "shrank while it was read"));
     }
     Ok(bytes.fingerprint())
